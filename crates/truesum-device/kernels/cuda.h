@@ -1,0 +1,50 @@
+// The shared kernel dialect, in CUDA's words. opencl.h defines the same names.
+
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned int u32;
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE) void
+#define INLINE static __device__ __forceinline__
+#define OUTLINE static __device__ __noinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define UNROLL _Pragma("unroll")
+
+#define THREAD_ID ((u32)threadIdx.x)
+#define GROUP_ID ((u32)blockIdx.x)
+#define BARRIER() __syncthreads()
+
+// Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
+#define WARP_SIZE 32
+INLINE u64 shuffle_down(u64 word, u32 distance) { return __shfl_down_sync(~0u, word, distance); }
+
+INLINE float f32_from_bits(u32 bits) { return __uint_as_float(bits); }
+INLINE u32 f32_to_bits(float x) { return __float_as_uint(x); }
+INLINE double f64_from_bits(u64 bits) { return __longlong_as_double((i64)bits); }
+INLINE u64 f64_to_bits(double x) { return (u64)__double_as_longlong(x); }
+INLINE float f16_from_bits(u16 bits) {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+INLINE u64 atomic_add_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
+
+// Aligned loads of memory that no thread of this launch writes.
+INLINE void load_16_bytes(const u8* from, u32* words) {
+    uint4 v = __ldg((const uint4*)from);
+    words[0] = v.x, words[1] = v.y, words[2] = v.z, words[3] = v.w;
+}
+INLINE void load_8_bytes(const u8* from, u32* words) {
+    uint2 v = __ldg((const uint2*)from);
+    words[0] = v.x, words[1] = v.y;
+}
+#define LOAD(type, from) __ldg((const type*)(from))

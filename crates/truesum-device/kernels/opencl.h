@@ -1,0 +1,47 @@
+// The shared kernel dialect, in OpenCL's words. cuda.h defines the same names.
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef char i8;
+typedef uchar u8;
+typedef short i16;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+
+#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline))
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define UNROLL _Pragma("unroll")
+
+#define THREAD_ID ((u32)get_local_id(0))
+#define GROUP_ID ((u32)get_group_id(0))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define WARP_SIZE 1
+
+INLINE float f32_from_bits(u32 bits) { return as_float(bits); }
+INLINE u32 f32_to_bits(float x) { return as_uint(x); }
+INLINE double f64_from_bits(u64 bits) { return as_double(bits); }
+INLINE u64 f64_to_bits(double x) { return as_ulong(x); }
+INLINE float f16_from_bits(u16 bits) { return vload_half(0, (const __private half*)&bits); }
+INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
+
+INLINE u64 atomic_add_u64(GLOBAL u64* total, u64 amount) { return atom_add(total, amount); }
+
+INLINE void load_16_bytes(const GLOBAL u8* from, u32* words) {
+    uint4 v = *(const GLOBAL uint4*)from;
+    words[0] = v.x, words[1] = v.y, words[2] = v.z, words[3] = v.w;
+}
+INLINE void load_8_bytes(const GLOBAL u8* from, u32* words) {
+    uint2 v = *(const GLOBAL uint2*)from;
+    words[0] = v.x, words[1] = v.y;
+}
+#define LOAD(type, from) (*(const GLOBAL type*)(from))

@@ -1,0 +1,266 @@
+//! CUDA, on each device's primary context and legacy default stream, which other libraries share.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{self, null_mut};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+
+use crate::cache::Cache;
+use crate::driver::{Driver, Memory, Program};
+use crate::nvrtc::{self, Nvrtc};
+use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source};
+
+fn check(action: &'static str, status: CUresult) -> Result<()> {
+    match status {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ => Err(Error::failed(action, format!("{status:?}"))),
+    }
+}
+
+/// The value that a driver call writes through its pointer.
+fn query<T>(action: &'static str, mut value: T, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
+    check(action, call(&mut value))?;
+    Ok(value)
+}
+
+fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<i32> {
+    // SAFETY: the driver writes one integer.
+    query("reading a device property", 0, |value| unsafe { sys::cuDeviceGetAttribute(value, attribute, device) })
+}
+
+fn handle(index: usize) -> Result<sys::CUdevice> {
+    // SAFETY: the driver writes one handle.
+    query("finding a device", 0, |device| unsafe { sys::cuDeviceGet(device, index as i32) })
+}
+
+pub(crate) fn devices() -> Result<Vec<Info>> {
+    // SAFETY: loading the driver runs only its own initialisers. cudarc would panic were it absent.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::unavailable(Api::Cuda, "no NVIDIA driver was found; install one to use an NVIDIA GPU"));
+    }
+    // SAFETY: no pointer is passed.
+    let status = unsafe { sys::cuInit(0) };
+    let count = match status {
+        // SAFETY: the driver writes one integer.
+        CUresult::CUDA_SUCCESS => query("counting devices", 0, |count| unsafe { sys::cuDeviceGetCount(count) })?,
+        CUresult::CUDA_ERROR_NO_DEVICE => 0,
+        _ => return Err(Error::unavailable(Api::Cuda, format!("the driver did not start ({status:?})"))),
+    };
+    if count == 0 {
+        return Err(Error::unavailable(Api::Cuda, "the driver sees no GPU; check CUDA_VISIBLE_DEVICES"));
+    }
+    (0..count as usize).map(describe).collect()
+}
+
+fn describe(index: usize) -> Result<Info> {
+    const ACTION: &str = "describing a device";
+    let device = handle(index)?;
+    // SAFETY: each call writes one value of the type given, and the name is cut to the length given.
+    let (name, memory, version) = unsafe {
+        (
+            query(ACTION, [0u8; 256], |name| sys::cuDeviceGetName(name.cast(), 255, device))?,
+            query(ACTION, 0, |bytes| sys::cuDeviceTotalMem_v2(bytes, device))? as u64,
+            query(ACTION, 0, |version| sys::cuDriverGetVersion(version))?,
+        )
+    };
+    Ok(Info {
+        api: Api::Cuda,
+        index,
+        name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+        driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+        memory,
+        compute_units: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+        software: false,
+        problem: match Nvrtc::get() {
+            Err(Error::Unavailable { reason, .. }) => Some(reason),
+            _ => None,
+        },
+        limits: Limits { buffer_bytes: memory, binding_bytes: memory, groups: i32::MAX as usize },
+    })
+}
+
+pub(crate) fn connect(info: &Info) -> Result<Box<dyn Driver>> {
+    let device = handle(info.index)?;
+    // SAFETY: the driver writes one handle. It is never released: devices stay open.
+    let retain = |context| unsafe { sys::cuDevicePrimaryCtxRetain(context, device) };
+    let context = Context(query("opening a device", null_mut(), retain)?);
+    let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(Box::new(Cuda { context, architecture: 10 * major + minor, driver: info.driver.clone() }))
+}
+
+#[derive(Clone, Copy)]
+struct Context(sys::CUcontext);
+
+// SAFETY: the driver lets any thread use a context.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// Makes a call in this context, and leaves the thread's own context as it was.
+    fn status(self, call: impl FnOnce() -> CUresult) -> CUresult {
+        // SAFETY: the context is retained for the life of the process.
+        let pushed = unsafe { sys::cuCtxPushCurrent_v2(self.0) };
+        if pushed != CUresult::CUDA_SUCCESS {
+            return pushed;
+        }
+        let status = call();
+        // SAFETY: this pops what was pushed above.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+        status
+    }
+
+    fn call(self, action: &'static str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        check(action, self.status(call))
+    }
+
+    fn finish(self) -> Result<()> {
+        // SAFETY: the null stream always exists.
+        self.call("running a kernel", || unsafe { sys::cuStreamSynchronize(null_mut()) })
+    }
+}
+
+struct Cuda {
+    context: Context,
+    architecture: i32,
+    driver: String,
+}
+
+impl Cuda {
+    fn load(&self, cubin: &[u8], entry: &str) -> Result<Box<dyn Program>> {
+        const ACTION: &str = "loading a kernel";
+        let entry = CString::new(entry).map_err(|error| Error::failed(ACTION, error))?;
+        let (mut module, mut function) = (null_mut(), null_mut());
+        // SAFETY: the image is NVRTC's whole output. The module stays loaded, as the kernel is kept.
+        unsafe {
+            self.context.call(ACTION, || sys::cuModuleLoadData(&mut module, cubin.as_ptr().cast()))?;
+            self.context.call(ACTION, || sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
+        }
+        Ok(Box::new(Function { context: self.context, function }))
+    }
+}
+
+impl Driver for Cuda {
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        let mut address = 0;
+        // SAFETY: the driver writes one address.
+        match self.context.status(|| unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }) {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(Error::OutOfMemory { bytes: bytes as u64 }),
+            status => check("allocating", status)?,
+        }
+        Ok(Box::new(Allocation { context: self.context, address, kind: Kind::Owned }))
+    }
+
+    fn allocate_signal(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        let mut host = null_mut();
+        // SAFETY: the driver writes one pointer, which under unified addressing kernels can use too.
+        let allocate = || unsafe { sys::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
+        self.context.call("allocating", allocate)?;
+        Ok(Box::new(Allocation { context: self.context, address: host as u64, kind: Kind::Mapped }))
+    }
+
+    fn borrow(&self, address: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation { context: self.context, address, kind: Kind::Borrowed }))
+    }
+
+    fn build(&self, source: &Source) -> Result<Box<dyn Program>> {
+        let nvrtc = Nvrtc::get()?;
+        let compiler = format!("{:?} sm_{} {:?}", nvrtc.version, self.architecture, nvrtc::OPTIONS);
+        Cache::for_user().load_or_compile(
+            &[&self.driver, &compiler, &source.text(Api::Cuda)],
+            |cubin| self.load(cubin, source.entry),
+            || nvrtc.compile(source, self.architecture).and_then(|cubin| Ok((self.load(&cubin, source.entry)?, cubin))),
+        )
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.context.finish()
+    }
+
+    fn finish_all(&self) -> Result<()> {
+        // SAFETY: no pointer is passed.
+        self.context.call("waiting for other streams", || unsafe { sys::cuCtxSynchronize() })
+    }
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Owned,
+    Borrowed,
+    /// Host memory that kernels write over the bus.
+    Mapped,
+}
+
+struct Allocation {
+    context: Context,
+    address: u64,
+    kind: Kind,
+}
+
+impl Memory for Allocation {
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        let to = self.address + offset as u64;
+        // SAFETY: the range was checked, and the call returns once the source has been read.
+        self.context.call("copying in", || unsafe { sys::cuMemcpy(to, bytes.as_ptr() as u64, bytes.len()) })
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let (from, to, len) = (self.address + offset as u64, bytes.as_mut_ptr(), bytes.len());
+        if self.kind == Kind::Mapped {
+            self.context.finish()?;
+            // SAFETY: the range was checked, it is host memory, and the kernels that write it are done.
+            unsafe { ptr::copy_nonoverlapping(from as *const u8, to, len) };
+            return Ok(());
+        }
+        // SAFETY: the range was checked, and the call returns once the copy is done.
+        self.context.call("copying out", || unsafe { sys::cuMemcpyDtoH_v2(to.cast(), from, len) })
+    }
+
+    fn zero(&self, bytes: usize) -> Result<()> {
+        // SAFETY: the range was checked.
+        self.context.call("zeroing", || unsafe { sys::cuMemsetD8Async(self.address, 0, bytes, null_mut()) })
+    }
+
+    fn address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours and is freed once; the driver waits for work that still uses it.
+        let _ = unsafe {
+            match self.kind {
+                Kind::Owned => self.context.status(|| sys::cuMemFree_v2(self.address)),
+                Kind::Mapped => self.context.status(|| sys::cuMemFreeHost(self.address as *mut c_void)),
+                Kind::Borrowed => return,
+            }
+        };
+    }
+}
+
+struct Function {
+    context: Context,
+    function: sys::CUfunction,
+}
+
+// SAFETY: a function handle is immutable, and any thread may launch it.
+unsafe impl Send for Function {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Function {}
+
+impl Program for Function {
+    unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()> {
+        let pointer_to = |arg: &Arg<'_>| match arg {
+            Arg::Buffer(buffer) => Ok(ptr::from_ref(&buffer.memory::<Allocation>()?.address) as *mut c_void),
+            Arg::Value(bytes) => Ok(bytes.as_ptr() as *mut c_void),
+        };
+        let mut pointers = args.iter().map(pointer_to).collect::<Result<Vec<_>>>()?;
+        let (groups, threads, pointers) = (groups as u32, GROUP_SIZE as u32, pointers.as_mut_ptr());
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        self.context.call("launching a kernel", || unsafe {
+            sys::cuLaunchKernel(self.function, groups, 1, 1, threads, 1, 1, 0, null_mut(), pointers, null_mut())
+        })
+    }
+}

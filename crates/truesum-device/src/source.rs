@@ -1,0 +1,68 @@
+use std::fmt::Write;
+use std::hash::{Hash, Hasher};
+
+use crate::Api;
+
+/// Threads in every group of every launch.
+pub const GROUP_SIZE: usize = 256;
+
+/// A kernel file built into the program. Its name identifies it.
+#[derive(Debug, Clone, Copy, Eq)]
+pub struct File {
+    /// The name that compiler messages use.
+    pub name: &'static str,
+    /// The contents.
+    pub text: &'static str,
+}
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Hash for File {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// The [`File`] at a path relative to the calling crate's `kernels` folder.
+#[macro_export]
+macro_rules! kernel_file {
+    ($path:literal) => {
+        $crate::File {
+            name: concat!(env!("CARGO_PKG_NAME"), "/kernels/", $path),
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $path)),
+        }
+    };
+}
+
+/// One variant of a kernel.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The function to launch.
+    pub entry: &'static str,
+    /// The files, each after those it depends on.
+    pub files: Vec<File>,
+    /// The constants that select this variant.
+    pub defines: Vec<(&'static str, i64)>,
+}
+
+impl Source {
+    /// The whole text that `api`'s compiler is given.
+    pub fn text(&self, api: Api) -> String {
+        let prelude = match api {
+            Api::Cuda => kernel_file!("cuda.h"),
+            Api::OpenCl => kernel_file!("opencl.h"),
+        };
+        let mut text = format!("#define GROUP_SIZE {GROUP_SIZE}\n");
+        for (name, value) in &self.defines {
+            let _ = writeln!(text, "#define {name} ({value})");
+        }
+        for file in std::iter::once(&prelude).chain(&self.files) {
+            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);
+        }
+        text
+    }
+}
