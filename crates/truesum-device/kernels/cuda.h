@@ -11,7 +11,6 @@ typedef unsigned long long u64;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE) void
 #define INLINE static __device__ __forceinline__
-#define OUTLINE static __device__ __noinline__
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
@@ -35,6 +34,7 @@ INLINE float f16_from_bits(u16 bits) {
     return x;
 }
 INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 
 INLINE u64 atomic_add_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
 

@@ -15,7 +15,6 @@ typedef ulong u64;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
-#define OUTLINE static __attribute__((noinline))
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
@@ -33,6 +32,7 @@ INLINE double f64_from_bits(u64 bits) { return as_double(bits); }
 INLINE u64 f64_to_bits(double x) { return as_ulong(x); }
 INLINE float f16_from_bits(u16 bits) { return vload_half(0, (const __private half*)&bits); }
 INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
+INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 
 INLINE u64 atomic_add_u64(GLOBAL u64* total, u64 amount) { return atom_add(total, amount); }
 

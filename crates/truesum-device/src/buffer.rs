@@ -158,7 +158,10 @@ impl Buffer {
         match offset.checked_add(len) {
             Some(end) if end <= self.len && len == 0 => Ok(()),
             Some(end) if end <= self.len => act(&**self.memory),
-            _ => Err(Error::failed("a copy", format!("{len} bytes at {offset} overrun a buffer of {}", self.len))),
+            _ => Err(Error::failed(
+                "a copy",
+                format!("{len} bytes at {offset} overrun a buffer of {}", self.len),
+            )),
         }
     }
 }

@@ -25,7 +25,9 @@ fn query<T>(action: &'static str, mut value: T, call: impl FnOnce(*mut T) -> CUr
 
 fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<i32> {
     // SAFETY: the driver writes one integer.
-    query("reading a device property", 0, |value| unsafe { sys::cuDeviceGetAttribute(value, attribute, device) })
+    query("reading a device property", 0, |value| unsafe {
+        sys::cuDeviceGetAttribute(value, attribute, device)
+    })
 }
 
 fn handle(index: usize) -> Result<sys::CUdevice> {
@@ -36,13 +38,18 @@ fn handle(index: usize) -> Result<sys::CUdevice> {
 pub(crate) fn devices() -> Result<Vec<Info>> {
     // SAFETY: loading the driver runs only its own initialisers. cudarc would panic were it absent.
     if !unsafe { sys::is_culib_present() } {
-        return Err(Error::unavailable(Api::Cuda, "no NVIDIA driver was found; install one to use an NVIDIA GPU"));
+        return Err(Error::unavailable(
+            Api::Cuda,
+            "no NVIDIA driver was found; install one to use an NVIDIA GPU",
+        ));
     }
     // SAFETY: no pointer is passed.
     let status = unsafe { sys::cuInit(0) };
     let count = match status {
         // SAFETY: the driver writes one integer.
-        CUresult::CUDA_SUCCESS => query("counting devices", 0, |count| unsafe { sys::cuDeviceGetCount(count) })?,
+        CUresult::CUDA_SUCCESS => {
+            query("counting devices", 0, |count| unsafe { sys::cuDeviceGetCount(count) })?
+        }
         CUresult::CUDA_ERROR_NO_DEVICE => 0,
         _ => return Err(Error::unavailable(Api::Cuda, format!("the driver did not start ({status:?})"))),
     };
@@ -170,7 +177,11 @@ impl Driver for Cuda {
         Cache::for_user().load_or_compile(
             &[&self.driver, &compiler, &source.text(Api::Cuda)],
             |cubin| self.load(cubin, source.entry),
-            || nvrtc.compile(source, self.architecture).and_then(|cubin| Ok((self.load(&cubin, source.entry)?, cubin))),
+            || {
+                nvrtc
+                    .compile(source, self.architecture)
+                    .and_then(|cubin| Ok((self.load(&cubin, source.entry)?, cubin)))
+            },
         )
     }
 
@@ -260,7 +271,19 @@ impl Program for Function {
         let (groups, threads, pointers) = (groups as u32, GROUP_SIZE as u32, pointers.as_mut_ptr());
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         self.context.call("launching a kernel", || unsafe {
-            sys::cuLaunchKernel(self.function, groups, 1, 1, threads, 1, 1, 0, null_mut(), pointers, null_mut())
+            sys::cuLaunchKernel(
+                self.function,
+                groups,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                null_mut(),
+                pointers,
+                null_mut(),
+            )
         })
     }
 }

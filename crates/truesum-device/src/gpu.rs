@@ -127,7 +127,8 @@ impl Gpu {
         }
         let devices = api.devices()?;
         let last = devices.len() - 1;
-        let missing = || Error::unavailable(api, format!("there is no {api}:{index}; the last is {api}:{last}"));
+        let missing =
+            || Error::unavailable(api, format!("there is no {api}:{index}; the last is {api}:{last}"));
         let info = devices.into_iter().nth(index).ok_or_else(missing)?;
         if let Some(problem) = &info.problem {
             return Err(Error::unavailable(api, problem));

@@ -86,7 +86,8 @@ impl Nvrtc {
         let c_string = |text: &str| CString::new(text).map_err(|error| failure(error.to_string()));
         let text = c_string(&source.text(Api::Cuda))?;
         let target = format!("--gpu-architecture=sm_{architecture}");
-        let options = OPTIONS.into_iter().chain([target.as_str()]).map(c_string).collect::<Result<Vec<_>>>()?;
+        let options =
+            OPTIONS.into_iter().chain([target.as_str()]).map(c_string).collect::<Result<Vec<_>>>()?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut program = ptr::null_mut();
         // SAFETY: the strings outlive the calls, each output has the size that NVRTC reported, and the

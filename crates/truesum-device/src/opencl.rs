@@ -42,7 +42,8 @@ fn handles() -> Result<Vec<Device>> {
     let _alone = lock(&FIRST_QUERY);
     let missing = |what| Error::unavailable(Api::OpenCl, format!("no OpenCL {what} was found; {INSTALL}"));
     let platforms = platform::get_platforms().map_err(|_| missing("driver"))?;
-    let ids = platforms.iter().flat_map(|platform| platform.get_devices(device::CL_DEVICE_TYPE_ALL)).flatten();
+    let ids =
+        platforms.iter().flat_map(|platform| platform.get_devices(device::CL_DEVICE_TYPE_ALL)).flatten();
     let mut devices: Vec<_> = ids.map(Device::new).collect();
     devices.sort_by_key(is_software);
     if devices.is_empty() { Err(missing("device")) } else { Ok(devices) }
@@ -103,20 +104,28 @@ impl OpenCl {
 impl Driver for OpenCl {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         // SAFETY: no host pointer is passed.
-        let made = unsafe { memory::Buffer::create(&self.context, memory::CL_MEM_READ_WRITE, bytes, null_mut()) };
+        let made =
+            unsafe { memory::Buffer::create(&self.context, memory::CL_MEM_READ_WRITE, bytes, null_mut()) };
         let buffer = made.map_err(|_| Error::OutOfMemory { bytes: bytes as u64 })?;
         Ok(Box::new(Allocation { buffer, queue: self.queue.clone() }))
     }
 
     fn build(&self, source: &Source) -> Result<Box<dyn Program>> {
         let text = source.text(Api::OpenCl);
+        let compile = || {
+            program::Program::create_and_build_from_source(&self.context, &text, OPTIONS)
+                .map_err(|log| Error::Compile { kernel: source.entry, log })
+        };
+        // PoCL has a disk cache of its own, and asking it for a binary would compile everything twice.
+        if self.identity.contains("PoCL") {
+            return self.entry(&compile()?, source.entry);
+        }
         let load = |binary: &[u8]| {
             let program = program::Program::create_and_build_from_binary(&self.context, &[binary], OPTIONS);
             self.entry(&program.map_err(failed("loading a kernel"))?, source.entry)
         };
         Cache::for_user().load_or_compile(&[&self.identity, OPTIONS, &text], load, || {
-            let program = program::Program::create_and_build_from_source(&self.context, &text, OPTIONS)
-                .map_err(|log| Error::Compile { kernel: source.entry, log })?;
+            let program = compile()?;
             let binary = program.get_binaries().map_err(failed("saving a kernel"))?.concat();
             Ok((self.entry(&program, source.entry)?, binary))
         })
@@ -137,7 +146,16 @@ impl Memory for Allocation {
         let (queue, buffer, from) = (self.queue.get(), self.buffer.get(), bytes.as_ptr().cast());
         // SAFETY: the range was checked, and the call blocks until the source has been read.
         queued("copying in", unsafe {
-            command_queue::enqueue_write_buffer(queue, buffer, CL_BLOCKING, offset, bytes.len(), from, 0, null_mut())
+            command_queue::enqueue_write_buffer(
+                queue,
+                buffer,
+                CL_BLOCKING,
+                offset,
+                bytes.len(),
+                from,
+                0,
+                null_mut(),
+            )
         })
     }
 
@@ -145,7 +163,16 @@ impl Memory for Allocation {
         let (queue, buffer, to) = (self.queue.get(), self.buffer.get(), bytes.as_mut_ptr().cast());
         // SAFETY: the range was checked, and the call blocks until the copy is done.
         queued("copying out", unsafe {
-            command_queue::enqueue_read_buffer(queue, buffer, CL_BLOCKING, offset, bytes.len(), to, 0, null_mut())
+            command_queue::enqueue_read_buffer(
+                queue,
+                buffer,
+                CL_BLOCKING,
+                offset,
+                bytes.len(),
+                to,
+                0,
+                null_mut(),
+            )
         })
     }
 
@@ -172,9 +199,12 @@ impl Program for Entry {
             // SAFETY: the caller vouches for the arguments, which the driver copies.
             let set = unsafe {
                 match arg {
-                    Arg::Buffer(buffer) => kernel.set_arg::<cl_mem>(index, &buffer.memory::<Allocation>()?.buffer.get()),
+                    Arg::Buffer(buffer) => {
+                        kernel.set_arg::<cl_mem>(index, &buffer.memory::<Allocation>()?.buffer.get())
+                    }
                     Arg::Value(bytes) => {
-                        kernel::set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast()).map_err(ClError)
+                        kernel::set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast())
+                            .map_err(ClError)
                     }
                 }
             };
@@ -182,7 +212,9 @@ impl Program for Entry {
         }
         let threads = groups * GROUP_SIZE;
         // SAFETY: as above; both sizes are one-dimensional.
-        let event = unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &threads, &GROUP_SIZE, &[]) };
+        let event = unsafe {
+            self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &threads, &GROUP_SIZE, &[])
+        };
         event.map(drop).map_err(failed)
     }
 }

@@ -58,7 +58,11 @@ impl Source {
         };
         let mut text = format!("#define GROUP_SIZE {GROUP_SIZE}\n");
         for (name, value) in &self.defines {
-            let _ = writeln!(text, "#define {name} ({value})");
+            // A long constant has no portable spelling that the preprocessor can also test.
+            let _ = match i32::try_from(*value) {
+                Ok(value) => writeln!(text, "#define {name} ({value})"),
+                Err(_) => writeln!(text, "#define {name} ((i64){value:#x})"),
+            };
         }
         for file in std::iter::once(&prelude).chain(&self.files) {
             let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);

@@ -86,6 +86,9 @@ mod tests {
     #[test]
     fn exact_cases_are_exact() {
         assert_eq!([exp(0.0), exp(f64::NEG_INFINITY), exp(-745.0)], [1.0, 0.0, 5e-324]);
-        assert_eq!([log_scaled(1.0, 0), log_scaled(0.25, 2), log_1p(0.0), log_1p(1e-300)], [0.0, 0.0, 0.0, 1e-300]);
+        assert_eq!(
+            [log_scaled(1.0, 0), log_scaled(0.25, 2), log_1p(0.0), log_1p(1e-300)],
+            [0.0, 0.0, 0.0, 1e-300]
+        );
     }
 }

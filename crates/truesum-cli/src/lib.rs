@@ -1,0 +1,61 @@
+//! The `truesum` command, as a library so that the Python package can carry it too.
+
+mod bench;
+mod devices;
+mod options;
+mod present;
+mod reduce;
+mod verify;
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+
+use clap::{Parser, Subcommand};
+
+/// Reductions with one right answer: exact, rounded once, the same bits on every CPU and GPU.
+#[derive(Parser)]
+#[command(name = "truesum", bin_name = "truesum", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Reduce(Box<reduce::Reduce>),
+    Verify(verify::Verify),
+    Devices(devices::Devices),
+    Bench(bench::Bench),
+}
+
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Cli::try_parse_from(args) {
+        Ok(cli) => cli.command,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let outcome = match command {
+        Command::Reduce(command) => command.run(&mut out),
+        Command::Verify(command) => command.run(&mut out),
+        Command::Devices(command) => command.run(&mut out),
+        Command::Bench(command) => command.run(&mut out),
+    };
+    let flushed = out.flush();
+    match outcome.and(flushed.map_err(Into::into)) {
+        Ok(()) => 0,
+        // Whoever was reading, `head` perhaps, has seen enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            0
+        }
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error}");
+            1
+        }
+    }
+}

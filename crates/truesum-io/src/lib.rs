@@ -1,0 +1,70 @@
+//! Reads and writes the array files that truesum works on.
+//!
+//! ```no_run
+//! use truesum::{Op, Reduction};
+//!
+//! let images = truesum_io::read_array("images.npy".as_ref(), None)?;
+//! let means = Reduction::new(Op::Mean).axes(&[1, 2]).run(images.view())?;
+//! truesum_io::write_npy("means.npy".as_ref(), &means)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod atomic;
+mod decimal;
+mod npy;
+mod npz;
+mod safetensors;
+mod stored;
+
+use std::path::{Path, PathBuf};
+
+pub use atomic::write_whole;
+pub use decimal::shortest_decimal;
+pub use npy::write_npy;
+pub use stored::{StoredArray, read_array};
+
+/// A file that could not be read or written, and why.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+#[non_exhaustive]
+pub struct Error {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong.
+    pub cause: Cause,
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The system could not open, read or write it.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// It is damaged, or holds something that is not an array of numbers.
+    #[error("{0}")]
+    Contents(String),
+    /// It holds these arrays, and none was named.
+    #[error("it holds several arrays: {}", .0.join(", "))]
+    SeveralArrays(Vec<String>),
+}
+
+impl Cause {
+    fn at(self, path: &Path) -> Error {
+        Error { path: path.into(), cause: self }
+    }
+}
+
+impl From<truesum::Error> for Cause {
+    fn from(error: truesum::Error) -> Cause {
+        Cause::Contents(error.to_string())
+    }
+}
+
+/// Returns a [`Cause::Contents`] with a formatted message.
+macro_rules! reject {
+    ($($message:tt)*) => {
+        return Err($crate::Cause::Contents(format!($($message)*)))
+    };
+}
+use reject;

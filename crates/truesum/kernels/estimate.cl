@@ -1,0 +1,86 @@
+// The pass over the data, for every layout.
+//
+// A set of `lanes` threads shares OUTS outputs. With ROWS the lanes are adjacent threads, and otherwise
+// the sets are. With SPLIT, several groups share the outputs and leave partials for merge.cl.
+
+INLINE void add_tiles(const Job* job, Tile* tiles, i64 index, const double* origins, Partial* totals) {
+    UNROLL for (int j = 0; j < OUTS; j++) {
+        tiles[j].index = index;
+        tiles[j].element_step = job->reduced.inner.step.out;
+        tiles[j].load_step = job->reduced.inner.step.out * position_in_tile(job, RUN_WIDTH);
+        Partial more = {tile_state(&tiles[j], origins[j])};
+#if MASKED
+        more.count = (double)count_ones(tiles[j].kept);
+#endif
+        totals[j] = ONE_TILE ? more : merge_partials(totals[j], more);
+    }
+}
+
+// Adds chunks `first` to `end` of the run that starts at `run` from each output's first element.
+INLINE void add_chunks(const Job* job, Inputs inputs, const Offsets* starts, Offsets run, u64 first, u64 end,
+                       u32 lane, const double* origins, Partial* totals) {
+    Dim inner = job->reduced.inner;
+    u32 chunk_len = job->lanes * TILE;
+    u64 position = first * chunk_len + lane * RUN_WIDTH;
+    run = advance(run, inner.step, position);
+    Offsets at[OUTS];
+    Tile tiles[OUTS];
+    UNROLL for (int j = 0; j < OUTS; j++) at[j] = advance(starts[j], run, 1);
+    i64 index = job->first_index + run.out;
+
+    bool ragged = RAGGED && end * chunk_len > inner.len;
+    for (u64 left = end - first - ragged; left > 0; left--) {
+        load_whole_tiles(job, inputs, at, tiles);
+        add_tiles(job, tiles, index, origins, totals);
+        UNROLL for (int j = 0; j < OUTS; j++) at[j] = advance(at[j], inner.step, chunk_len);
+        index += inner.step.out * chunk_len;
+    }
+    if (ragged) {
+        load_last_tiles(job, inputs, at, (i32)(inner.len - (end - 1) * chunk_len - lane * RUN_WIDTH), tiles);
+        add_tiles(job, tiles, index, origins, totals);
+    }
+}
+
+KERNEL estimate(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
+    SHARED Partial shared[ONE_LANE ? 1 : GROUP_SIZE];
+    Inputs inputs = GATHER_INPUTS;
+    if (ONE_LANE) job.lanes = 1, job.items = GROUP_SIZE;
+    u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job.lanes - 1) : THREAD_ID / job.items;
+    u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job.lanes - 1) : THREAD_ID - lane * job.items;
+    u64 group = job.first_group + GROUP_ID, split = SPLIT ? divide(group, job.item_groups) : 0;
+    u64 first_output = (group - split * job.item_groups) * job.items * OUTS + item * (ACROSS ? OUTS : 1);
+    u32 output_step = ACROSS ? 1 : job.items;
+
+    // Threads past the last output repeat it, which keeps bounds checks out of the loop.
+    Offsets starts[OUTS];
+    double origins[OUTS];
+    Partial totals[OUTS];
+    UNROLL for (int j = 0; j < OUTS; j++) {
+        u64 output = lesser(first_output + j * output_step, job.outputs - (ACROSS ? OUTS : 1));
+        starts[j] = ACROSS && j ? advance(starts[0], job.kept.inner.step, j) : locate(job.start, job.kept, dims, output);
+        origins[j] = origin_of(&job, inputs, starts[j]);
+        totals[j] = empty_partial();
+    }
+
+    Offsets nowhere = {0, 0, 0, 0};
+    if (ONE_TILE) {
+        if (lane < job.lanes) add_chunks(&job, inputs, starts, nowhere, 0, 1, lane, origins, totals);
+    } else {
+        u64 chunk = split * job.chunks_per_split, end = lesser(chunk + job.chunks_per_split, job.chunks);
+        u64 run = divide(chunk, job.chunks_per_run), first = chunk - run * job.chunks_per_run;
+        for (; chunk < end && lane < job.lanes; run++, first = 0) {
+            u64 last = lesser(job.chunks_per_run, first + end - chunk);
+            add_chunks(&job, inputs, starts, locate_run(nowhere, job.reduced, dims, run), first, last, lane, origins, totals);
+            chunk += last - first;
+        }
+    }
+
+    UNROLL for (int j = 0; j < OUTS; j++) {
+        u64 output = first_output + j * output_step;
+        Partial total = ONE_LANE ? totals[j] : merge_lanes(totals[j], lane, job.lanes, ROWS ? 1 : job.items, ROWS, shared);
+        if (lane == 0 && output < job.outputs) {
+            if (SPLIT) partials[(1 + split) * job.outputs + output] = total;
+            else store_result(&job, total, origins[j], output, out + starts[j].out, undecided, signal);
+        }
+    }
+}

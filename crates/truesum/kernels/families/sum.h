@@ -1,0 +1,105 @@
+typedef Ball State;
+
+INLINE State empty_state() { return exactly(0.0); }
+INLINE State merge(State a, State b) { return plus(a, b); }
+
+#define COUNTS (OP_any || OP_all || OP_count_nonzero)
+#define TILE_BITS (TILE > 16 ? 5 : TILE > 8 ? 4 : TILE > 4 ? 3 : 2)
+
+// The bits to add for element e. Those of zero are zero in every type.
+INLINE Bits term(const Tile* tile, int e) {
+    Bits x = IS_KEPT(tile, e) ? tile->x[e] : 0;
+#if OP_norm1 && INPUT_KIND >= KIND_FLOAT
+    x &= magnitude_mask(INPUT_SIZE);
+#endif
+    return x;
+}
+
+#if COUNTS
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    int count = 0;
+    EACH_ELEMENT(e) count += is_nonzero(term(tile, e), INPUT);
+    return exactly((double)count);
+}
+
+#elif INPUT_KIND < KIND_FLOAT
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    i32 small = 0;
+    i64 upper = 0, lower = 0;
+    EACH_ELEMENT(e) {
+        i64 x = to_integer(term(tile, e), INPUT);
+        bool is_signed = INPUT_KIND == KIND_SIGNED;
+#if OP_norm1
+        if (is_signed && x < 0) x = (i64)(0 - (u64)x);
+        is_signed = false;
+#endif
+        small += INPUT_SIZE <= 2 ? (i32)x : 0;
+        upper += is_signed ? x >> 32 : (i64)((u64)x >> 32);
+        lower += INPUT_SIZE == 8 ? x & 0xffffffff : x;
+    }
+    if (INPUT_SIZE <= 2) return exactly((double)small);
+    return INPUT_SIZE == 4 ? exactly((double)lower) : two_sum((double)upper * 0x1p32, (double)lower);
+}
+
+#elif INPUT_SIZE == 8
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    Ball sum = two_sum(f64_from_bits(term(tile, 0)), f64_from_bits(term(tile, 1)));
+    UNROLL for (int e = 2; e < TILE; e++) sum = plus_number(sum, f64_from_bits(term(tile, e)));
+    return fabs(sum.high) < BALL_HUGE ? sum : guarded(sum, has_nan(tile));
+}
+
+#else
+
+// Elements whose exponents differ by no more than this have an exact f64 sum. f16 has no wider span.
+#define EXACT_SPAN (53 - precision_of(INPUT) - TILE_BITS)
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    float x[TILE];
+    u32 greatest = 0, least = ~0u;
+    EACH_ELEMENT(e) {
+        x[e] = to_f32(term(tile, e), INPUT);
+        greatest = max(greatest, f32_to_bits(x[e]) << 1);
+        least = min(least, (f32_to_bits(x[e]) << 1) - 1);
+    }
+    int cut = (int)(greatest >> 24) - EXACT_SPAN;
+    if (precision_of(INPUT) == 11 || cut <= (int)(least >> 24)) {
+        double sum = 0.0;
+        EACH_ELEMENT(e) sum += x[e];
+        return exactly(sum);
+    }
+    // The large elements still sum exactly. The others' TILE additions lose at most u TILE times their
+    // greatest each, which is far below the large ones' last place.
+    double large = 0.0, small = 0.0;
+    u32 greatest_small = 0;
+    EACH_ELEMENT(e) {
+        u32 magnitude = f32_to_bits(x[e]) << 1;
+        if (magnitude >= (u32)cut << 24) large += x[e];
+        else small += x[e], greatest_small = max(greatest_small, magnitude);
+    }
+    bool exact = (int)(greatest_small >> 24) - EXACT_SPAN <= (int)(least >> 24);
+    return ball(large, small, exact ? 0.0 : f32_from_bits(greatest_small >> 1) * (TILE * TILE * 0x1p-53));
+}
+
+#endif
+
+INLINE Outcome finish(State sum, double count, double origin, const Job* job) {
+#if OP_any
+    return outcome(sum.high > 0.0, true);
+#elif OP_all
+    return outcome(sum.high == count, true);
+#elif OP_mean
+    bool is_one_number = sum.low == 0.0 && sum.error == 0.0 && count < 0x1p28;
+    if (is_one_number || !is_finite(sum.high)) return encoded(sum.high / count);
+    return round_to_float(divided(sum, exactly(count)));
+#elif OP_log_sum
+    double x = sum.high;
+    bool decided = !is_finite(x) || round_to_f64(sum, &x);
+    if (x == 0.0 || !(x > 0.0 && is_finite(x))) return encoded_if(x == 0.0 ? -INFINITE : x > 0.0 ? x : NOT_A_NUMBER, decided);
+    return encoded_if(reproducible_log(x), decided && x >= 0x1p-1022);
+#else
+    return round_total(sum);
+#endif
+}

@@ -1,0 +1,86 @@
+// What a launch is told, and how it finds elements. The host's side is gpu/params.rs.
+
+typedef struct {
+    i64 values, second, mask, out;
+} Offsets;
+
+typedef struct {
+    u64 len;
+    Offsets step;
+} Dim;
+
+// Axes, the innermost first. Any past the first two are in the `dims` buffer, from `spilled` on.
+typedef struct {
+    Dim inner, next;
+    u32 rank, spilled;
+} Loop;
+
+typedef struct {
+    Offsets start;
+    Loop kept, reduced;
+    u64 outputs;
+    // Positions in this piece; and in the whole reduction, which is every output's count unless masked.
+    u64 positions;
+    double count;
+    // The logical index of this piece's first position.
+    i64 first_index;
+    // Whether the piece is the whole reduction, so that a pivot can come from its data.
+    u64 whole;
+
+    double ddof;
+    // The key of min or max before any element: it competes if 2, stands in for nothing if 1.
+    i64 initial_key, initial_role;
+
+    // A launch may be one of several, if the groups are too many for one.
+    u64 first_group;
+    // A group has `items` sets of `lanes` threads; `item_groups` groups cover the outputs once.
+    u32 lanes, items;
+    u64 item_groups;
+    // A chunk is one tile for each lane. Each split of the reduction takes consecutive chunks.
+    u64 chunks_per_run, chunks_per_split, chunks;
+    // The slots of partials that a merge reads, and whether it then finishes or carries them on.
+    u32 first_slot, end_slot;
+    u64 finishes;
+    u64 undecided_capacity;
+} Job;
+
+typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
+
+typedef struct {
+    const GLOBAL u8* values;
+    const GLOBAL u8* second;
+    const GLOBAL u8* mask;
+    const GLOBAL Dim* dims;
+} Inputs;
+
+#define INPUT_PARAMETERS \
+    Job job, const GLOBAL u8* values, const GLOBAL u8* second, const GLOBAL u8* mask, const GLOBAL Dim* dims
+#define GATHER_INPUTS {values, second, mask, dims}
+
+// A 64-bit division costs a GPU several times a 32-bit one.
+INLINE u64 divide(u64 a, u64 b) { return (a | b) >> 32 ? a / b : (u64)((u32)a / (u32)b); }
+INLINE u64 lesser(u64 a, u64 b) { return a < b ? a : b; }
+
+INLINE Offsets advance(Offsets at, Offsets step, i64 times) {
+    Offsets moved = {at.values + step.values * times, at.second + step.second * times,
+                     at.mask + step.mask * times, at.out + step.out * times};
+    return moved;
+}
+
+// Moves to the start of a run along the innermost axis.
+INLINE Offsets locate_run(Offsets at, Loop loop, const GLOBAL Dim* dims, u64 run) {
+    Dim dim = loop.next;
+    for (u32 axis = 2; axis < loop.rank; axis++) {
+        u64 outer = divide(run, dim.len);
+        at = advance(at, dim.step, run - outer * dim.len);
+        run = outer;
+        dim = dims[loop.spilled + axis - 2];
+    }
+    return advance(at, dim.step, run);
+}
+
+INLINE Offsets locate(Offsets at, Loop loop, const GLOBAL Dim* dims, u64 index) {
+    if (loop.rank == 1) return advance(at, loop.inner.step, index);
+    u64 run = divide(index, loop.inner.len);
+    return locate_run(advance(at, loop.inner.step, index - run * loop.inner.len), loop, dims, run);
+}

@@ -1,0 +1,20 @@
+// Joins each output's partials. Slot 0 carries the total from one piece of a host array to the next.
+
+KERNEL merge_splits(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
+    SHARED Partial shared[GROUP_SIZE];
+    Inputs inputs = GATHER_INPUTS;
+    u32 lane = THREAD_ID & (job.lanes - 1);
+    u64 output = (job.first_group + GROUP_ID) * job.items + THREAD_ID / job.lanes;
+
+    Partial total = empty_partial();
+    for (u32 slot = job.first_slot + lane; slot < job.end_slot && output < job.outputs; slot += job.lanes) {
+        total = merge_partials(total, partials[slot * job.outputs + output]);
+    }
+    total = merge_lanes(total, lane, job.lanes, 1, true, shared);
+
+    if (lane == 0 && output < job.outputs) {
+        Offsets at = locate(job.start, job.kept, dims, output);
+        if (job.finishes) store_result(&job, total, origin_of(&job, inputs, at), output, out + at.out, undecided, signal);
+        else partials[output] = total;
+    }
+}

@@ -1,0 +1,223 @@
+use std::ops::Range;
+
+use truesum_device::Buffer;
+
+use super::{Memory, PerAxis, checked_len, copy, dense_strides};
+use crate::error::refuse;
+use crate::job::Operand;
+use crate::{Array, DType, Device, Element, Result};
+
+const SLAB_BYTES: usize = 16 << 20;
+
+/// A borrowed array with any strides, on the host or on a device. Nothing is copied to make one.
+///
+/// ```
+/// use truesum::View;
+///
+/// let values = [1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0];
+/// let rows = View::from(&values).reshape(&[2, 3])?;
+/// let columns = rows.transpose();
+/// let every_other_reversed = View::from(&values).as_strided(&[3], &[-8], 16)?;
+/// assert_eq!(columns.shape(), [3, 2]);
+/// # Ok::<(), truesum::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct View<'a> {
+    pub(crate) memory: Memory<'a>,
+    /// Bytes from `memory` to the element whose indices are all zero.
+    pub(crate) offset: isize,
+    pub(crate) dtype: DType,
+    pub(crate) swapped: bool,
+    pub(crate) shape: PerAxis<usize>,
+    pub(crate) strides: PerAxis<isize>,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn dense(memory: Memory<'a>, dtype: DType, shape: &[usize]) -> View<'a> {
+        let strides = dense_strides(shape, dtype.size());
+        View { memory, offset: 0, dtype, swapped: false, shape: PerAxis::from_slice(shape), strides }
+    }
+
+    /// Little-endian bytes, with any alignment, as a one-dimensional array.
+    pub fn from_bytes(bytes: &'a [u8], dtype: DType) -> Result<View<'a>> {
+        View::flat(Memory::Host(bytes.as_ptr().cast_mut()), bytes.len(), dtype)
+    }
+
+    /// A device's buffer as a one-dimensional array.
+    pub fn from_buffer(buffer: &'a Buffer, dtype: DType) -> Result<View<'a>> {
+        View::flat(Memory::Device(buffer), buffer.len(), dtype)
+    }
+
+    fn flat(memory: Memory<'a>, bytes: usize, dtype: DType) -> Result<View<'a>> {
+        if !bytes.is_multiple_of(dtype.size()) {
+            refuse!(Invalid, "{bytes} bytes are not a whole number of {dtype}");
+        }
+        Ok(View::dense(memory, dtype, &[bytes / dtype.size()]))
+    }
+
+    /// Host memory that another library owns. `first` points at the element whose indices are all zero,
+    /// and `strides` are in bytes.
+    ///
+    /// # Safety
+    /// Every element must stay readable and unchanged for `'a`.
+    pub unsafe fn from_raw_parts(
+        first: *const u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self> {
+        View::extent(dtype, shape, strides)?;
+        let (shape, strides) = (PerAxis::from_slice(shape), PerAxis::from_slice(strides));
+        Ok(View { memory: Memory::Host(first.cast_mut()), offset: 0, dtype, swapped: false, shape, strides })
+    }
+
+    /// The bytes that an array touches, as offsets from the element whose indices are all zero.
+    pub fn extent(dtype: DType, shape: &[usize], strides: &[isize]) -> Result<Range<isize>> {
+        if shape.len() != strides.len() {
+            refuse!(Invalid, "the shape {shape:?} does not go with the strides {strides:?}");
+        }
+        if checked_len(shape)? == 0 {
+            return Ok(0..0);
+        }
+        let (mut low, mut high) = (0, dtype.size() as i128);
+        for (&len, &stride) in shape.iter().zip(strides) {
+            *(if stride < 0 { &mut low } else { &mut high }) += (len as i128 - 1) * stride as i128;
+        }
+        if high - low > 1 << 60 {
+            refuse!(Invalid, "the strides {strides:?} reach further than any memory");
+        }
+        Ok(low as isize..high as isize)
+    }
+
+    /// The same elements in another shape. This view must be in C order with no gaps.
+    pub fn reshape(&self, shape: &[usize]) -> Result<View<'a>> {
+        if checked_len(shape)? != self.len() {
+            refuse!(Invalid, "{} elements do not make the shape {shape:?}", self.len());
+        }
+        self.as_strided(shape, &dense_strides(shape, self.dtype.size()), 0)
+    }
+
+    /// Any elements of this view, which must be in C order with no gaps. `strides` and `offset` are in
+    /// bytes; a stride may be negative or zero.
+    pub fn as_strided(&self, shape: &[usize], strides: &[isize], offset: usize) -> Result<View<'a>> {
+        if !self.is_dense() {
+            refuse!(Invalid, "only a view in C order with no gaps can be given a new shape");
+        }
+        let (extent, bytes) = (View::extent(self.dtype, shape, strides)?, self.len() * self.dtype.size());
+        if offset > bytes || extent.start + (offset as isize) < 0 || extent.end as usize > bytes - offset {
+            refuse!(
+                Invalid,
+                "shape {shape:?} with strides {strides:?} at {offset} leaves the {bytes} bytes given"
+            );
+        }
+        let (shape, strides) = (PerAxis::from_slice(shape), PerAxis::from_slice(strides));
+        Ok(View { offset: self.offset + offset as isize, shape, strides, ..*self })
+    }
+
+    /// The same elements with the axes in reverse, which turns C order into Fortran order.
+    pub fn transpose(&self) -> View<'a> {
+        let mut view = self.clone();
+        view.shape.reverse();
+        view.strides.reverse();
+        view
+    }
+
+    /// The same bytes, read in the other byte order. Only the host can do that.
+    pub fn swap_bytes(&self) -> View<'a> {
+        View { swapped: !self.swapped && self.dtype.size() > 1, ..self.clone() }
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The bytes between neighbours along each axis.
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where its elements are.
+    pub fn device(&self) -> Device {
+        self.memory.gpu().cloned().map_or(Device::CPU, Device::Gpu)
+    }
+
+    /// A copy in C order on `device`, bit for bit.
+    pub fn to_device(&self, device: &Device) -> Result<Array> {
+        let mut array = Array::allocate(self.dtype, &self.shape, device.gpu())?;
+        copy::to_dense(self, array.target())?;
+        Ok(array)
+    }
+
+    /// Visits every element in C order, as host copies of at most 16 MiB each.
+    pub fn try_for_each_slab(&self, mut visit: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        let mut waiting = vec![self.clone()];
+        while let Some(mut head) = waiting.pop() {
+            match head.shape.iter().position(|&len| len > 1) {
+                Some(axis) if head.len() * head.dtype.size() > SLAB_BYTES => {
+                    let (mut tail, half) = (head.clone(), head.shape[axis] / 2);
+                    (head.shape[axis], tail.shape[axis]) = (half, tail.shape[axis] - half);
+                    tail.offset += half as isize * tail.strides[axis];
+                    waiting.extend([tail, head]);
+                }
+                _ => visit(head.to_device(&Device::CPU)?)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_dense(&self) -> bool {
+        let dense = dense_strides(&self.shape, self.dtype.size());
+        self.is_empty()
+            || (0..dense.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis])
+    }
+
+    pub(crate) fn operand(&self) -> Operand<'a> {
+        Operand { memory: self.memory, dtype: self.dtype.part(), swapped: self.swapped }
+    }
+}
+
+impl<'a, T: Element> From<&'a [T]> for View<'a> {
+    fn from(values: &'a [T]) -> View<'a> {
+        View::dense(Memory::Host(values.as_ptr().cast_mut().cast()), T::DTYPE, &[values.len()])
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a [T; N]> for View<'a> {
+    fn from(values: &'a [T; N]) -> View<'a> {
+        values.as_slice().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a Vec<T>> for View<'a> {
+    fn from(values: &'a Vec<T>) -> View<'a> {
+        values.as_slice().into()
+    }
+}
+
+impl<'a> From<&'a Array> for View<'a> {
+    fn from(array: &'a Array) -> View<'a> {
+        array.view()
+    }
+}
+
+impl<'a> From<&View<'a>> for View<'a> {
+    fn from(view: &View<'a>) -> View<'a> {
+        view.clone()
+    }
+}

@@ -1,0 +1,53 @@
+//! What each family does with one tile of elements, eight lanes at a time. The twins are in
+//! `kernels/families/`. In the bounds, u = 2^-53 and n is the number of steps in the tile.
+
+mod dot;
+mod exponentials;
+mod extremum;
+mod moments;
+mod product;
+mod sum;
+
+pub(super) use dot::{NarrowDot, WideDot};
+pub(super) use exponentials::Exponentials;
+pub(super) use extremum::{Extremum, Position};
+pub(super) use moments::{NarrowMoments, WideMoments};
+pub(super) use product::Product;
+pub(super) use sum::{LongSum, NarrowSum, ShortSum, WideSum};
+
+use super::finish::Finish;
+use super::simd::*;
+use crate::job::Keying;
+
+/// The lanes that take part in a step; `None` is all of them.
+pub(super) type Keep<S> = Option<mask32x8<S>>;
+
+/// The steps of a tile, and the positions that they stand for.
+#[derive(Clone, Copy)]
+pub(super) struct Steps {
+    pub count: usize,
+    pub first_position: f64,
+    pub position_step: f64,
+}
+
+/// The state of eight lanes within a tile.
+pub(super) trait Family<S: Simd>: Copy {
+    type Lanes: Lanes<S>;
+    type Partial: Finish<S>;
+
+    /// Whether it reads the second array.
+    const PAIRED: bool = false;
+
+    /// `origin` is the pivot of a variance, the maximum of `logsumexp`, or each lane's first position.
+    fn begin(origin: f64x8<S>) -> Self;
+
+    /// Called at most [`MAX_STEPS`](super::kernel::MAX_STEPS) + 1 times.
+    fn add(&mut self, x: Self::Lanes, y: Self::Lanes, keep: Keep<S>, keying: &Keying);
+
+    fn close(self, steps: Steps, origin: f64x8<S>) -> Self::Partial;
+
+    #[inline(always)]
+    fn is_number(x: Self::Lanes, _: &Keying) -> mask32x8<S> {
+        x.is_number()
+    }
+}

@@ -1,0 +1,217 @@
+//! The vector types that kernels are written in: eight lanes, on every instruction set.
+
+pub(super) use fearless_simd::prelude::*;
+pub(super) use fearless_simd::{f32x8, f64x8, i32x8, i64x8, mask32x8, mask64x8, u32x8, u32x16, u64x8};
+
+use super::InstructionSet;
+use crate::{Element, bf16, f16};
+
+pub(super) const LANES: usize = 8;
+
+/// Proof that the processor has an instruction set.
+#[derive(Clone, Copy)]
+pub(super) enum Level {
+    Scalar(fearless_simd::Fallback),
+    #[cfg(target_arch = "aarch64")]
+    Neon(fearless_simd::Neon),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(fearless_simd::Avx512),
+}
+
+impl Level {
+    pub const SCALAR: Level = Level::Scalar(fearless_simd::Fallback::new());
+
+    pub fn of(set: InstructionSet) -> Option<Level> {
+        match set {
+            InstructionSet::Scalar => Some(Level::SCALAR),
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => fearless_simd::Level::new().as_neon().map(Level::Neon),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => fearless_simd::Level::new().as_avx2().map(Level::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 => fearless_simd::Level::new().as_avx512().map(Level::Avx512),
+            _ => None,
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the level's token.
+macro_rules! with_token {
+    ($level:expr, $simd:ident => $body:expr) => {
+        match $level {
+            $crate::cpu::simd::Level::Scalar($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::cpu::simd::Level::Neon($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Level::Avx2($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Level::Avx512($simd) => $body,
+        }
+    };
+}
+pub(super) use with_token;
+
+/// Compiles `$body`, and all that is inlined into it, for a token's instruction set.
+macro_rules! vectorize {
+    ($simd:expr, $body:expr) => {
+        $simd.vectorize(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(super) use vectorize;
+
+/// Eight 64-bit lanes in memory.
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Word(pub [f64; LANES]);
+
+impl Word {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array(simd, self.0)
+    }
+}
+
+/// Makes a scratch buffer at least `bytes` long. Its contents are whatever was there.
+pub(super) fn reserve(buffer: &mut Vec<Word>, bytes: usize) -> *mut u8 {
+    let words = bytes.div_ceil(size_of::<Word>());
+    if buffer.len() < words {
+        buffer.resize(words, Word::default());
+    }
+    buffer.as_mut_ptr().cast()
+}
+
+#[inline(always)]
+pub(super) fn splat<S: Simd>(simd: S, value: f64) -> f64x8<S> {
+    f64x8::splat(simd, value)
+}
+
+/// 2^exponent, for a normal f64.
+pub(super) const fn two_to(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// `value` in the lanes of `mask`, and zero in the others.
+#[inline(always)]
+pub(super) fn only<S: Simd>(mask: mask64x8<S>, value: f64x8<S>) -> f64x8<S> {
+    mask.select(value, splat(value.simd, 0.0))
+}
+
+#[inline(always)]
+pub(super) fn to_f64<S: Simd>(x: f32x8<S>) -> f64x8<S> {
+    f64x8::load_array(x.simd, x.to_array().map(f64::from))
+}
+
+#[inline(always)]
+pub(super) fn to_i64<S: Simd>(x: i32x8<S>) -> i64x8<S> {
+    i64x8::load_array(x.simd, x.to_array().map(i64::from))
+}
+
+#[inline(always)]
+pub(super) fn whole_to_f64<S: Simd>(x: i32x8<S>) -> f64x8<S> {
+    f64x8::load_array(x.simd, x.to_array().map(f64::from))
+}
+
+#[inline(always)]
+pub(super) fn prefetch(_at: *const u8) {
+    // SAFETY: a prefetch never faults, whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_at.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}
+
+/// A vector that families take elements in. Masks of left-out lanes travel as 32-bit masks.
+pub(super) trait Lanes<S: Simd>: SimdBase<S> {
+    fn own_mask(mask: mask32x8<S>) -> Self::Mask;
+    fn common_mask(mask: Self::Mask) -> mask32x8<S>;
+
+    /// These lanes, with `neutral` in those that are left out.
+    #[inline(always)]
+    fn or_neutral(self, keep: Option<mask32x8<S>>, neutral: Self) -> Self {
+        match keep {
+            Some(keep) => Self::own_mask(keep).select(self, neutral),
+            None => self,
+        }
+    }
+
+    #[inline(always)]
+    fn is_number(self) -> mask32x8<S> {
+        Self::common_mask(self.simd_eq(self))
+    }
+}
+
+macro_rules! lanes {
+    ($($vector:ident),*; $mask:ident => $own:expr, $common:expr) => {$(
+        impl<S: Simd> Lanes<S> for $vector<S> {
+            #[inline(always)]
+            fn own_mask($mask: mask32x8<S>) -> Self::Mask {
+                $own
+            }
+
+            #[inline(always)]
+            fn common_mask($mask: Self::Mask) -> mask32x8<S> {
+                $common
+            }
+        }
+    )*};
+}
+
+lanes!(f32x8, i32x8; mask => mask, mask);
+lanes!(f64x8, i64x8; mask =>
+    mask64x8::from_bitmask(mask.token(), mask.to_bitmask()),
+    mask32x8::from_bitmask(mask.token(), mask.to_bitmask()));
+
+/// An element type that kernels read straight from memory into lanes `V`.
+pub(super) trait Stored<S: Simd, V>: Element + bytemuck::Pod {
+    fn widen(simd: S, elements: [Self; LANES]) -> V;
+}
+
+macro_rules! stored {
+    ($($type:ty => $vector:ident, $convert:expr;)*) => {$(
+        impl<S: Simd> Stored<S, $vector<S>> for $type {
+            #[inline(always)]
+            fn widen(simd: S, elements: [$type; LANES]) -> $vector<S> {
+                $vector::load_array(simd, elements.map($convert))
+            }
+        }
+    )*};
+}
+
+stored! {
+    f32 => f32x8, f32::from;
+    f32 => f64x8, f64::from;
+    f64 => f64x8, f64::from;
+    u8 => i32x8, i32::from;
+    i8 => i32x8, i32::from;
+    u16 => i32x8, i32::from;
+    i16 => i32x8, i32::from;
+    i32 => i32x8, i32::from;
+    i32 => i64x8, i64::from;
+    i64 => i64x8, i64::from;
+    u64 => i64x8, u64::cast_signed;
+}
+
+impl<S: Simd> Stored<S, f32x8<S>> for bf16 {
+    #[inline(always)]
+    fn widen(simd: S, elements: [bf16; LANES]) -> f32x8<S> {
+        (u32x8::load_array(simd, bytemuck::cast::<_, [u16; LANES]>(elements).map(u32::from)) << 16).bitcast()
+    }
+}
+
+impl<S: Simd> Stored<S, f32x8<S>> for f16 {
+    #[inline(always)]
+    fn widen(simd: S, elements: [f16; LANES]) -> f32x8<S> {
+        #[cfg(target_arch = "x86_64")]
+        if simd.level().as_avx2().is_some() {
+            // SAFETY: the AVX2 level includes F16C.
+            let wide = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(elements)) };
+            return f32x8::load_array(simd, bytemuck::cast(wide));
+        }
+        f32x8::load_array(simd, elements.map(f16::to_f32))
+    }
+}

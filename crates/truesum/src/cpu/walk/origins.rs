@@ -1,0 +1,71 @@
+//! What each output's elements are measured from.
+
+use std::ops::Range;
+
+use super::lanes_mut;
+use crate::Op;
+use crate::cpu::redo::read;
+use crate::cpu::simd::Word;
+use crate::job::{Job, Operand};
+use crate::plan::{MASK, Offsets, SECOND, VALUES, runs};
+use crate::{DType, exact::Number};
+
+/// A pivot is looked for among this many elements. Any finite one gives the right result.
+const PIVOT_SEARCH: usize = 16;
+
+pub(super) fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
+    let maxima = match job.rule.op {
+        Op::Var | Op::Std => None,
+        Op::LogSumExp => job.inputs[SECOND],
+        Op::Norm2 | Op::ArgMin | Op::ArgMax => return origins.fill(Word::default()),
+        _ => return,
+    };
+    let values = job.values();
+    for run in runs(&job.plan.kept, outputs.clone()) {
+        let (mut at, lanes) = (job.plan.start + run.at, &mut lanes_mut(origins)[run.first - outputs.start..]);
+        for origin in &mut lanes[..run.dim.len] {
+            // SAFETY: `at` is the first element of one of the plan's outputs.
+            *origin = unsafe {
+                match maxima {
+                    Some(maxima) => read_f64(maxima, at[SECOND]),
+                    None => pivot(job, values, at),
+                }
+            };
+            at = at + run.dim.step;
+        }
+    }
+}
+
+/// # Safety
+/// `at` must be the first element of one of the plan's outputs.
+#[inline]
+unsafe fn pivot(job: &Job<'_>, values: Operand<'_>, mut at: Offsets) -> f64 {
+    let inner = job.plan.inner_reduced();
+    for _ in 0..inner.len.min(PIVOT_SEARCH) {
+        // SAFETY: the loop stays within the output's first run.
+        let (x, kept) = unsafe {
+            (
+                read_f64(values, at[VALUES]),
+                job.inputs[MASK].is_none_or(|mask| *mask.memory.host(at[MASK]) != 0),
+            )
+        };
+        if kept && x.is_finite() {
+            return x;
+        }
+        at = at + inner.step;
+    }
+    0.0
+}
+
+/// # Safety
+/// There must be an element at `offset`.
+#[inline(always)]
+unsafe fn read_f64(operand: Operand<'_>, offset: isize) -> f64 {
+    // SAFETY: the caller's promise.
+    let bits = unsafe { read(operand, offset) };
+    match operand.dtype {
+        DType::F32 => f32::from_bits(bits as u32).into(),
+        DType::F64 => f64::from_bits(bits),
+        dtype => Number::decode(dtype, bits).to_f64(),
+    }
+}

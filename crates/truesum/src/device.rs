@@ -1,0 +1,79 @@
+use std::fmt;
+use std::str::FromStr;
+
+use truesum_device::{Api, Gpu};
+
+use crate::error::refuse;
+use crate::{Cpu, Error, Result};
+
+/// Where a reduction runs, or an array lives.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Device {
+    /// The host.
+    Cpu(Cpu),
+    /// An open GPU.
+    Gpu(Gpu),
+}
+
+impl Device {
+    /// The host, with the usual threads and instruction set.
+    pub const CPU: Device = Device::Cpu(Cpu::new());
+
+    /// Opens `cpu`, `cuda[:N]` or `opencl[:N]`. The error says what is missing.
+    pub fn open(name: &str) -> Result<Device> {
+        let lower = name.trim().to_ascii_lowercase();
+        if lower == "cpu" {
+            return Ok(Device::CPU);
+        }
+        let (kind, index) = lower.split_once(':').unwrap_or((&lower, "0"));
+        let (Some(&api), Ok(index)) = (Api::ALL.iter().find(|api| api.name() == kind), index.parse()) else {
+            let apis: String = Api::ALL.iter().map(|api| format!(", {api}[:N]")).collect();
+            refuse!(Invalid, "unknown device {name:?}; the devices are cpu{apis}");
+        };
+        Ok(Device::Gpu(Gpu::open(api, index)?))
+    }
+
+    /// The host, and every GPU that opens.
+    pub fn all() -> Vec<Device> {
+        let found = Api::ALL.iter().flat_map(|api| api.devices()).flatten();
+        let gpus = found.flat_map(|info| Gpu::open(info.api, info.index));
+        [Device::CPU].into_iter().chain(gpus.map(Device::Gpu)).collect()
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        match self {
+            Device::Cpu(_) => None,
+            Device::Gpu(gpu) => Some(gpu),
+        }
+    }
+}
+
+impl From<Cpu> for Device {
+    fn from(cpu: Cpu) -> Device {
+        Device::Cpu(cpu)
+    }
+}
+
+impl From<Gpu> for Device {
+    fn from(gpu: Gpu) -> Device {
+        Device::Gpu(gpu)
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Device> {
+        Device::open(name)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Device::Cpu(_) => f.write_str("cpu"),
+            Device::Gpu(gpu) => gpu.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Exact multiples of a power of two, and the one rounding of their quotients and roots.
+
+use super::natural::Natural;
+use super::{Format, Number};
+use crate::{DType, Error, Result};
+
+/// `magnitude * 2^exponent`, with a sign. The magnitude is odd, or it is zero and the sign positive.
+#[derive(Debug, Clone)]
+pub(super) struct Dyadic {
+    pub negative: bool,
+    pub magnitude: Natural,
+    pub exponent: i64,
+}
+
+impl Dyadic {
+    pub fn new(negative: bool, magnitude: &Natural, exponent: i64) -> Dyadic {
+        let zeros = magnitude.trailing_zeros();
+        let exponent = if magnitude.is_zero() { 0 } else { exponent + zeros as i64 };
+        Dyadic {
+            negative: negative && !magnitude.is_zero(),
+            magnitude: magnitude.shifted_right(zeros).0,
+            exponent,
+        }
+    }
+
+    pub fn whole(value: u64) -> Dyadic {
+        Dyadic::new(false, &value.into(), 0)
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.magnitude.is_zero()
+    }
+
+    pub fn times(&self, other: &Dyadic) -> Dyadic {
+        let magnitude = self.magnitude.times(&other.magnitude);
+        Dyadic::new(self.negative != other.negative, &magnitude, self.exponent + other.exponent)
+    }
+
+    /// The difference of two numbers with `self >= other >= 0`.
+    pub fn minus(&self, other: &Dyadic) -> Dyadic {
+        let exponent = self.exponent.min(other.exponent);
+        let aligned = |x: &Dyadic| x.magnitude.shifted_left((x.exponent - exponent) as usize);
+        Dyadic::new(false, &aligned(self).minus(&aligned(other)), exponent)
+    }
+
+    /// The magnitude of `self / divisor`, as a floor of at least `bits` bits, its exponent, and whether
+    /// that floor is below the true value.
+    fn quotient(&self, divisor: &Dyadic, bits: u32) -> (u128, i64, bool) {
+        let shift = i64::from(bits) + divisor.magnitude.bits() as i64 - self.magnitude.bits() as i64;
+        let (dividend, dropped) = match shift {
+            0.. => (self.magnitude.shifted_left(shift as usize), false),
+            _ => self.magnitude.shifted_right(shift.unsigned_abs() as usize),
+        };
+        let (floor, remainder) = dividend.divided(&divisor.magnitude);
+        (floor, self.exponent - divisor.exponent - shift, dropped || remainder)
+    }
+
+    /// `self / divisor`, rounded once. The divisor is not zero.
+    pub fn round_quotient(&self, divisor: &Dyadic, format: Format) -> u64 {
+        let (floor, exponent, sticky) = self.quotient(divisor, format.precision + 2);
+        format.round(self.negative != divisor.negative && !self.is_zero(), floor, exponent, sticky)
+    }
+
+    /// The square root of `self / divisor`, rounded once. Neither is negative.
+    pub fn round_root(&self, divisor: &Dyadic, format: Format) -> u64 {
+        let (floor, exponent, sticky) = self.quotient(divisor, 2 * format.precision + 6);
+        // The floor of a root is the floor of the root of the floor.
+        let odd = exponent & 1;
+        let root = (floor >> odd).isqrt();
+        format.round(false, root, (exponent + odd) / 2, sticky || (root * root) << odd != floor)
+    }
+
+    /// The bits of this number in `dtype`: rounded once for a float, and exact for an integer.
+    pub fn store(&self, dtype: DType) -> Result<u64> {
+        match dtype.format() {
+            Some(format) => Ok(self.round_quotient(&Dyadic::whole(1), format)),
+            None => self.integer(dtype).ok_or(Error::Overflow(dtype)),
+        }
+    }
+
+    fn integer(&self, dtype: DType) -> Option<u64> {
+        let (least, greatest) = dtype.range()?;
+        if self.exponent < 0 || self.exponent + self.magnitude.bits() as i64 > 64 {
+            return None;
+        }
+        let magnitude = (self.magnitude.to_u128()? << self.exponent) as i128;
+        let value = if self.negative { -magnitude } else { magnitude };
+        (least..=greatest).contains(&value).then_some(value as u64)
+    }
+}
+
+impl Number {
+    /// The bits of this number in `dtype`: rounded for a float, and `None` unless an integer holds it.
+    pub fn cast(self, dtype: DType) -> Option<u64> {
+        match (dtype.format(), self) {
+            (Some(format), _) => Some(self.round(format)),
+            (None, Number::Finite { negative, magnitude, exponent }) => {
+                Dyadic::new(negative, &magnitude.into(), exponent.into()).integer(dtype)
+            }
+            (None, _) => None,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Launches the pass over the data.
+
+use truesum_device::{Arg, Buffer, GROUP_SIZE, Source};
+
+use super::Run;
+use super::params::Params;
+use super::stream::Feed;
+use super::tuning::{Geometry, Loads, merge_lanes};
+use super::variant::{PARTIAL_BYTES, Variant};
+use crate::op::Family;
+use crate::plan::{Dim, Plan, SECOND, VALUES};
+use crate::{DType, Result};
+
+/// Part of a reduction whose elements are on the device.
+pub(super) struct Piece<'a> {
+    pub inputs: [Option<&'a Buffer>; 3],
+    pub plan: Plan,
+    /// The logical index of its first position.
+    pub first_index: isize,
+}
+
+/// Whether an operand's start and steps are multiples of `bytes`, but for the axis that `exempt` picks.
+pub(super) fn is_aligned(
+    buffer: &Buffer,
+    plan: &Plan,
+    slot: usize,
+    bytes: usize,
+    exempt: impl Fn(&Dim) -> bool,
+) -> bool {
+    let steps = plan.kept.iter().chain(&plan.reduced).filter(|dim| !exempt(dim)).map(|dim| dim.step[slot]);
+    steps
+        .chain([plan.start[slot] + buffer.misalignment() as isize])
+        .all(|offset| offset % bytes as isize == 0)
+}
+
+impl Run<'_> {
+    pub(super) fn variant(&self) -> Variant<'_> {
+        Variant { rule: self.rule, masked: self.masked }
+    }
+
+    /// Stores an estimate of every output, and returns how many are undecided.
+    pub(super) fn estimate(&self, feed: &Feed<'_>, narrow: bool, out: &Buffer) -> Result<usize> {
+        let (workspace, pieces, outputs) = (self.workspace, feed.pieces(), feed.outputs());
+        let (mut partials, mut done) = (None::<(Buffer, usize)>, 0);
+        feed.each(&mut |piece| {
+            let plan = lengthened(&piece.plan);
+            let mut geometry = self.geometry(piece, &plan, pieces > 1);
+            // Later pieces keep to the slots that the first one needed.
+            if let Some((_, splits)) = partials {
+                geometry.chunks_per_split = geometry.chunks.div_ceil(splits);
+                geometry.splits = geometry.chunks.div_ceil(geometry.chunks_per_split);
+            } else if geometry.mapping.split {
+                partials = Some((
+                    self.gpu.allocate((1 + geometry.splits) * outputs * PARTIAL_BYTES)?,
+                    geometry.splits,
+                ));
+            }
+            let buffers = [
+                out,
+                partials.as_ref().map_or(out, |(buffer, _)| buffer),
+                &workspace.undecided,
+                &workspace.signal,
+            ];
+            let Geometry { mapping, item_groups, splits, .. } = geometry;
+            let (mut params, spill) = Params::new(self.rule, &plan, feed.positions());
+            params.first_index = piece.first_index;
+            params.undecided_capacity = workspace.capacity;
+            (params.lanes, params.items, params.item_groups) =
+                (geometry.lanes as u32, geometry.items as u32, item_groups);
+            (params.chunks_per_run, params.chunks_per_split) =
+                (geometry.chunks_per_run, geometry.chunks_per_split);
+            params.chunks = geometry.chunks;
+            self.launch(
+                &self.variant().estimate(narrow, &mapping),
+                item_groups * splits,
+                (params, &spill),
+                piece,
+                &buffers,
+            )?;
+
+            done += 1;
+            if mapping.split {
+                let lanes = merge_lanes(splits, outputs);
+                (params.lanes, params.items) = (lanes as u32, (GROUP_SIZE / lanes) as u32);
+                (params.first_slot, params.end_slot) = (u32::from(done == 1), 1 + splits as u32);
+                params.finishes = u64::from(done == pieces);
+                let groups = outputs.div_ceil(GROUP_SIZE / lanes);
+                self.launch(&self.variant().merge(narrow), groups, (params, &spill), piece, &buffers)?;
+            }
+            Ok(())
+        })?;
+        workspace.take_count()
+    }
+
+    fn geometry(&self, piece: &Piece<'_>, plan: &Plan, carried: bool) -> Geometry {
+        let second = self.rule.second.filter(|_| self.rule.op.family() != Family::Exponentials);
+        let read = [(VALUES, Some(self.rule.input)), (SECOND, second)]
+            .map(|(slot, dtype)| Some((slot, dtype?.size())));
+        let allows = |width: usize, along_kept: bool| {
+            let axis = if along_kept {
+                &plan.kept[plan.kept.len() - 1]
+            } else {
+                &plan.reduced[plan.reduced.len() - 1]
+            };
+            let fits = |&(slot, size): &(usize, usize)| {
+                let aligned =
+                    |buffer| is_aligned(buffer, plan, slot, width * size, |dim| std::ptr::eq(dim, axis));
+                width * size >= 4
+                    && axis.step[slot] == size as isize
+                    && piece.inputs[slot].is_some_and(aligned)
+            };
+            (!along_kept || axis.len.is_multiple_of(width)) && read.iter().flatten().all(fits)
+        };
+        let size = self.rule.input.size().max(second.map_or(0, DType::size));
+        Geometry::new(self.gpu, plan, &Loads { size, allows: &allows }, carried)
+    }
+
+    /// Launches a kernel that takes `INPUT_PARAMETERS` and then `buffers`.
+    pub(super) fn launch(
+        &self,
+        source: &Source,
+        groups: usize,
+        (params, spill): (Params, &[Dim]),
+        piece: &Piece<'_>,
+        buffers: &[&Buffer],
+    ) -> Result<()> {
+        let kernel = self.gpu.kernel(source)?;
+        let spill = (!spill.is_empty()).then(|| self.gpu.upload(bytemuck::cast_slice(spill))).transpose()?;
+        // An absent array is never read, so any buffer can stand in.
+        let inputs =
+            piece.inputs.into_iter().chain([spill.as_ref()]).map(|buffer| buffer.unwrap_or(buffers[0]));
+        let most = self.gpu.limits().groups;
+        for first_group in (0..groups).step_by(most) {
+            let mut params = params;
+            params.first_group = first_group;
+            let mut args = vec![Arg::Value(bytemuck::bytes_of(&params))];
+            args.extend(inputs.clone().chain(buffers.iter().copied()).map(|buffer| Arg::Buffer(buffer)));
+            // SAFETY: the arguments are those of `INPUT_PARAMETERS` and the kernel's own, the plan stays
+            // inside the inputs and the output, and each caller sizes its other buffers for its launch.
+            unsafe { kernel.launch(most.min(groups - first_group), &args) }?;
+        }
+        Ok(())
+    }
+}
+
+/// Threads spread along the innermost reduced axis, so a very short one trades places with the longest.
+fn lengthened(plan: &Plan) -> Plan {
+    let (mut plan, inner) = (plan.clone(), plan.reduced.len() - 1);
+    if plan.reduced[inner].len < 16 {
+        let longest = (0..=inner).max_by_key(|&axis| plan.reduced[axis].len).unwrap_or(inner);
+        plan.reduced.swap(longest, inner);
+    }
+    plan
+}

@@ -1,0 +1,76 @@
+//! The host's side of `kernels/job.h`, where each field is explained. The kernels check its size.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::job::Rule;
+use crate::plan::{Dim, Offsets, Plan};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Loop {
+    inner: Dim,
+    next: Dim,
+    rank: u32,
+    spilled: u32,
+}
+
+impl Loop {
+    fn new(dims: &[Dim], spill: &mut Vec<Dim>) -> Loop {
+        let (mut inner_first, spilled) = (dims.iter().rev().copied(), spill.len() as u32);
+        let [inner, next] = [inner_first.next(), inner_first.next()].map(|dim| dim.unwrap_or(Dim::ONCE));
+        spill.extend(inner_first);
+        Loop { inner, next, rank: dims.len() as u32, spilled }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Params {
+    start: Offsets,
+    kept: Loop,
+    reduced: Loop,
+    pub outputs: usize,
+    positions: usize,
+    count: f64,
+    pub first_index: isize,
+    whole: u64,
+
+    ddof: f64,
+    initial_key: i64,
+    initial_role: i64,
+
+    pub first_group: usize,
+    pub lanes: u32,
+    pub items: u32,
+    pub item_groups: usize,
+    pub chunks_per_run: usize,
+    pub chunks_per_split: usize,
+    pub chunks: usize,
+    pub first_slot: u32,
+    pub end_slot: u32,
+    pub finishes: u64,
+    pub undecided_capacity: usize,
+}
+
+impl Params {
+    /// For a piece of a reduction over `all_positions`. Also returns the axes that do not fit.
+    pub fn new(rule: &Rule, plan: &Plan, all_positions: usize) -> (Params, Vec<Dim>) {
+        let mut spill = Vec::new();
+        let (initial_key, initial_role) =
+            rule.key_of_nothing().map_or((0, 0), |(key, competes)| (key, 1 + i64::from(competes)));
+        let params = Params {
+            start: plan.start,
+            kept: Loop::new(&plan.kept, &mut spill),
+            reduced: Loop::new(&plan.reduced, &mut spill),
+            outputs: plan.outputs(),
+            positions: plan.positions(),
+            count: all_positions as f64,
+            whole: u64::from(plan.positions() == all_positions),
+            ddof: rule.ddof as f64,
+            initial_key,
+            initial_role,
+            ..Params::zeroed()
+        };
+        (params, spill)
+    }
+}

@@ -1,0 +1,167 @@
+//! Which files and constants make the kernel for a rule. Variants compile on first use.
+
+use truesum_device::{File, Source, kernel_file};
+
+use super::params::Params;
+use super::tuning::Mapping;
+use crate::exact::{Linear, Number};
+use crate::job::Rule;
+use crate::op::{Family, Term};
+use crate::{DType, Op};
+
+/// The most that any family's partial takes: two balls and a count.
+pub(super) const PARTIAL_BYTES: usize = 56;
+
+const MATH: File = File { name: "truesum-math/kernels/math.h", text: truesum_math::C_SOURCE };
+
+#[derive(Clone, Copy)]
+pub(super) struct Variant<'a> {
+    pub rule: &'a Rule,
+    pub masked: bool,
+}
+
+fn kind(dtype: DType) -> i64 {
+    match dtype {
+        DType::Bool => 0,
+        DType::BF16 => 4,
+        _ if dtype.is_float() => 3,
+        _ => 1 + i64::from(dtype.is_signed_integer()),
+    }
+}
+
+impl Variant<'_> {
+    fn base(self, entry: &'static str) -> Source {
+        let Rule { op, input, second, output, skip_nan, .. } = *self.rule;
+        let mut files = Vec::with_capacity(12);
+        files.extend([MATH, kernel_file!("job.h"), kernel_file!("element.h")]);
+        let mut defines = Vec::with_capacity(32);
+        defines.extend([
+            ("JOB_BYTES", size_of::<Params>() as i64),
+            ("INPUT_KIND", kind(input)),
+            ("INPUT_SIZE", input.size() as i64),
+            ("SECOND_KIND", second.map_or(0, kind)),
+            ("SECOND_SIZE", second.map_or(0, DType::size) as i64),
+            ("OUTPUT_KIND", kind(output)),
+            ("OUTPUT_SIZE", output.size() as i64),
+            ("HAS_MASK", self.masked.into()),
+            ("SKIP_NAN", skip_nan.into()),
+            ("IS_LOGSUMEXP", (op == Op::LogSumExp).into()),
+        ]);
+        Source { entry, files, defines }
+    }
+
+    fn with_family(self, entry: &'static str, narrow: bool, tile: usize, run_width: usize) -> Source {
+        let mut source = self.base(entry);
+        source.files.extend([kernel_file!("ball.h"), kernel_file!("round.h"), kernel_file!("tile.h")]);
+        let pair = kernel_file!("families/pair.h");
+        match self.rule.op.family() {
+            Family::Sum(_) => source.files.push(kernel_file!("families/sum.h")),
+            Family::Moments if narrow => source.files.push(kernel_file!("families/narrow_moments.h")),
+            Family::Moments => source.files.extend([pair, kernel_file!("families/wide_moments.h")]),
+            Family::Dot => source.files.extend([pair, kernel_file!("families/dot.h")]),
+            Family::Exponentials => source.files.extend([pair, kernel_file!("families/exponentials.h")]),
+            Family::Product => source.files.push(kernel_file!("families/product.h")),
+            Family::Extremum | Family::Position => {
+                source.files.push(kernel_file!("families/extremum.h"));
+                source.defines.push(("KEY_FLIP", self.rule.keying().flip));
+            }
+        }
+        source.files.push(kernel_file!("partial.h"));
+        source.defines.extend([
+            (self.rule.op.flag(), 1),
+            ("NARROW", narrow.into()),
+            ("PARTIAL_BYTES", PARTIAL_BYTES as i64),
+            ("TILE", tile as i64),
+            ("RUN_WIDTH", run_width as i64),
+        ]);
+        source
+    }
+
+    pub fn estimate(self, narrow: bool, mapping: &Mapping) -> Source {
+        let mut source = self.with_family("estimate", narrow, mapping.tile, mapping.run_width);
+        source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
+        source.defines.extend([
+            ("OUTS", mapping.outs as i64),
+            ("ACROSS", mapping.across.into()),
+            ("ROWS", mapping.rows.into()),
+            ("ONE_LANE", mapping.one_lane.into()),
+            ("ONE_TILE", mapping.one_tile.into()),
+            ("RAGGED", mapping.ragged.into()),
+            ("SPLIT", mapping.split.into()),
+        ]);
+        source
+    }
+
+    pub fn merge(self, narrow: bool) -> Source {
+        let mut source = self.with_family("merge_splits", narrow, 2, 1);
+        source.files.push(kernel_file!("merge.cl"));
+        source
+    }
+
+    pub fn exact(self, rows: bool) -> Source {
+        let (mut source, (term, linear), quadratic) =
+            (self.base("exact"), self.rule.linear(), self.rule.quadratic());
+        let term = match term {
+            Linear::Of(Term::Value) => "LINEAR_VALUE",
+            Linear::Of(Term::Magnitude) => "LINEAR_MAGNITUDE",
+            Linear::Of(Term::Nonzero) => "LINEAR_NONZERO",
+            Linear::Weight => "LINEAR_WEIGHT",
+            Linear::Exponential => "LINEAR_EXPONENTIAL",
+        };
+        source.files.push(kernel_file!("exact.cl"));
+        source.defines.extend([
+            (term, 1),
+            ("ROWS", rows.into()),
+            ("LINEAR_WORDS", linear.words() as i64),
+            ("LINEAR_LEAST", linear.least.into()),
+            ("QUADRATIC_WORDS", quadratic.map_or(0, |span| span.words() as i64)),
+            ("QUADRATIC_LEAST", quadratic.map_or(0, |span| span.least.into())),
+        ]);
+        source
+    }
+
+    pub fn gather(self) -> Source {
+        let mut source = self.base("gather");
+        source.files.push(kernel_file!("gather.cl"));
+        source.defines.push(("ONE_BITS", Number::ONE.cast(self.rule.input).unwrap_or(1) as i64));
+        source
+    }
+
+    /// It depends on the output's size alone.
+    pub fn scatter(self) -> Source {
+        let output =
+            [DType::U8, DType::U16, DType::U32, DType::U64][self.rule.output.size().ilog2() as usize];
+        let rule = Rule { op: Op::Sum, input: output, second: None, output, skip_nan: false, ..*self.rule };
+        let mut source = Variant { rule: &rule, masked: false }.base("scatter");
+        source.files.push(kernel_file!("scatter.cl"));
+        source
+    }
+}
+
+/// Variants that between them use every kernel, operation, type and mapping, for checking that the
+/// kernels compile where there is no GPU to run them.
+pub fn kernel_sources() -> Vec<Source> {
+    let types: Vec<_> = DType::ALL.iter().copied().filter(|dtype| !dtype.is_complex()).collect();
+    let each_op =
+        Op::ALL.iter().zip([DType::F32, DType::F64].into_iter().cycle()).map(|(&op, input)| (op, input));
+    let each_type = types.iter().flat_map(|&input| [(Op::Mean, input), (Op::ArgMax, input)]);
+    let mut sources = Vec::new();
+    for (at, (op, input)) in each_op.chain(each_type).enumerate() {
+        let second = matches!(op.family(), Family::Dot | Family::Exponentials).then_some(input);
+        let (output, skip_nan) = (op.output(input, None).unwrap_or(input), at % 3 == 1 && input.is_float());
+        let rule = Rule { op, input, second, output, skip_nan, ddof: 0, initial: None };
+        let (variant, mappings) =
+            (Variant { rule: &rule, masked: at % 4 == 1 }, Mapping::examples(input.size()));
+        let mapping = &mappings[at % mappings.len()];
+        sources.push(variant.estimate(rule.is_narrow(), mapping));
+        if at < Op::ALL.len() {
+            sources.push(variant.merge(rule.is_narrow()));
+            match op.family() {
+                Family::Extremum | Family::Position => sources.push(variant.scatter()),
+                Family::Product => sources.push(variant.gather()),
+                _ => sources.push(variant.exact(mapping.rows)),
+            }
+        }
+    }
+    sources
+}

@@ -1,0 +1,68 @@
+//! Parallel reductions with one right answer: the exact result, rounded once, with the same bits on
+//! every CPU and GPU.
+//!
+//! For a slice, call a function:
+//!
+//! ```
+//! assert_eq!(truesum::sum(&[1e308, 1e308, -1e308]), 1e308);
+//! assert_eq!(truesum::mean(&[0.1, 0.1, 0.1]), 0.1);
+//! ```
+//!
+//! For axes, strides, an output type or a device, describe a [`Reduction`] and run it on a [`View`]:
+//!
+//! ```
+//! use truesum::{DType, Op, Reduction, View};
+//!
+//! let pixels: Vec<u8> = (0..12).collect();
+//! let images = View::from(&pixels).reshape(&[2, 2, 3])?;
+//! let means = Reduction::new(Op::Mean).axes(&[1, 2]).dtype(DType::F32).run(images)?;
+//! assert_eq!(means.to_vec::<f32>()?, [2.5, 8.5]);
+//! # Ok::<(), truesum::Error>(())
+//! ```
+//!
+//! A reduction runs where its data is, so an [`Array`] on a GPU stays there between calls:
+//!
+//! ```no_run
+//! use truesum::{Device, Op, Reduction, View};
+//!
+//! let gpu = Device::open("cuda")?;
+//! let table = View::from(&vec![1.5f32; 4096]).reshape(&[64, 64])?.to_device(&gpu)?;
+//! let column_sums = Reduction::new(Op::Sum).axes(&[0]).run(&table)?;
+//! let largest: f32 = Reduction::new(Op::Max).run(&column_sums)?.item()?;
+//! # Ok::<(), truesum::Error>(())
+//! ```
+//!
+//! The Cargo features `cuda`, `opencl` and `ndarray` are on by default. Without them no GPU
+//! dependency is compiled.
+
+#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
+compile_error!("truesum needs a 64-bit little-endian target");
+
+mod array;
+mod cpu;
+mod device;
+mod dtype;
+mod error;
+mod exact;
+mod gpu;
+mod job;
+mod op;
+mod plan;
+mod request;
+mod slices;
+
+pub use array::{Array, MAX_RANK, View};
+pub use cpu::{Cpu, InstructionSet, set_threads};
+pub use device::Device;
+pub use dtype::{DType, Element, Scalar};
+pub use error::{Error, Result};
+pub use half::{bf16, f16};
+pub use num_complex::Complex;
+pub use op::Op;
+pub use request::{Reduction, Report};
+pub use slices::{Real, max, mean, min, prod, std, sum, var};
+/// The device layer: what was found, its limits, and raw buffers.
+pub use truesum_device as driver;
+
+#[doc(hidden)]
+pub use gpu::kernel_sources;

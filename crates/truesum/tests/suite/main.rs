@@ -1,0 +1,11 @@
+//! The one suite that every back end and instruction set runs.
+
+mod api;
+mod backends;
+mod case;
+mod cuda_compiles;
+mod data;
+mod hard_inputs;
+mod oracle;
+mod paths;
+mod properties;

@@ -1,0 +1,181 @@
+//! Cases aimed at one path each: the exact fallback, splits over threads and groups, and pieces.
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use truesum::{DType, Device, Op, Reduction, View};
+
+use crate::backends;
+use crate::case::{Arrangement, Setting, bits_of};
+use crate::data::{Style, generate};
+
+fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(7)
+}
+
+fn bits(values: &[f64]) -> Vec<u64> {
+    values.iter().map(|value| value.to_bits()).collect()
+}
+
+#[test]
+fn data_that_defeats_the_estimate_takes_the_exact_path() {
+    let cases = [
+        (Op::Sum, DType::F32, Style::Cancelling),
+        (Op::Mean, DType::F64, Style::BesideATie),
+        (Op::Std, DType::F64, Style::Subnormal),
+        (Op::Dot, DType::F64, Style::Wide),
+        (Op::Var, DType::I64, Style::Wide),
+    ];
+    for (op, input, style) in cases {
+        let setting = Setting::new(op, input, &[40, 300], &[1]);
+        let case = setting.case(&mut rng(), style);
+        for device in backends::all() {
+            assert!(
+                case.check(&device, true) > 0,
+                "{op} of {style:?} {input} was never recomputed on {device:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn ordinary_data_is_decided_by_the_estimate_even_on_ties() {
+    for (op, input, len) in [
+        (Op::Sum, DType::F32, 4),
+        (Op::Mean, DType::F64, 4),
+        (Op::Std, DType::F32, 2),
+        (Op::Std, DType::F64, 2),
+    ] {
+        let setting = Setting::new(op, input, &[1024, len], &[1]);
+        let case = setting.case(&mut rng(), Style::Ordinary);
+        for device in backends::all() {
+            assert_eq!(case.check(&device, true), 0, "{op} of {input} on {device:?}");
+        }
+    }
+}
+
+#[test]
+fn a_product_beside_a_tie_is_redone_at_more_precision() {
+    // The first two make 2^54 - 1, which is a tie. The last four make 1 - x^6, just below one.
+    let x = 2f64.powi(-26);
+    let mut factors = vec![2f64.powi(27) + 1.0, 2f64.powi(27) - 1.0];
+    factors.extend([1.0 + x, 1.0 - x + x * x, 1.0 - x, 1.0 + x + x * x]);
+    let setting = Setting::new(Op::Prod, DType::F64, &[factors.len()], &[0]);
+    let case = setting.case_of(bits(&factors), None, None, "beside a tie".into());
+    let subnormal =
+        setting.case_of(bits(&[1e-300, 1e-10, 3.0, 1.1, 1.3, 1e-8]), None, None, "subnormal".into());
+    for device in backends::all() {
+        assert_eq!([case.check(&device, true), subnormal.check(&device, false)], [1, 1], "{device:?}");
+    }
+}
+
+#[test]
+fn logsumexp_beside_a_tie_takes_the_exact_path() {
+    // Two terms whose sum is a tie, and a third far below them.
+    let pairs = (1..200).flat_map(|i| [0.0, -0.1 - f64::from(i) * 1e-3, -0.2, -200.0]);
+    let setting = Setting::new(Op::LogSumExp, DType::F64, &[199, 4], &[1]);
+    let case = setting.case_of(bits(&pairs.collect::<Vec<_>>()), None, None, "ties".into());
+    for device in backends::all() {
+        assert!(case.check(&device, true) > 0, "{device:?}");
+    }
+}
+
+#[test]
+fn large_arrays_are_split_over_threads_and_groups() {
+    let cases: [(Op, DType, &[usize], &[usize]); 8] = [
+        (Op::Sum, DType::F32, &[300_001], &[0]),
+        (Op::Mean, DType::F64, &[131, 2100], &[0]),
+        (Op::Var, DType::F32, &[2, 50_001, 3], &[1]),
+        (Op::Mean, DType::F16, &[70_000, 4], &[0]),
+        (Op::ArgMax, DType::U8, &[90_001, 3], &[0]),
+        (Op::ArgMin, DType::BF16, &[20, 3, 5000], &[0, 2]),
+        (Op::Average, DType::F32, &[600, 520], &[0]),
+        (Op::Max, DType::I64, &[9000, 32], &[1]),
+    ];
+    for (at, (op, input, shape, axes)) in cases.into_iter().enumerate() {
+        let setting =
+            Setting { masked: at % 3 == 2, skip_nan: at % 4 == 1, ..Setting::new(op, input, shape, axes) };
+        for style in [Style::Special, Style::Cancelling] {
+            let case = setting.case(&mut rng(), style);
+            backends::all().iter().for_each(|device| _ = case.check(device, true));
+        }
+    }
+}
+
+#[test]
+fn host_arrays_go_through_a_small_device_in_pieces() {
+    let cases: [(Op, DType, &[usize], &[usize]); 7] = [
+        (Op::Sum, DType::F32, &[10_001], &[0]),
+        (Op::Mean, DType::F64, &[90, 101], &[0]),
+        (Op::Var, DType::F32, &[5, 3, 1500], &[0, 2]),
+        (Op::ArgMax, DType::I16, &[70, 90], &[0, 1]),
+        (Op::Prod, DType::F64, &[2, 1100], &[1]),
+        (Op::LogSumExp, DType::F32, &[3, 2048], &[1]),
+        (Op::Dot, DType::F32, &[2000, 3], &[1]),
+    ];
+    for (at, (op, input, shape, axes)) in cases.into_iter().enumerate() {
+        let (mut setting, rng) = (Setting::new(op, input, shape, axes), &mut rng());
+        if at % 2 == 1 {
+            setting.arrangements = [(); 3].map(|()| Arrangement::random(rng, shape.len()));
+        }
+        for style in [Style::Ordinary, Style::Cancelling] {
+            let case = setting.case(rng, style);
+            backends::gpus()
+                .iter()
+                .for_each(|device| _ = case.check(&backends::cramped(device, 4096), false));
+        }
+    }
+}
+
+#[test]
+fn more_undecided_outputs_than_the_list_holds_are_all_recomputed() {
+    let setting = Setting::new(Op::Sum, DType::F64, &[1500, 4], &[1]);
+    let case = setting.case(&mut rng(), Style::NearOverflow);
+    for device in backends::gpus() {
+        assert!(case.check(&backends::cramped(&device, 4096), true) > 512);
+    }
+}
+
+/// Too large for the oracle, so every back end is held to the scalar CPU's bits.
+#[test]
+#[ignore = "slow: the benchmark's shapes through every back end"]
+fn the_benchmarks_shapes_agree_everywhere() {
+    let shapes: [(&[usize], &[isize]); 10] = [
+        (&[1 << 24], &[0]),
+        (&[4096, 4096], &[1]),
+        (&[4096, 4096], &[0]),
+        (&[1 << 22, 4], &[1]),
+        (&[1 << 22, 4], &[0]),
+        (&[4, 1 << 22], &[0]),
+        (&[1 << 18, 64], &[1]),
+        (&[16, 64, 64, 256], &[1, 2]),
+        (&[16, 256, 64, 64], &[0, 2, 3]),
+        (&[4, 1024, 1024, 3], &[1, 2]),
+    ];
+    for dtype in [DType::F32, DType::F64, DType::F16, DType::BF16] {
+        let elements = generate(&mut rng(), dtype, Style::Ordinary, 1 << 24);
+        let bytes: Vec<u8> =
+            elements.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.size())).collect();
+        let flat = View::from_bytes(&bytes, dtype).unwrap();
+        let copies: Vec<_> =
+            backends::all().into_iter().map(|device| (flat.to_device(&device).unwrap(), device)).collect();
+        for ((shape, axes), op) in
+            shapes.iter().flat_map(|shape| [Op::Mean, Op::Var, Op::ArgMax].map(|op| (shape, op)))
+        {
+            let run = |(array, device): &(truesum::Array, Device)| {
+                let view =
+                    array.view().as_strided(&[shape.iter().product()], &[dtype.size() as isize], 0).unwrap();
+                bits_of(
+                    Reduction::new(op)
+                        .axes(axes)
+                        .device(device.clone())
+                        .run(view.reshape(shape).unwrap())
+                        .unwrap(),
+                )
+            };
+            let expected = run(&copies[0]);
+            for copy in &copies[1..] {
+                assert!(run(copy) == expected, "{op} of {dtype} {shape:?} over {axes:?} on {:?}", copy.1);
+            }
+        }
+    }
+}
