@@ -15,6 +15,7 @@ typedef unsigned long long u64;
 #define LOCAL
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 #define THREAD_ID ((u32)threadIdx.x)
 #define GROUP_ID ((u32)blockIdx.x)

@@ -18,7 +18,13 @@ typedef ulong u64;
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
+#define ROLLED _Pragma("unroll 1")
+// On a CPU, unrolling gains little and makes compiling several times slower.
+#if SOFTWARE
+#define UNROLL ROLLED
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 
 #define THREAD_ID ((u32)get_local_id(0))
 #define GROUP_ID ((u32)get_group_id(0))

@@ -85,13 +85,19 @@ pub(crate) fn connect(info: &Info) -> Result<Box<dyn Driver>> {
     // The replacement for this call needs OpenCL 2.0.
     #[allow(deprecated)]
     let queue = Arc::new(CommandQueue::create_default(&context, 0).map_err(&failed)?);
-    Ok(Box::new(OpenCl { context, queue, identity: format!("{} {}", info.name, info.driver) }))
+    Ok(Box::new(OpenCl {
+        context,
+        queue,
+        software: info.software,
+        identity: format!("{} {}", info.name, info.driver),
+    }))
 }
 
 struct OpenCl {
     context: Context,
     queue: Arc<CommandQueue>,
     identity: String,
+    software: bool,
 }
 
 impl OpenCl {
@@ -111,7 +117,7 @@ impl Driver for OpenCl {
     }
 
     fn build(&self, source: &Source) -> Result<Box<dyn Program>> {
-        let text = source.text(Api::OpenCl);
+        let text = format!("#define SOFTWARE {}\n{}", u8::from(self.software), source.text(Api::OpenCl));
         let compile = || {
             program::Program::create_and_build_from_source(&self.context, &text, OPTIONS)
                 .map_err(|log| Error::Compile { kernel: source.entry, log })

@@ -75,12 +75,25 @@ KERNEL estimate(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
         }
     }
 
+#if ONE_LANE
     UNROLL for (int j = 0; j < OUTS; j++) {
         u64 output = first_output + j * output_step;
-        Partial total = ONE_LANE ? totals[j] : merge_lanes(totals[j], lane, job.lanes, ROWS ? 1 : job.items, ROWS, shared);
+        if (output >= job.outputs) break;
+        if (SPLIT) partials[(1 + split) * job.outputs + output] = totals[j];
+        else store_result(&job, totals[j], origins[j], output, out + starts[j].out, undecided, signal);
+    }
+#else
+    // One copy of this serves every output, each moving to the front in turn, so that the totals stay in
+    // registers and the code stays small.
+    ROLLED for (int j = 0; j < OUTS; j++) {
+        Partial total = merge_lanes(totals[0], lane, job.lanes, ROWS ? 1 : job.items, ROWS, shared);
+        UNROLL for (int later = 1; later < OUTS; later++) totals[later - 1] = totals[later];
+        u64 output = first_output + j * output_step;
         if (lane == 0 && output < job.outputs) {
+            Offsets at = locate(job.start, job.kept, dims, output);
             if (SPLIT) partials[(1 + split) * job.outputs + output] = total;
-            else store_result(&job, total, origins[j], output, out + starts[j].out, undecided, signal);
+            else store_result(&job, total, OUTS == 1 ? origins[0] : origin_of(&job, inputs, at), output, out + at.out, undecided, signal);
         }
     }
+#endif
 }

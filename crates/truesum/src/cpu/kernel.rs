@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::families::{Family, Keep, Steps};
-use super::finish::{Ending, Finish};
+use super::groups::{self, Finishing, Groups};
 use super::partial::Partial;
 use super::simd::*;
 use crate::DType;
@@ -49,23 +49,6 @@ pub(super) struct Tile {
     pub fresh: bool,
 }
 
-/// Estimates, eight lanes to a group.
-#[derive(Default)]
-pub(super) struct Groups {
-    pub partials: Vec<Word>,
-    /// Kept only for masked jobs.
-    pub counts: Vec<Word>,
-    pub origins: Vec<Word>,
-}
-
-impl Groups {
-    pub fn make_room(&mut self, groups: usize, words: usize) {
-        reserve(&mut self.partials, groups * words * size_of::<Word>());
-        reserve(&mut self.counts, groups * size_of::<Word>());
-        reserve(&mut self.origins, groups * size_of::<Word>());
-    }
-}
-
 pub(super) trait Kernel: Sync {
     /// The type that it reads.
     fn stored(&self) -> DType;
@@ -83,17 +66,8 @@ pub(super) trait Kernel: Sync {
     /// Joins the lanes of each group of `rows` into one lane of `into`.
     fn fold_rows(&self, into: &mut [Word], rows: &[Word]);
 
-    /// Writes `outputs` results of `size` bytes to `results`, and lists those that are undecided. `count`
-    /// is every output's number of elements, unless the groups kept their own.
+    /// Writes the results side by side, and lists those that are undecided.
     fn finish(&self, finishing: &Finishing<'_>, results: &mut [Word], undecided: &mut Vec<usize>);
-}
-
-pub(super) struct Finishing<'a> {
-    pub ending: &'a Ending,
-    pub groups: &'a Groups,
-    pub outputs: usize,
-    pub size: usize,
-    pub count: Option<f64>,
 }
 
 /// Family `F`, reading elements of type `T`.
@@ -252,74 +226,14 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
     }
 
     fn merge(&self, into: &mut [Word], from: &[Word]) {
-        merge::<S, F::Partial>(self.0, into, from);
+        groups::merge::<S, F::Partial>(self.0, into, from);
     }
 
     fn fold_rows(&self, into: &mut [Word], rows: &[Word]) {
-        fold_rows::<S, F::Partial>(self.0, into, rows);
+        groups::fold_rows::<S, F::Partial>(self.0, into, rows);
     }
 
     fn finish(&self, finishing: &Finishing<'_>, results: &mut [Word], undecided: &mut Vec<usize>) {
-        finish::<S, F::Partial>(self.0, finishing, results, undecided);
+        groups::finish::<S, F::Partial>(self.0, finishing, results, undecided);
     }
-}
-
-// These depend only on the partial, so families that share one share their code.
-
-fn merge<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], from: &[Word]) {
-    vectorize!(simd, {
-        for (into, from) in into.chunks_exact_mut(P::WORDS).zip(from.chunks_exact(P::WORDS)) {
-            P::load(simd, into).merge(P::load(simd, from)).store(into);
-        }
-    })
-}
-
-fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &[Word]) {
-    vectorize!(simd, {
-        for (into, rows) in into.chunks_exact_mut(P::WORDS).zip(rows.chunks(LANES * P::WORDS)) {
-            let (mut level, mut len) = ([P::empty(simd); LANES], rows.len() / P::WORDS);
-            for (partial, row) in level.iter_mut().zip(rows.chunks_exact(P::WORDS)) {
-                *partial = P::load(simd, row);
-            }
-            for _ in 0..LANES.ilog2() {
-                len = len.div_ceil(2);
-                for at in 0..len {
-                    level[at] = level[2 * at].merge_pairs(level[2 * at + 1]);
-                }
-            }
-            level[0].store(into);
-        }
-    })
-}
-
-fn finish<S: Simd, P: Finish<S>>(
-    simd: S,
-    finishing: &Finishing<'_>,
-    results: &mut [Word],
-    undecided: &mut Vec<usize>,
-) {
-    let &Finishing { ending, groups, outputs, size, count } = finishing;
-    vectorize!(simd, {
-        for group in 0..outputs.div_ceil(LANES) {
-            let count = match count {
-                Some(count) => splat(simd, count),
-                None => groups.counts[group].load(simd),
-            };
-            let partial = P::load(simd, &groups.partials[group * P::WORDS..]);
-            let outcome = partial.finish(ending, count, groups.origins[group].load(simd));
-            let bits = outcome.bits.to_array();
-            match size {
-                1 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u8),
-                2 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u16),
-                4 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u32),
-                _ => bytemuck::cast_slice_mut(results)[group] = bits,
-            }
-            if !outcome.decided.all_true() {
-                let (decided, first) = (outcome.decided.to_bitmask(), group * LANES);
-                undecided.extend(
-                    (first..outputs.min(first + LANES)).filter(|at| decided >> (at - first) & 1 == 0),
-                );
-            }
-        }
-    })
 }

@@ -8,6 +8,7 @@ mod convert;
 mod families;
 mod finish;
 mod float_mode;
+mod groups;
 mod kernel;
 mod load;
 mod partial;

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::{AHEAD, BLOCK, Walker, Workspace, chunks, lanes, lanes_mut};
 use crate::cpu::families::Steps;
-use crate::cpu::kernel::{Groups, MAX_STEPS, Plane, Tile};
+use crate::cpu::groups::Groups;
+use crate::cpu::kernel::{MAX_STEPS, Plane, Tile};
 use crate::cpu::load::{Patch, Rows, Scratch};
 use crate::cpu::simd::*;
 use crate::op::Family;

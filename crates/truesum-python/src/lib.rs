@@ -1,0 +1,168 @@
+//! The native half of the `truesum` Python package. `python/truesum` adapts other libraries' arrays to
+//! the two forms that this takes: NumPy arrays and DLPack capsules.
+
+mod dlpack;
+mod errors;
+mod ndarray;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use errors::translate;
+use numpy::PyUntypedArray;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyCapsule, PyList, PyTuple};
+use smallvec::{SmallVec, smallvec};
+use truesum::{Device, Op, Reduction, Scalar, View};
+
+/// Shorter reductions keep the GIL, since getting it back could take far longer than they do.
+const RELEASE_GIL_FROM: usize = 1 << 12;
+
+/// An array that the caller keeps alive for the length of the call.
+enum Input<'a> {
+    NumPy(View<'a>),
+    Tensor(Box<dlpack::Tensor<'a>>),
+}
+
+impl<'a> Input<'a> {
+    fn new(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a>> {
+        match object.cast::<PyUntypedArray>() {
+            Ok(array) => ndarray::view(array).map(Input::NumPy),
+            Err(_) => Ok(Input::Tensor(Box::new(dlpack::Tensor::new(object.cast::<PyCapsule>()?)?))),
+        }
+    }
+
+    fn view(&self) -> PyResult<View<'_>> {
+        match self {
+            Input::NumPy(view) => Ok(view.clone()),
+            Input::Tensor(tensor) => tensor.view().map_err(translate),
+        }
+    }
+}
+
+fn axes_of(axis: &Bound<'_, PyAny>) -> PyResult<SmallVec<[isize; 4]>> {
+    let one = |axis: &Bound<'_, PyAny>| match axis.is_instance_of::<PyBool>() {
+        true => Err(PyTypeError::new_err("an axis must be an integer, not a bool")),
+        false => axis.extract(),
+    };
+    if axis.is_instance_of::<PyTuple>() || axis.is_instance_of::<PyList>() {
+        return axis.try_iter()?.map(|axis| one(&axis?)).collect();
+    }
+    Ok(smallvec![one(axis)?])
+}
+
+fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let whole = value.extract().map(Scalar::Int).or_else(|_| value.extract().map(Scalar::UInt));
+    whole.or_else(|_| value.extract().map(Scalar::Float))
+}
+
+/// Reduces `a`. The result is NumPy's, or with `export` an object that has `__dlpack__`.
+#[pyfunction]
+#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=0, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
+#[allow(clippy::too_many_arguments)]
+fn reduce<'py>(
+    op: &str,
+    a: &Bound<'py, PyAny>,
+    axis: Option<&Bound<'py, PyAny>>,
+    keepdims: &Bound<'py, PyAny>,
+    skip_nan: &Bound<'py, PyAny>,
+    device: Option<&str>,
+    ddof: i64,
+    initial: Option<&Bound<'py, PyAny>>,
+    second: Option<&Bound<'py, PyAny>>,
+    mask: Option<&Bound<'py, PyAny>>,
+    dtype: Option<&str>,
+    grid: Option<Vec<usize>>,
+    export: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, op) = (a.py(), op.parse::<Op>().map_err(translate)?);
+    let (input, second, mask) =
+        (Input::new(a)?, second.map(Input::new).transpose()?, mask.map(Input::new).transpose()?);
+    let values = input.view()?;
+    let ddof = ddof.try_into().map_err(|_| PyValueError::new_err("ddof must not be negative"))?;
+
+    let mut reduction =
+        Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?).ddof(ddof);
+    if let Some(axis) = axis {
+        // NumPy lets a scalar pass for one element in its ufuncs' reductions, but not in its statistics.
+        let lenient =
+            values.shape().is_empty() && !matches!(op, Op::Mean | Op::Var | Op::Std | Op::Average | Op::Dot);
+        if !(lenient && matches!(axis.extract(), Ok(0 | -1i8))) {
+            reduction = reduction.axes(&axes_of(axis)?);
+        }
+    }
+    if let Some(grid) = grid {
+        reduction = reduction.coarsen(&grid);
+    }
+    if let Some(dtype) = dtype {
+        reduction = reduction.dtype(dtype.parse().map_err(translate)?);
+    }
+    if let Some(initial) = initial {
+        reduction = reduction.initial(scalar_of(initial)?);
+    }
+    if let Some(second) = &second {
+        reduction = reduction.with(second.view()?);
+    }
+    if let Some(mask) = &mask {
+        reduction = reduction.mask(mask.view()?);
+    }
+
+    let is_brief = values.len() < RELEASE_GIL_FROM
+        && device.is_none()
+        && second.is_none()
+        && values.device() == Device::CPU;
+    let run = || {
+        let result = match device {
+            Some(name) => reduction.device(Device::open(name)?).run(&values),
+            None => reduction.run(&values),
+        };
+        if export { result } else { result?.into_device(&Device::CPU) }
+    };
+    let result = if is_brief { run() } else { py.detach(run) }.map_err(translate)?;
+    if export {
+        Ok(Bound::new(py, dlpack::DeviceArray::new(result))?.into_any())
+    } else {
+        ndarray::from_array(py, result)
+    }
+}
+
+/// The names of the devices that can be used, `cpu` first.
+#[pyfunction]
+fn devices(py: Python<'_>) -> Vec<String> {
+    py.detach(|| Device::all().iter().map(Device::to_string).collect())
+}
+
+/// Sets how many threads the CPU uses, from 1 to 1024. No result depends on it.
+#[pyfunction]
+fn set_threads(n: i64) -> PyResult<()> {
+    let n = n.try_into().map_err(|_| PyValueError::new_err("the number of threads must be positive"))?;
+    truesum::set_threads(n).map_err(translate)
+}
+
+/// How many threads the CPU uses.
+#[pyfunction]
+fn get_threads() -> PyResult<usize> {
+    truesum::Cpu::new().threads_in_use().map_err(translate)
+}
+
+#[pyfunction]
+fn search_nvrtc_in(folder: PathBuf) {
+    truesum::driver::nvrtc::search_in(folder);
+}
+
+#[pyfunction]
+fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+    py.detach(|| truesum_cli::run(args))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

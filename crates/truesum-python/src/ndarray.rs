@@ -1,0 +1,99 @@
+//! NumPy arrays in and out, with no copy.
+
+use std::ptr::null_mut;
+
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, npy_intp};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use truesum::{Array, DType, View};
+
+use crate::dlpack::DeviceArray;
+use crate::errors::translate;
+
+fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> PyResult<DType> {
+    use DType::*;
+    // Types that other packages add have numbers from 256 on, and any kind.
+    let kind = if descr.num() < 256 { descr.kind() } else { b'V' };
+    Ok(match (kind, descr.itemsize()) {
+        (b'b', 1) => Bool,
+        (b'u', size @ (1 | 2 | 4 | 8)) => [U8, U16, U32, U64][size.ilog2() as usize],
+        (b'i', size @ (1 | 2 | 4 | 8)) => [I8, I16, I32, I64][size.ilog2() as usize],
+        (b'f', size @ (2 | 4 | 8)) => [F16, F32, F64][size.ilog2() as usize - 1],
+        (b'c', 8) => C64,
+        (b'c', 16) => C128,
+        (b'V', 2) if descr.getattr("name")?.eq("bfloat16")? => BF16,
+        _ => return Err(PyTypeError::new_err(format!("truesum cannot reduce an array of dtype {descr}"))),
+    })
+}
+
+pub fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<View<'a>> {
+    let descr = array.dtype();
+    // SAFETY: NumPy keeps the elements alive while the array is. As with its own functions, another
+    // thread that writes them meanwhile gets unspecified numbers.
+    let view = unsafe {
+        View::from_raw_parts(
+            (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
+            dtype_of(&descr)?,
+            array.shape(),
+            array.strides(),
+        )
+    };
+    let view = view.map_err(translate)?;
+    Ok(if descr.is_native_byteorder() == Some(false) { view.swap_bytes() } else { view })
+}
+
+fn descr_of(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyArrayDescr>> {
+    static DESCRS: [PyOnceLock<Py<PyArrayDescr>>; DType::ALL.len()] =
+        [const { PyOnceLock::new() }; DType::ALL.len()];
+    let make = || {
+        if dtype == DType::BF16 {
+            py.import("ml_dtypes")?;
+        }
+        PyArrayDescr::new(py, dtype.numpy_name()).map(Bound::unbind)
+    };
+    Ok(DESCRS[dtype as usize].get_or_try_init(py, make)?.bind(py))
+}
+
+/// A host array as a NumPy scalar, or as a NumPy array that owns it.
+pub fn from_array(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyAny>> {
+    let descr = descr_of(py, array.dtype())?;
+    let data = |array: &Array| array.as_bytes().unwrap_or_default().as_ptr().cast_mut().cast();
+    // NumPy makes a scalar of another package's type only by way of an array.
+    if array.shape().is_empty() && array.dtype() != DType::BF16 {
+        // SAFETY: the data is one element of this type, which NumPy copies.
+        return unsafe {
+            Bound::from_owned_ptr_or_err(
+                py,
+                PY_ARRAY_API.PyArray_Scalar(py, data(&array), descr.as_dtype_ptr(), null_mut()),
+            )
+        };
+    }
+    let mut shape: Vec<_> = array.shape().iter().map(|&len| len as npy_intp).collect();
+    let owner = Bound::new(py, DeviceArray::new(array))?;
+    // SAFETY: the data has this shape and type in C order, and lives as long as the base object. NumPy
+    // takes over the references to the descriptor and to the base.
+    let result = unsafe {
+        let (class, descr) =
+            (npyffi::get_type_object(py, NpyTypes::PyArray_Type), descr.clone().into_dtype_ptr());
+        let (rank, data) = (shape.len() as i32, data(owner.get().array()));
+        let made = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            class,
+            descr,
+            rank,
+            shape.as_mut_ptr(),
+            null_mut(),
+            data,
+            NPY_ARRAY_WRITEABLE,
+            null_mut(),
+        );
+        let result = Bound::from_owned_ptr_or_err(py, made)?;
+        if PY_ARRAY_API.PyArray_SetBaseObject(py, made.cast(), owner.into_ptr()) < 0 {
+            return Err(PyErr::fetch(py));
+        }
+        result
+    };
+    if shape.is_empty() { result.get_item(()) } else { Ok(result) }
+}

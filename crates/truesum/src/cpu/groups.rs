@@ -1,0 +1,91 @@
+//! Estimates in memory, and the steps that depend only on their kind of partial. Families that share a
+//! partial share this code.
+
+use super::finish::{Ending, Finish};
+use super::partial::Partial;
+use super::simd::*;
+
+/// Estimates, eight lanes to a group.
+#[derive(Default)]
+pub(super) struct Groups {
+    pub partials: Vec<Word>,
+    /// Kept only for masked jobs.
+    pub counts: Vec<Word>,
+    pub origins: Vec<Word>,
+}
+
+impl Groups {
+    pub fn make_room(&mut self, groups: usize, words: usize) {
+        reserve(&mut self.partials, groups * words * size_of::<Word>());
+        reserve(&mut self.counts, groups * size_of::<Word>());
+        reserve(&mut self.origins, groups * size_of::<Word>());
+    }
+}
+
+pub(super) struct Finishing<'a> {
+    pub ending: &'a Ending,
+    pub groups: &'a Groups,
+    pub outputs: usize,
+    /// Bytes in each result.
+    pub size: usize,
+    /// Every output's number of elements, unless the groups kept their own.
+    pub count: Option<f64>,
+}
+
+pub(super) fn merge<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], from: &[Word]) {
+    vectorize!(simd, {
+        for (into, from) in into.chunks_exact_mut(P::WORDS).zip(from.chunks_exact(P::WORDS)) {
+            P::load(simd, into).merge(P::load(simd, from)).store(into);
+        }
+    })
+}
+
+pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &[Word]) {
+    vectorize!(simd, {
+        for (into, rows) in into.chunks_exact_mut(P::WORDS).zip(rows.chunks(LANES * P::WORDS)) {
+            let (mut level, mut len) = ([P::empty(simd); LANES], rows.len() / P::WORDS);
+            for (partial, row) in level.iter_mut().zip(rows.chunks_exact(P::WORDS)) {
+                *partial = P::load(simd, row);
+            }
+            for _ in 0..LANES.ilog2() {
+                len = len.div_ceil(2);
+                for at in 0..len {
+                    level[at] = level[2 * at].merge_pairs(level[2 * at + 1]);
+                }
+            }
+            level[0].store(into);
+        }
+    })
+}
+
+pub(super) fn finish<S: Simd, P: Finish<S>>(
+    simd: S,
+    finishing: &Finishing<'_>,
+    results: &mut [Word],
+    undecided: &mut Vec<usize>,
+) {
+    let &Finishing { ending, groups, outputs, size, count } = finishing;
+    vectorize!(simd, {
+        for group in 0..outputs.div_ceil(LANES) {
+            let count = match count {
+                Some(count) => splat(simd, count),
+                None => groups.counts[group].load(simd),
+            };
+            let partial = P::load(simd, &groups.partials[group * P::WORDS..]);
+            let outcome = partial.finish(ending, count, groups.origins[group].load(simd));
+            let bits = outcome.bits.to_array();
+            match size {
+                1 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u8),
+                2 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u16),
+                4 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u32),
+                _ => bytemuck::cast_slice_mut(results)[group] = bits,
+            }
+            if !outcome.decided.all_true() {
+                let (decided, first) = (outcome.decided.to_bitmask(), group * LANES);
+                undecided.extend(
+                    (first..outputs.min(first + LANES)).filter(|at| decided >> (at - first) & 1 == 0),
+                );
+            }
+        }
+    })
+}

@@ -1,0 +1,144 @@
+"""Other libraries' arrays, through DLPack. The CUDA cases need a GPU and that library."""
+
+import gc
+import os
+
+import numpy as np
+import pytest
+from conftest import assert_same, require
+
+import truesum
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+
+class Foreign:
+    """An array of no known library, from before DLPack 1."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+@pytest.fixture(params=["torch cpu", "jax cpu", "torch cuda", "cupy cuda", "jax cuda"])
+def library(request):
+    """A pair of functions: from NumPy to the library, and back."""
+    name, place = request.param.split()
+    require(place)
+    module = pytest.importorskip(name)
+    if name == "torch":
+        return lambda a: module.from_numpy(a).to(place), lambda t: t.cpu().numpy()
+    if name == "cupy":
+        return module.asarray, module.asnumpy
+    return lambda a: module.device_put(a, module.devices(place)[0]), np.asarray
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def place(request):
+    return require(request.param)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "max", "argmin", "any", "logsumexp"])
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i4"])
+def test_results_come_back_as_the_same_kind_with_the_cpus_bits(library, name, dtype, rng):
+    (there, back), function = library, getattr(truesum, name)
+    a = (10 * rng.standard_normal((37, 64, 5))).astype(dtype)
+    theirs = there(a)
+    for axis in (None, 1, (0, 2)):
+        result = function(theirs, axis)
+        assert type(result) is type(theirs)
+        assert result.__dlpack_device__() == theirs.__dlpack_device__()
+        assert_same(back(result), function(a, axis))
+
+
+def test_views_masks_weights_and_other_devices(library, rng):
+    (there, back), a = library, rng.standard_normal((30, 41), dtype="f4")
+    theirs, weights = there(a), np.abs(a[0])
+    assert_same(back(truesum.sum(theirs.T[1:, ::2], 0)), truesum.sum(a.T[1:, ::2], 0))
+    assert_same(back(truesum.mean(theirs, 1, where=theirs > 0)), truesum.mean(a, 1, where=a > 0))
+    assert_same(back(truesum.average(theirs, 1, weights)), truesum.average(a, 1, weights))
+    assert_same(truesum.dot(a, theirs, 0), truesum.dot(a, a, 0))
+    assert_same(back(truesum.std(theirs, 0, device="cpu")), truesum.std(a, 0))
+    assert_same(truesum.sum(theirs, 0, out=np.zeros(41)), truesum.sum(a, 0, dtype="f8"))
+    assert_same(back(truesum.sum(theirs[:0], 0)), np.zeros(41, "f4"))
+
+
+def test_results_outlive_later_calls(library):
+    (there, back), ones = library, np.ones((2, 1000), "f4")
+    results = [truesum.sum(there(ones * k), 0) for k in range(20)][::2]
+    gc.collect()
+    results += [truesum.sum(there(ones * k), 0) for k in range(20, 40, 2)]
+    assert [back(result)[-1] for result in results] == list(range(0, 80, 4))
+
+
+def test_an_unknown_producer(torch, place):
+    result = truesum.sum(Foreign(torch.ones(3, 2, device=place)), 0)
+    assert type(result) is (np.ndarray if place == "cpu" else truesum.DeviceArray)
+    assert torch.from_dlpack(result).tolist() == [3, 3]
+
+
+def test_torch_types_and_out(torch, place):
+    ones = torch.ones(1000, 2, dtype=torch.bfloat16, device=place)
+    result = truesum.sum(ones, 0)
+    assert (result.dtype, result.tolist()) == (torch.bfloat16, [1000, 1000])
+    assert truesum.sum(ones[1:], dtype=torch.float32).item() == 1998
+    assert truesum.sum(torch.tensor([1 + 2j, 3j], device=place).conj()).item() == 1 - 5j
+    out = torch.zeros(2, device=place)
+    assert truesum.sum(ones[1:], 0, out=out) is out
+    assert out.tolist() == [999, 999]
+
+
+@pytest.mark.filterwarnings("ignore:.*prototype")
+def test_tensors_that_carry_more_than_numbers_are_refused(torch):
+    learned = torch.nn.Parameter(torch.ones(3))
+    with pytest.raises(RuntimeError, match="requires_grad"):
+        truesum.sum(learned)
+    with torch.no_grad():
+        assert truesum.sum(learned) == 3
+    with pytest.raises(TypeError, match="MaskedTensor"):
+        truesum.sum(torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])))
+    with pytest.raises(TypeError, match="sparse"):
+        truesum.sum(torch.eye(2).to_sparse())
+
+
+def test_a_traced_jax_array_is_refused():
+    jax = pytest.importorskip("jax")
+    with pytest.raises(TypeError, match="traced"):
+        jax.grad(truesum.sum)(jax.numpy.ones(3))
+
+
+def test_negative_strides_on_the_gpu(rng):
+    require("cuda")
+    cupy, a = pytest.importorskip("cupy"), rng.standard_normal((50, 70))
+    assert_same(truesum.argmax(cupy.asarray(a)[::-1, ::-3], 1).get(), a[::-1, ::-3].argmax(1))
+
+
+def test_work_on_the_callers_torch_stream_is_waited_for(torch):
+    require("cuda")
+    x = torch.zeros(1 << 20, device="cuda")
+    truesum.sum(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        assert truesum.sum(x.add_(1)).item() == 1 << 20
+
+
+def test_work_on_the_callers_cupy_stream_is_waited_for():
+    require("cuda")
+    cupy = pytest.importorskip("cupy")
+    slowly_one = cupy.ElementwiseKernel(
+        "", "float32 y", "for (auto t = clock64(); clock64() - t < 200000000;); y = 1"
+    )
+    x = cupy.zeros(1024, "f4")
+    truesum.sum(x)
+    with cupy.cuda.Stream(non_blocking=True):
+        assert truesum.sum(slowly_one(x)).item() == 1024

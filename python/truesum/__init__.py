@@ -1,0 +1,98 @@
+"""Reductions with one right answer: exact, rounded once, the same bits on every CPU and GPU.
+
+Replace ``np.`` with ``truesum.`` on a reduction:
+
+>>> import truesum
+>>> float(truesum.sum([1e308, 1e308, -1e308]))
+1e+308
+"""
+
+import importlib.util
+import os
+
+from . import _native
+from ._native import DeviceArray, devices, get_threads, set_threads
+from ._reductions import (
+    all,
+    amax,
+    amin,
+    any,
+    argmax,
+    argmin,
+    average,
+    coarsen,
+    count_nonzero,
+    dot,
+    log_sum,
+    logsumexp,
+    max,
+    mean,
+    min,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+    norm1,
+    norm2,
+    prod,
+    std,
+    sum,
+    sum_squares,
+    var,
+)
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "DeviceArray",
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "average",
+    "coarsen",
+    "count_nonzero",
+    "devices",
+    "dot",
+    "get_threads",
+    "log_sum",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "norm1",
+    "norm2",
+    "prod",
+    "set_threads",
+    "std",
+    "sum",
+    "sum_squares",
+    "var",
+]
+
+
+def _offer_nvrtc_from_pip() -> None:
+    """NVIDIA's packages, which PyTorch and JAX bring along, put the compiler off the loader's path."""
+    spec = importlib.util.find_spec("nvidia")
+    for root in (spec and spec.submodule_search_locations) or ():
+        for folder in ("cu13/lib", "cu13/bin/x86_64", "cuda_nvrtc/lib", "cuda_nvrtc/bin"):
+            _native.search_nvrtc_in(os.path.join(root, folder))
+
+
+_offer_nvrtc_from_pip()

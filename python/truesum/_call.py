@@ -1,0 +1,69 @@
+"""The one path from every public function to the native module."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Restore, adopt, type_name
+
+Axis = int | Sequence[int] | None
+
+
+def reduce(
+    op: str,
+    a: Any,
+    axis: Axis,
+    dtype: Any,
+    out: Any,
+    keepdims: bool,
+    where: Any,
+    skip_nan: bool,
+    device: Any,
+    ddof: int = 0,
+    initial: Any = None,
+    second: Any = None,
+    grid: Sequence[int] | None = None,
+) -> Any:
+    device = device if device is None else str(device)
+    is_plain = dtype is None and out is None and where is None and second is None and grid is None
+    if is_plain and type(a) is np.ndarray:
+        return _native.reduce(op, a, axis, keepdims, skip_nan, device, ddof, initial)
+
+    if second is not None:
+        a, second = _weak_scalar(a, second), _weak_scalar(second, a)
+    a, restore = adopt(a)
+    second = second if second is None else adopt(second)[0]
+    mask = None if where is None or where is True else adopt(where)[0]
+    dtype = dtype if dtype is None else type_name(dtype)
+    if out is not None:
+        dtype, restore = _target(out, dtype)
+    export = restore is not None
+    result = _native.reduce(
+        op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export
+    )
+    result = result if restore is None else restore(result)
+    if out is None:
+        return result
+    if tuple(out.shape) != tuple(result.shape):
+        raise ValueError(f"out has the shape {tuple(out.shape)}, but the result has {tuple(result.shape)}")
+    out[...] = result
+    return out
+
+
+def _weak_scalar(value: Any, other: Any) -> Any:
+    """A Python number beside a NumPy array, in the type that NumPy would give it."""
+    if type(value) in (int, float) and isinstance(other, np.ndarray):
+        return np.asarray(value, np.result_type(other, value))
+    return value
+
+
+def _target(out: Any, dtype: str | None) -> tuple[str, Restore]:
+    """The type to round to, once, and the kind of array that can be assigned to ``out``."""
+    if not hasattr(out, "__dlpack__") or isinstance(out, np.generic):
+        raise TypeError(f"out must be an array, not {type(out).__name__}")
+    own = type_name(out.dtype)
+    if dtype is not None and dtype != own:
+        raise TypeError(f"dtype is {dtype} but out holds {own}, which would round the result twice")
+    return own, adopt(out)[1]

@@ -1,0 +1,42 @@
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, final
+
+VERSION: str
+
+@final
+class DeviceArray:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: object = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+def reduce(
+    op: str,
+    a: object,
+    axis: object,
+    keepdims: object,
+    skip_nan: object,
+    device: str | None,
+    ddof: int = 0,
+    initial: object = None,
+    second: object = None,
+    mask: object = None,
+    dtype: str | None = None,
+    grid: Sequence[int] | None = None,
+    export: bool = False,
+) -> Any: ...
+def devices() -> list[str]: ...
+def get_threads() -> int: ...
+def set_threads(n: int) -> None: ...
+def search_nvrtc_in(folder: str | PathLike[str]) -> None: ...
+def run_command(args: Sequence[str]) -> int: ...
