@@ -10,6 +10,8 @@ typedef long long i64;
 typedef unsigned long long u64;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE) void
+// A kernel whose registers are limited so that this many groups fit on a multiprocessor.
+#define RESIDENT_KERNEL(groups) extern "C" __global__ __launch_bounds__(GROUP_SIZE, groups) void
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL

@@ -41,10 +41,15 @@ INLINE void add_chunks(const Job* job, Inputs inputs, const Offsets* starts, Off
     }
 }
 
-KERNEL estimate(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
+// Enough groups at once to keep memory busy, where the totals leave registers for that.
+#define TOTALS_BYTES (sizeof(Partial) * (ONE_TILE ? 1 : OUTS))
+
+RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
     SHARED Partial shared[ONE_LANE ? 1 : GROUP_SIZE];
     Inputs inputs = GATHER_INPUTS;
+    // What the variant implies is spelt out, so that the compiler sees constants.
     if (ONE_LANE) job.lanes = 1, job.items = GROUP_SIZE;
+    if (RUN_WIDTH > 1) job.reduced.inner.step.values = INPUT_SIZE;
     u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job.lanes - 1) : THREAD_ID / job.items;
     u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job.lanes - 1) : THREAD_ID - lane * job.items;
     u64 group = job.first_group + GROUP_ID, split = SPLIT ? divide(group, job.item_groups) : 0;

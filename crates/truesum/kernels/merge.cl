@@ -1,5 +1,8 @@
 // Joins each output's partials. Slot 0 carries the total from one piece of a host array to the next.
 
+// Loads in flight at once. This kernel is all latency.
+#define BATCH 5
+
 KERNEL merge_splits(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
     SHARED Partial shared[GROUP_SIZE];
     Inputs inputs = GATHER_INPUTS;
@@ -7,8 +10,13 @@ KERNEL merge_splits(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
     u64 output = (job.first_group + GROUP_ID) * job.items + THREAD_ID / job.lanes;
 
     Partial total = empty_partial();
-    for (u32 slot = job.first_slot + lane; slot < job.end_slot && output < job.outputs; slot += job.lanes) {
-        total = merge_partials(total, partials[slot * job.outputs + output]);
+    for (u32 first = job.first_slot + lane; first < job.end_slot && output < job.outputs; first += BATCH * job.lanes) {
+        Partial loaded[BATCH];
+        UNROLL for (int at = 0; at < BATCH; at++) {
+            u32 slot = first + at * job.lanes;
+            loaded[at] = slot < job.end_slot ? partials[slot * job.outputs + output] : empty_partial();
+        }
+        UNROLL for (int at = 0; at < BATCH; at++) total = merge_partials(total, loaded[at]);
     }
     total = merge_lanes(total, lane, job.lanes, 1, true, shared);
 

@@ -55,9 +55,38 @@ impl Ending {
 pub(super) trait Finish<S: Simd>: Partial<S> {
     /// `count` is the elements of each output, and `origin` what its family measured them from.
     fn finish(self, ending: &Ending, count: f64x8<S>, origin: f64x8<S>) -> Outcome<S>;
+
+    /// A shortcut for a whole batch in the commonest case. Returns whether it applied.
+    #[inline(always)]
+    fn finish_all_plainly(_: S, _: &Ending, _partials: &[Word], _count: f64, _results: &mut [Word]) -> bool {
+        false
+    }
 }
 
+/// Up to this count, rounding a mean to f64 and then to a narrow format is harmless. For a tie m of that
+/// format, count * m is an f64, so a sum that differs from it does so by more than u |sum|, and the
+/// quotient rounds past m.
+const PLAIN_MEAN_COUNT: f64 = two_to(28);
+
 impl<S: Simd> Finish<S> for Ball<S> {
+    /// Short f32 rows spend as long in finishing as in adding, and their sums are nearly always one f64.
+    #[inline(always)]
+    fn finish_all_plainly(simd: S, ending: &Ending, partials: &[Word], count: f64, results: &mut [Word]) -> bool {
+        let divides = match (ending.rule.op, ending.format) {
+            (Op::Sum | Op::Norm1, Some(Format::F32)) => false,
+            (Op::Mean, Some(Format::F32)) if count < PLAIN_MEAN_COUNT => true,
+            _ => return false,
+        };
+        let mut rest = u64x8::splat(simd, 0);
+        for (partial, result) in partials.chunks_exact(Self::WORDS).zip(bytemuck::cast_slice_mut::<_, [f32; LANES]>(results)) {
+            let Ball { high, low, error } = Ball::load(simd, partial);
+            rest |= low.to_bits() | error.to_bits();
+            let rounded = f32x8::load_array(simd, if divides { high / count } else { high }.to_array().map(|x| x as f32));
+            *result = rounded.is_number().select(rounded, f32x8::splat(simd, f32::from_bits(0x7fc0_0000))).to_array();
+        }
+        (rest << 1).simd_eq(0).all_true()
+    }
+
     #[inline(always)]
     fn finish(self, ending: &Ending, count: f64x8<S>, _: f64x8<S>) -> Outcome<S> {
         let (simd, sum) = (count.simd, self.high);
@@ -65,9 +94,7 @@ impl<S: Simd> Finish<S> for Ball<S> {
         match (ending.rule.op, ending.format) {
             (Op::Any, _) => Outcome::certain(sum.simd_gt(0.0).to_vector().cast_unsigned() & 1),
             (Op::All, _) => Outcome::certain(sum.simd_eq(count).to_vector().cast_unsigned() & 1),
-            // Rounding the quotient twice is harmless. For a tie m of a narrow format, count * m is an f64,
-            // so a sum that differs from it does so by more than u |sum|, and the quotient rounds past m.
-            (Op::Mean, Some(format)) if is_one_number && count.simd_lt(two_to(28)).all_true() => {
+            (Op::Mean, Some(format)) if is_one_number && count.simd_lt(PLAIN_MEAN_COUNT).all_true() => {
                 Outcome::certain(encode(sum / count, format))
             }
             (Op::Mean, Some(format)) => {

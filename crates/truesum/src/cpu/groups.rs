@@ -40,21 +40,17 @@ pub(super) fn merge<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], from: &[
     })
 }
 
-pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &[Word]) {
+pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &mut [Word]) {
     vectorize!(simd, {
-        for (into, rows) in into.chunks_exact_mut(P::WORDS).zip(rows.chunks(LANES * P::WORDS)) {
-            let (mut level, mut len) = ([P::empty(simd); LANES], rows.len() / P::WORDS);
-            for (partial, row) in level.iter_mut().zip(rows.chunks_exact(P::WORDS)) {
-                *partial = P::load(simd, row);
+        let mut len = rows.len() / P::WORDS;
+        for _ in 0..LANES.ilog2() {
+            len /= 2;
+            for at in 0..len {
+                let pair = &rows[2 * at * P::WORDS..][..2 * P::WORDS];
+                P::load(simd, pair).merge_pairs(P::load(simd, &pair[P::WORDS..])).store(&mut rows[at * P::WORDS..]);
             }
-            for _ in 0..LANES.ilog2() {
-                len = len.div_ceil(2);
-                for at in 0..len {
-                    level[at] = level[2 * at].merge_pairs(level[2 * at + 1]);
-                }
-            }
-            level[0].store(into);
         }
+        into[..len * P::WORDS].copy_from_slice(&rows[..len * P::WORDS]);
     })
 }
 
@@ -66,6 +62,13 @@ pub(super) fn finish<S: Simd, P: Finish<S>>(
 ) {
     let &Finishing { ending, groups, outputs, size, count } = finishing;
     vectorize!(simd, {
+        let partials = &groups.partials[..outputs.div_ceil(LANES) * P::WORDS];
+        if count.is_some_and(
+            #[inline(always)]
+            |count| P::finish_all_plainly(simd, ending, partials, count, results),
+        ) {
+            return;
+        }
         for group in 0..outputs.div_ceil(LANES) {
             let count = match count {
                 Some(count) => splat(simd, count),

@@ -61,10 +61,20 @@ pub(super) trait Kernel: Sync {
     /// Every vector of the tile, and its tail, must be readable.
     unsafe fn accumulate(&self, tile: &Tile, groups: &mut Groups, first: usize, states: &mut Vec<Word>);
 
+    /// Whether [`Kernel::whole_rows`] exists.
+    fn joins_lanes(&self) -> bool;
+
+    /// Takes each group of an unmasked tile as all the elements of one output, from output `first` on,
+    /// which is a multiple of eight.
+    ///
+    /// # Safety
+    /// As [`Kernel::accumulate`].
+    unsafe fn whole_rows(&self, tile: &Tile, outputs: &mut Groups, first: usize);
+
     fn merge(&self, into: &mut [Word], from: &[Word]);
 
-    /// Joins the lanes of each group of `rows` into one lane of `into`.
-    fn fold_rows(&self, into: &mut [Word], rows: &[Word]);
+    /// Joins the lanes of each group of `rows`, which come in eights, into one lane of `into`.
+    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word]);
 
     /// Writes the results side by side, and lists those that are undecided.
     fn finish(&self, finishing: &Finishing<'_>, results: &mut [Word], undecided: &mut Vec<usize>);
@@ -202,6 +212,34 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
             start = end;
         }
     }
+
+    /// # Safety
+    /// As [`Kernel::accumulate`].
+    #[inline(always)]
+    unsafe fn run_whole_rows(simd: S, tile: &Tile, outputs: &mut Groups, first: usize) {
+        let (tile, plane) = (&Tile { ..*tile }, tile.planes[VALUES]);
+        let elements = Steps { count: tile.steps.count * LANES + tile.tail, ..tile.steps };
+        let mut rows = [F::begin(splat(simd, 0.0)); LANES];
+        for group in 0..tile.groups.div_ceil(LANES) {
+            let origins = outputs.origins[first + group];
+            for (lane, row) in rows.iter_mut().enumerate().take(tile.groups - group * LANES) {
+                let (mut state, mut at) = (F::begin(splat(simd, origins.0[lane])), plane.at(group * LANES + lane, 0));
+                // SAFETY: these are the tile's steps.
+                unsafe {
+                    for _ in 0..tile.steps.count {
+                        Self::step::<false>(simd, tile, &mut state, [at; 3], LANES);
+                        at = at.wrapping_add(LANES * size_of::<T>());
+                    }
+                    if tile.tail > 0 {
+                        Self::step::<false>(simd, tile, &mut state, [at; 3], tile.tail);
+                    }
+                }
+                *row = state;
+            }
+            let partial = F::join_lanes(rows).close(elements, origins.load(simd));
+            partial.store(&mut outputs.partials[(first + group) * F::Partial::WORDS..]);
+        }
+    }
 }
 
 impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S, T, F> {
@@ -229,7 +267,18 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
         groups::merge::<S, F::Partial>(self.0, into, from);
     }
 
-    fn fold_rows(&self, into: &mut [Word], rows: &[Word]) {
+    fn joins_lanes(&self) -> bool {
+        F::JOINS_LANES
+    }
+
+    unsafe fn whole_rows(&self, tile: &Tile, outputs: &mut Groups, first: usize) {
+        if F::JOINS_LANES {
+            // SAFETY: the caller's promise.
+            vectorize!(self.0, unsafe { Self::run_whole_rows(self.0, tile, outputs, first / LANES) });
+        }
+    }
+
+    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word]) {
         groups::fold_rows::<S, F::Partial>(self.0, into, rows);
     }
 

@@ -1,7 +1,7 @@
 //! The vector types that kernels are written in: eight lanes, on every instruction set.
 
 pub(super) use fearless_simd::prelude::*;
-pub(super) use fearless_simd::{f32x8, f64x8, i32x8, i64x8, mask32x8, mask64x8, u32x8, u32x16, u64x8};
+pub(super) use fearless_simd::{f32x8, f64x4, f64x8, i32x8, i64x8, mask32x8, mask64x8, u32x8, u32x16, u64x8};
 
 use super::InstructionSet;
 use crate::{Element, bf16, f16};
@@ -214,4 +214,44 @@ impl<S: Simd> Stored<S, f32x8<S>> for f16 {
         }
         f32x8::load_array(simd, elements.map(f16::to_f32))
     }
+}
+
+/// A vector whose lane r joins all the lanes of `rows[r]`. Only the last round of shuffles crosses 128-bit
+/// halves, which is slow on AVX2.
+#[inline(always)]
+pub(super) fn across_lanes<S: Simd>(rows: [u32x8<S>; LANES], join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S> + Copy) -> u32x8<S> {
+    /// Indices from 8 on pick from `b`. The compiler finds the instruction.
+    #[inline(always)]
+    fn round<S: Simd>(a: u32x8<S>, b: u32x8<S>, picks: [usize; LANES], apart: usize, join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S>) -> u32x8<S> {
+        let both = [a.to_array(), b.to_array()];
+        let (mut first, mut second) = ([0; LANES], [0; LANES]);
+        for lane in 0..LANES {
+            let (from, at) = (both[picks[lane] / LANES], picks[lane] % LANES);
+            (first[lane], second[lane]) = (from[at], from[at + apart]);
+        }
+        join(u32x8::load_array(a.simd, first), u32x8::load_array(a.simd, second))
+    }
+    const EVEN: [usize; LANES] = [0, 2, 8, 10, 4, 6, 12, 14];
+    let [a, b, c, d, e, f, g, h] = rows;
+    let low = round(round(a, b, EVEN, 1, join), round(c, d, EVEN, 1, join), EVEN, 1, join);
+    let high = round(round(e, f, EVEN, 1, join), round(g, h, EVEN, 1, join), EVEN, 1, join);
+    round(low, high, [0, 1, 2, 3, 8, 9, 10, 11], 4, join)
+}
+
+/// A vector whose lane r is the sum of the lanes of `rows[r]`, in no particular order.
+#[inline(always)]
+pub(super) fn sums_across_lanes<S: Simd>(rows: [f64x8<S>; LANES]) -> f64x8<S> {
+    #[inline(always)]
+    fn two<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x4<S> {
+        let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
+        let (a, b) = (a_low + a_high, b_low + b_high);
+        f64x4::load_array(a.simd, [a[0], b[0], a[2], b[2]]) + f64x4::load_array(a.simd, [a[1], b[1], a[3], b[3]])
+    }
+    #[inline(always)]
+    fn four<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> f64x4<S> {
+        let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
+        a_low.combine(b_low) + a_high.combine(b_high)
+    }
+    let [a, b, c, d, e, f, g, h] = rows;
+    four(two(a, b), two(c, d)).combine(four(two(e, f), two(g, h)))
 }

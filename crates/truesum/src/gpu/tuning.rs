@@ -6,6 +6,8 @@ use super::variant::PARTIAL_BYTES;
 use crate::plan::{Layout, Plan};
 
 fn knob(name: &str, default: usize) -> usize {
+    static ON: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    if !*ON.get_or_init(|| std::env::var("K_ON").is_ok()) { return default; }
     std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
@@ -88,7 +90,7 @@ impl Geometry {
     pub fn new(gpu: &Gpu, plan: &Plan, loads: &Loads<'_>, carried: bool) -> Geometry {
         let (outputs, kept, run, size) =
             (plan.outputs(), plan.inner_kept().len, plan.inner_reduced().len, loads.size);
-        let wanted_groups = gpu.info().compute_units * knob("K_G", 16);
+        let wanted_groups = gpu.info().compute_units * knob("K_G", 8);
         let (mut mapping, lanes, items) = if plan.reduced.len() == 1 && run <= 16 && outputs >= GROUP_SIZE {
             let tile = run.next_power_of_two().max(4);
             let width = tile.min(16 / size);
@@ -132,5 +134,5 @@ impl Geometry {
 
 /// Threads that join the partials of one output.
 pub(super) fn merge_lanes(slots: usize, outputs: usize) -> usize {
-    slots.div_ceil(4).min((1 << 16) / outputs).next_power_of_two().min(GROUP_SIZE)
+    slots.div_ceil(knob("K_ML", 4)).min((1 << 16) / outputs).next_power_of_two().min(GROUP_SIZE)
 }

@@ -46,6 +46,14 @@ pub(super) trait Family<S: Simd>: Copy {
 
     fn close(self, steps: Steps, origin: f64x8<S>) -> Self::Partial;
 
+    /// Whether [`Family::join_lanes`] exists. Without it, lanes are joined as partials, which costs more.
+    const JOINS_LANES: bool = false;
+
+    /// One state whose lane r stands for all the lanes of `rows[r]`.
+    fn join_lanes(_rows: [Self; LANES]) -> Self {
+        unreachable!("this family joins lanes as partials")
+    }
+
     #[inline(always)]
     fn is_number(x: Self::Lanes, _: &Keying) -> mask32x8<S> {
         x.is_number()

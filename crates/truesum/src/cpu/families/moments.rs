@@ -40,6 +40,14 @@ impl<S: Simd> Family<S> for NarrowMoments<S> {
         let squares_error = self.squares * (3.0 * (steps.count + 3) as f64 * two_to(-53));
         Rough { sum: self.sum, squares: self.squares, sum_error: splat(self.sum.simd, 0.0), squares_error }
     }
+
+    const JOINS_LANES: bool = true;
+
+    #[inline(always)]
+    fn join_lanes(rows: [Self; LANES]) -> Self {
+        let (sum, squares) = (sums_across_lanes(rows.map(|row| row.sum)), sums_across_lanes(rows.map(|row| row.squares)));
+        NarrowMoments { sum, squares, ..rows[0] }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -49,6 +49,17 @@ impl<S: Simd> Family<S> for NarrowSum<S> {
         let greatest = (self.greatest >> 1) & rounded.to_vector().cast_unsigned();
         Ball::around(self.sum, to_f64(greatest.bitcast()) * (steps.count.pow(2) as f64 * two_to(-53)))
     }
+
+    const JOINS_LANES: bool = true;
+
+    #[inline(always)]
+    fn join_lanes(rows: [Self; LANES]) -> Self {
+        NarrowSum {
+            sum: sums_across_lanes(rows.map(|row| row.sum)),
+            greatest: across_lanes(rows.map(|row| row.greatest), #[inline(always)] |a, b| a.max(b)),
+            least: across_lanes(rows.map(|row| row.least), #[inline(always)] |a, b| a.min(b)),
+        }
+    }
 }
 
 /// f64 elements in a compensated sum, beside their greatest and least nonzero magnitudes.

@@ -23,7 +23,7 @@ use crate::plan::{Dim, Layout, OUT, runs};
 const BLOCK: usize = 8192;
 
 /// Bytes that prefetches run ahead of loads, along consecutive memory.
-const AHEAD: isize = 2048;
+const AHEAD: isize = 3072;
 
 /// How the lanes of a vector lie in the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,8 +83,11 @@ impl<'a> Walker<'a> {
     pub fn new(job: &'a Job<'a>, level: Level, choice: &'a Choice, team: &'a Team) -> Walker<'a> {
         let (plan, loader) = (&job.plan, Loader::new(job, level, choice));
         let (kept, positions) = (plan.inner_kept(), plan.positions());
+        // A batch should repay its setup, stay in cache, and leave every thread some batches.
+        let shared_out = plan.outputs() / (8 * team.threads());
+        let rows_in_batch = (32 * BLOCK / positions).min(256).min(shared_out.max(BLOCK / positions)).max(LANES);
         let (course, stretch, batch_len) = match plan.layout() {
-            Layout::Rows => (Course::Rows, plan.outputs(), (4 * BLOCK / positions).clamp(LANES, 128)),
+            Layout::Rows => (Course::Rows, plan.outputs(), rows_in_batch),
             Layout::Columns if kept.len.saturating_mul(positions) >= BLOCK / 4 => {
                 (Course::Columns, kept.len, if loader.is_in_place(kept) { 2048 } else { 512 })
             }

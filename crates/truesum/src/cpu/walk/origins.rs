@@ -23,7 +23,12 @@ pub(super) fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
     let values = job.values();
     for run in runs(&job.plan.kept, outputs.clone()) {
         let (mut at, lanes) = (job.plan.start + run.at, &mut lanes_mut(origins)[run.first - outputs.start..]);
-        for origin in &mut lanes[..run.dim.len] {
+        let lanes = &mut lanes[..run.dim.len];
+        // SAFETY: the run's first elements are the plan's.
+        if maxima.is_none() && job.inputs[MASK].is_none() && unsafe { first_elements(values, at[VALUES], run.dim.step[VALUES], lanes) } {
+            continue;
+        }
+        for origin in lanes {
             // SAFETY: `at` is the first element of one of the plan's outputs.
             *origin = unsafe {
                 match maxima {
@@ -33,6 +38,29 @@ pub(super) fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
             };
             at = at + run.dim.step;
         }
+    }
+}
+
+/// The usual case, in a tight loop: native f32 or f64, all finite. Returns whether that held.
+///
+/// # Safety
+/// There must be an element at each of `origins.len()` steps from `first`.
+unsafe fn first_elements(values: Operand<'_>, first: isize, step: isize, origins: &mut [f64]) -> bool {
+    macro_rules! each {
+        ($type:ty) => {{
+            let (mut at, mut finite) = (values.memory.host(first), true);
+            for origin in origins {
+                // SAFETY: the caller's promise.
+                *origin = unsafe { at.cast::<$type>().read_unaligned() }.into();
+                (at, finite) = (at.wrapping_offset(step), finite & (origin.abs() < f64::INFINITY));
+            }
+            finite
+        }};
+    }
+    match (values.dtype, values.swapped) {
+        (DType::F32, false) => each!(f32),
+        (DType::F64, false) => each!(f64),
+        _ => false,
     }
 }
 

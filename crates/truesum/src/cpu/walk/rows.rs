@@ -16,10 +16,17 @@ const SHORT_RUN: usize = 128;
 /// The longest row that a kernel takes without closing a tile.
 const ONE_TILE: usize = MAX_STEPS * LANES;
 
+/// Up to this length, a row's lanes are joined before its tile is closed.
+const BRIEF_ROW: usize = 512;
+
 impl Walker<'_> {
     pub(super) fn along_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
         let (plan, words, rows) = (&self.job.plan, self.kernel.words(), outputs.len());
-        work.lanes.make_room(rows, words);
+        let is_brief = positions.len() == plan.positions() && positions.len() <= BRIEF_ROW;
+        if is_brief && plan.reduced.len() == 1 && self.kernel.joins_lanes() && !self.job.is_masked() {
+            return self.brief_rows(outputs, positions, work);
+        }
+        work.lanes.make_room(rows.next_multiple_of(LANES), words);
         let origins = &mut work.lanes.origins[..rows];
         match self.job.rule.op.family() {
             Family::Position => origins.fill(Word(std::array::from_fn(|lane| lane as f64))),
@@ -49,54 +56,48 @@ impl Walker<'_> {
             }
         }
 
-        self.kernel.fold_rows(&mut work.outputs.partials, &work.lanes.partials[..rows * words]);
+        let padded = &mut work.lanes.partials[..rows.next_multiple_of(LANES) * words];
+        self.kernel.fold_rows(&mut work.outputs.partials, padded);
         if self.job.is_masked() {
             let counts = lanes_mut(&mut work.outputs.counts).iter_mut();
             counts.zip(&work.lanes.counts[..rows]).for_each(|(count, row)| *count = row.0.iter().sum());
         }
     }
 
+    /// Rows so brief that joining their lanes would take as long as adding them.
+    fn brief_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
+        let in_place = self.loader.is_in_place(self.job.plan.inner_reduced());
+        let together = if in_place { outputs.len() } else { (BLOCK / 4 / positions.len()).next_multiple_of(LANES) };
+        for rows in chunks(outputs.clone(), together) {
+            let tile = self.row_tile(&rows, &positions, work);
+            // SAFETY: the tile was just loaded.
+            unsafe { self.kernel.whole_rows(&tile, &mut work.outputs, rows.start - outputs.start) };
+        }
+    }
+
     /// Adds a stretch of positions to every row, `together` rows at a time. Position `first` starts them.
-    fn rows_of(
-        &self,
-        outputs: &Range<usize>,
-        stretch: Range<usize>,
-        together: usize,
-        first: usize,
-        work: &mut Workspace,
-    ) {
+    fn rows_of(&self, outputs: &Range<usize>, stretch: Range<usize>, together: usize, first: usize, work: &mut Workspace) {
         let plan = &self.job.plan;
         let longest = if self.loader.is_in_place(plan.inner_reduced()) { usize::MAX } else { ONE_TILE };
         for run in runs(&plan.kept, outputs.clone()) {
             for rows in chunks(run.first..run.first + run.dim.len, together) {
                 for positions in chunks(stretch.clone(), longest) {
-                    self.patches(&rows, &positions, true, &mut work.patches);
-                    let len = positions.len();
-                    let steps = Steps {
-                        count: len / LANES,
-                        first_position: positions.start as f64,
-                        position_step: LANES as f64,
-                    };
-                    let plane = |rows: Rows| Plane {
-                        first: rows.first,
-                        group: rows.pitch,
-                        step: rows.size * LANES as isize,
-                    };
-                    // SAFETY: the patches come from the plan, and the tile reads exactly their elements.
-                    unsafe {
-                        let planes =
-                            self.loader.load(&work.patches, (rows.len(), len), true, &mut work.scratch);
-                        let tile = self.tile(planes, plane, rows.len(), steps);
-                        let tile = Tile { tail: len % LANES, fresh: positions.start == first, ..tile };
-                        self.kernel.accumulate(
-                            &tile,
-                            &mut work.lanes,
-                            rows.start - outputs.start,
-                            &mut work.spare,
-                        );
-                    }
+                    let tile = Tile { fresh: positions.start == first, ..self.row_tile(&rows, &positions, work) };
+                    // SAFETY: the tile was just loaded.
+                    unsafe { self.kernel.accumulate(&tile, &mut work.lanes, rows.start - outputs.start, &mut work.spare) };
                 }
             }
         }
+    }
+
+    /// A tile with a group for each row, which reads exactly these elements. It lasts until the next load.
+    fn row_tile(&self, rows: &Range<usize>, positions: &Range<usize>, work: &mut Workspace) -> Tile {
+        self.patches(rows, positions, true, &mut work.patches);
+        let len = positions.len();
+        // SAFETY: the patches come from the plan.
+        let planes = unsafe { self.loader.load(&work.patches, (rows.len(), len), true, &mut work.scratch) };
+        let steps = Steps { count: len / LANES, first_position: positions.start as f64, position_step: LANES as f64 };
+        let plane = |rows: Rows| Plane { first: rows.first, group: rows.pitch, step: rows.size * LANES as isize };
+        Tile { tail: len % LANES, ..self.tile(planes, plane, rows.len(), steps) }
     }
 }
