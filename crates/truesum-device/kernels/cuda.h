@@ -36,6 +36,22 @@ INLINE float f16_from_bits(u16 bits) {
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
     return x;
 }
+
+// Whether one instruction rounds an f64 to each 16-bit format.
+#define ROUNDS_TO_HALVES (__CUDA_ARCH__ >= 900)
+#if ROUNDS_TO_HALVES
+INLINE u16 f16_bits_nearest(double x) {
+    u16 bits;
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(x));
+    return bits;
+}
+INLINE u16 bf16_bits_nearest(double x) {
+    u16 bits;
+    asm("cvt.rn.bf16.f64 %0, %1;" : "=h"(bits) : "d"(x));
+    return bits;
+}
+#endif
+
 INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 

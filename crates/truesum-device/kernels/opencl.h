@@ -32,6 +32,7 @@ typedef ulong u64;
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
 #define WARP_SIZE 1
+#define ROUNDS_TO_HALVES 0
 
 INLINE float f32_from_bits(u32 bits) { return as_float(bits); }
 INLINE u32 f32_to_bits(float x) { return as_uint(x); }

@@ -28,6 +28,8 @@ typedef struct {
     u64 whole;
 
     double ddof;
+    // For the full count: a variance's 1 / (count (count - ddof)); a mean's 1 / count if that is exact.
+    double scale;
     // The key of min or max before any element: it competes if 2, stands in for nothing if 1.
     i64 initial_key, initial_role;
 

@@ -29,6 +29,8 @@ INLINE void load_whole_tiles(const Job* job, Inputs inputs, const Offsets* at, T
     UNROLL for (int e = 0; e < TILE; e += RUN_WIDTH) {
         UNROLL for (int j = 0; j < (ACROSS ? 1 : OUTS); j++) {
             Offsets from = advance(at[j], step, position_in_tile(job, e));
+            // A constant distance needs no register.
+            if (LOAD_STRIDE) from.values = at[j].values + e / RUN_WIDTH * LOAD_STRIDE;
             Bits x[16], y[16];
             load_adjacent(inputs.values + from.values, INPUT_SIZE, ACROSS ? OUTS : RUN_WIDTH, x);
             if (PAIRED) load_adjacent(inputs.second + from.second, SECOND_SIZE, ACROSS ? OUTS : RUN_WIDTH, y);

@@ -54,8 +54,12 @@ INLINE Partial merge_lanes(Partial own, u32 lane, u32 lanes, u32 spacing, bool a
 INLINE double origin_of(const Job* job, Inputs inputs, Offsets at) {
 #if IS_LOGSUMEXP
     return to_nearest_f64((Bits)load_bits(inputs.second + at.second, SECOND_SIZE), SECOND);
+#elif (OP_var || OP_std) && !MASKED
+    // With no branch on this load, the tiles' loads need not wait for it.
+    double first = to_f64((Bits)load_bits(inputs.values + at.values, INPUT_SIZE), INPUT);
+    return job->whole && is_finite(first) ? first : 0.0;
 #elif OP_var || OP_std
-    for (u32 tried = 0; job->whole && tried < lesser(MASKED ? 16 : 1, job->reduced.inner.len); tried++) {
+    for (u32 tried = 0; job->whole && tried < lesser(16, job->reduced.inner.len); tried++) {
         Bits x, y;
         bool kept = load_element(inputs, advance(at, job->reduced.inner.step, tried), &x, &y);
         if (kept && is_finite(to_f64(x, INPUT))) return to_f64(x, INPUT);

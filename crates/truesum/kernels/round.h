@@ -34,6 +34,9 @@ INLINE Outcome encoded(double x) {
     if (x != x) return outcome(quiet_nan, true);
     if (OUTPUT_SIZE == 8) return outcome(f64_to_bits(x), true);
     if (OUTPUT_SIZE == 4) return outcome(f32_to_bits((float)x), true);
+#if ROUNDS_TO_HALVES
+    return outcome(OUTPUT_KIND == KIND_BFLOAT ? bf16_bits_nearest(x) : f16_bits_nearest(x), true);
+#endif
     double magnitude = fmin(fabs(to_gap(x, half_gap(x))), two_to(OUTPUT_BIAS + 1));
     return outcome(sign | f64_to_bits(magnitude * two_to(OUTPUT_BIAS - 1023)) >> (53 - OUTPUT_PRECISION), true);
 }

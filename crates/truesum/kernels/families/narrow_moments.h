@@ -31,15 +31,13 @@ INLINE Outcome finish(State state, double count, double pivot, const Job* job) {
     double value = state.squares, error = state.squares_error;
 #else
     if (!is_finite(state.squares) || count <= job->ddof) return encoded(NOT_A_NUMBER);
-    double whole = count * state.squares, scale = 1.0 / (count * (count - job->ddof));
+    double whole = count * state.squares, scale = MASKED ? 1.0 / (count * (count - job->ddof)) : job->scale;
     double inherited = count * state.squares_error + (fabs(state.sum) * 2.0 + state.sum_error) * state.sum_error;
     double value = (whole - state.sum * state.sum) * scale, error = (inherited + whole * 0x1p-49) * scale;
 #endif
+    double below = fma(error, -2.0, value), above = fma(error, 2.0, value);
 #if !OP_var
-    if (state.squares == 0.0) return encoded(0.0);
-    if (!(value > 0.0)) return outcome(0, false);
-    value = sqrt(value);
-    error = error / value + value * 0x1p-53;
+    below = sqrt(below), above = sqrt(above);
 #endif
-    return round_to_float(ball(value, 0.0, error));
+    return encoded_if(below, encoded(below).bits == encoded(above).bits);
 }

@@ -57,30 +57,30 @@ INLINE State tile_state(const Tile* tile, double origin) {
 #define EXACT_SPAN (53 - precision_of(INPUT) - TILE_BITS)
 
 INLINE State tile_state(const Tile* tile, double origin) {
-    float x[TILE];
-    u32 greatest = 0, least = ~0u;
+    float greatest = 0.0f;
+    u32 least = ~0u;
     EACH_ELEMENT(e) {
-        x[e] = to_f32(term(tile, e), INPUT);
-        greatest = max(greatest, f32_to_bits(x[e]) << 1);
-        least = min(least, (f32_to_bits(x[e]) << 1) - 1);
+        float x = to_f32(term(tile, e), INPUT);
+        greatest = fmax(greatest, fabs(x));
+        least = min(least, 2 * f32_to_bits(x) - 1);
     }
-    int cut = (int)(greatest >> 24) - EXACT_SPAN;
+    int cut = (int)(f32_to_bits(greatest) >> 23) - EXACT_SPAN;
     if (precision_of(INPUT) == 11 || cut <= (int)(least >> 24)) {
         double sum = 0.0;
-        EACH_ELEMENT(e) sum += x[e];
+        EACH_ELEMENT(e) sum += to_f64(term(tile, e), INPUT);
         return exactly(sum);
     }
     // The large elements still sum exactly. The others' TILE additions lose at most u TILE times their
     // greatest each, which is far below the large ones' last place.
     double large = 0.0, small = 0.0;
-    u32 greatest_small = 0;
+    float threshold = f32_from_bits((u32)cut << 23), greatest_small = 0.0f;
     EACH_ELEMENT(e) {
-        u32 magnitude = f32_to_bits(x[e]) << 1;
-        if (magnitude >= (u32)cut << 24) large += x[e];
-        else small += x[e], greatest_small = max(greatest_small, magnitude);
+        float x = to_f32(term(tile, e), INPUT), if_small = fabs(x) < threshold ? x : 0.0f;
+        large += x - if_small, small += if_small;
+        greatest_small = fmax(greatest_small, fabs(if_small));
     }
-    bool exact = (int)(greatest_small >> 24) - EXACT_SPAN <= (int)(least >> 24);
-    return ball(large, small, exact ? 0.0 : f32_from_bits(greatest_small >> 1) * (TILE * TILE * 0x1p-53));
+    bool exact = (int)(f32_to_bits(greatest_small) >> 23) - EXACT_SPAN <= (int)(least >> 24);
+    return ball(large, small, exact ? 0.0 : greatest_small * (TILE * TILE * 0x1p-53));
 }
 
 #endif
@@ -92,6 +92,7 @@ INLINE Outcome finish(State sum, double count, double origin, const Job* job) {
     return outcome(sum.high == count, true);
 #elif OP_mean
     bool is_one_number = sum.low == 0.0 && sum.error == 0.0 && count < 0x1p28;
+    if (is_one_number && !MASKED && job->scale != 0.0) return encoded(sum.high * job->scale);
     if (is_one_number || !is_finite(sum.high)) return encoded(sum.high / count);
     return round_to_float(divided(sum, exactly(count)));
 #elif OP_log_sum

@@ -41,14 +41,14 @@ impl Ending {
 
     /// `var`, `std` or `norm2`, given the sum of squares that says whether there was an infinity or a NaN.
     #[inline(always)]
-    fn spread<S: Simd>(&self, result: Ball<S>, squares: f64x8<S>, count: f64x8<S>) -> Outcome<S> {
-        let rounded = to_float(result, self.float());
-        let undefined = !squares.is_finite() | count.simd_le(self.rule.ddof as f64);
-        match self.rule.op {
-            Op::Norm2 => rounded.unless(!squares.is_finite(), squares),
-            _ => rounded.unless(undefined, splat(count.simd, f64::NAN)),
-        }
-        .encode(self.float())
+    fn spread<S: Simd>(&self, result: Outcome<S>, squares: f64x8<S>, count: f64x8<S>) -> Outcome<S> {
+        let (format, simd) = (self.float(), count.simd);
+        let (special, infinite) = match self.rule.op {
+            Op::Norm2 => (!squares.is_finite(), squares.is_infinite()),
+            _ => (!squares.is_finite() | count.simd_le(self.rule.ddof as f64), mask64x8::splat(simd, false)),
+        };
+        let bits = infinite.select(u64x8::splat(simd, format.infinity()), u64x8::splat(simd, format.nan()));
+        Outcome { bits: special.select(bits, result.bits), decided: result.decided | special }
     }
 }
 
@@ -125,7 +125,7 @@ impl<S: Simd> Finish<S> for Pair<S> {
     fn finish(self, ending: &Ending, count: f64x8<S>, origin: f64x8<S>) -> Outcome<S> {
         let (simd, Pair(first, second), format) = (count.simd, self, ending.float());
         match ending.rule.op {
-            Op::Norm2 => ending.spread(first.sqrt(), first.high, count),
+            Op::Norm2 => ending.spread(to_float(first.sqrt(), format).encode(format), first.high, count),
             op @ (Op::Var | Op::Std) => {
                 let spread = first.times(Ball::exact(count)).plus(second.times(second).negated());
                 let divisor = Ball::exact(count).times(Ball::exact(count - ending.rule.ddof as f64));
@@ -138,7 +138,7 @@ impl<S: Simd> Finish<S> for Pair<S> {
                     let signed_two = splat(simd, 2.0).copysign(second.high);
                     result = second.divided_by(Ball::exact(signed_two)).or(two, result);
                 }
-                ending.spread(result, first.high, count)
+                ending.spread(to_float(result, format).encode(format), first.high, count)
             }
             Op::Average => {
                 // A NaN over weights that sum to zero is an error, which only the exact path reports.
@@ -176,13 +176,14 @@ impl<S: Simd> Finish<S> for Rough<S> {
                 ((whole - self.sum * self.sum) * scale, (inherited + whole * two_to(-49)) * scale)
             }
         };
-        if ending.rule.op == Op::Var {
-            return ending.spread(Ball::around(value, error), self.squares, count);
+        // Rounding is monotonic, so equal ends decide all between. The error is zero or many u of the
+        // value, so doubling it also covers the rounding of the ends and of their roots.
+        let (mut below, mut above) = (value - error * 2.0, value + error * 2.0);
+        if ending.rule.op != Op::Var {
+            (below, above) = (below.sqrt(), above.sqrt());
         }
-        // An error e in the argument moves the root r by at most e / r, and the root is rounded once.
-        let (root, is_zero) = (value.sqrt(), self.squares.simd_eq(0.0));
-        let root = Ball::around(root, only(!is_zero, error / root + root * two_to(-53)));
-        ending.spread(root.where_valid(is_zero | value.simd_gt(0.0)), self.squares, count)
+        let bits = encode(below, ending.float());
+        ending.spread(Outcome { bits, decided: bits.simd_eq(encode(above, ending.float())) }, self.squares, count)
     }
 }
 

@@ -22,12 +22,24 @@ pub(super) struct Patch {
     pub column: usize,
 }
 
+impl Patch {
+    /// Whether an operand's elements fill one stretch of memory, by rows or by columns.
+    fn is_dense(&self, slot: usize, size: usize) -> bool {
+        let follows = |inner: Dim, outer: Dim| {
+            inner.step[slot] == size as isize && (outer.len == 1 || outer.step[slot] == (inner.len * size) as isize)
+        };
+        follows(self.columns, self.rows) || follows(self.rows, self.columns)
+    }
+}
+
 /// Rows whose elements are adjacent: the first, and the bytes to the next.
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
     pub first: *const u8,
     pub pitch: isize,
     pub size: isize,
+    /// For rows in scratch memory: the bytes from them to the source that is likely to be wanted next.
+    pub to_next: Option<isize>,
 }
 
 #[derive(Default)]
@@ -145,7 +157,7 @@ impl<'a> Loader<'a> {
             _ => None,
         };
         if let Some((first, pitch)) = whole.filter(|_| in_place && feed.is_identity()) {
-            return Rows { first, pitch, size: size as isize };
+            return Rows { first, pitch, size: size as isize, to_next: None };
         }
         // Rows a power of two apart would compete for the same cache sets.
         let pitch = columns.next_multiple_of(LANES) + if columns.is_multiple_of(128) { 2 * LANES } else { 0 };
@@ -171,7 +183,14 @@ impl<'a> Loader<'a> {
                 }
             }
         }
-        Rows { first: to, pitch: (pitch * target.size()) as isize, size: target.size() as isize }
+        // A kernel that prefetches at this distance fetches the next block while it works on this one.
+        let to_next = match patches {
+            [patch] if patch.is_dense(slot, size) => {
+                operand.memory.host(patch.at[slot] + (rows * columns * size) as isize) as isize - to as isize
+            }
+            _ => 0,
+        };
+        Rows { first: to, pitch: (pitch * target.size()) as isize, size: target.size() as isize, to_next: Some(to_next) }
     }
 
     /// # Safety

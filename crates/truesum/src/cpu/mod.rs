@@ -22,7 +22,7 @@ mod walk;
 
 use std::ops::Range;
 
-use float_mode::with_default_float_mode;
+pub(crate) use float_mode::with_default_float_mode;
 pub use settings::{Cpu, InstructionSet, set_threads};
 pub(crate) use threads::Team;
 use walk::Walker;

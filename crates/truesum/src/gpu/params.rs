@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::Op;
+use crate::cpu::with_default_float_mode;
 use crate::job::Rule;
 use crate::plan::{Dim, Offsets, Plan};
 
@@ -36,6 +38,7 @@ pub(super) struct Params {
     whole: u64,
 
     ddof: f64,
+    scale: f64,
     initial_key: i64,
     initial_role: i64,
 
@@ -58,15 +61,21 @@ impl Params {
         let mut spill = Vec::new();
         let (initial_key, initial_role) =
             rule.key_of_nothing().map_or((0, 0), |(key, competes)| (key, 1 + i64::from(competes)));
+        let count = all_positions as f64;
+        let scale = match rule.op {
+            Op::Var | Op::Std => with_default_float_mode(|| 1.0 / (count * (count - rule.ddof as f64))),
+            _ => if all_positions.is_power_of_two() { 1.0 / count } else { 0.0 },
+        };
         let params = Params {
             start: plan.start,
             kept: Loop::new(&plan.kept, &mut spill),
             reduced: Loop::new(&plan.reduced, &mut spill),
             outputs: plan.outputs(),
             positions: plan.positions(),
-            count: all_positions as f64,
+            count,
             whole: u64::from(plan.positions() == all_positions),
             ddof: rule.ddof as f64,
+ scale,
             initial_key,
             initial_role,
             ..Params::zeroed()

@@ -3,7 +3,7 @@
 use truesum_device::{GROUP_SIZE, Gpu};
 
 use super::variant::PARTIAL_BYTES;
-use crate::plan::{Layout, Plan};
+use crate::plan::{Layout, Plan, VALUES};
 
 fn knob(name: &str, default: usize) -> usize {
     static ON: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
@@ -20,6 +20,8 @@ pub(super) struct Mapping {
     pub outs: usize,
     pub tile: usize,
     pub run_width: usize,
+    /// The bytes between a thread's loads of values, or zero if the kernel must work that out.
+    pub load_stride: isize,
     pub across: bool,
     pub rows: bool,
     pub one_lane: bool,
@@ -90,15 +92,13 @@ impl Geometry {
     pub fn new(gpu: &Gpu, plan: &Plan, loads: &Loads<'_>, carried: bool) -> Geometry {
         let (outputs, kept, run, size) =
             (plan.outputs(), plan.inner_kept().len, plan.inner_reduced().len, loads.size);
-        let wanted_groups = gpu.info().compute_units * knob("K_G", 8);
+        let wanted_groups = gpu.info().compute_units * knob("K_G", 4);
         let (mut mapping, lanes, items) = if plan.reduced.len() == 1 && run <= 16 && outputs >= GROUP_SIZE {
             let tile = run.next_power_of_two().max(4);
             let width = tile.min(16 / size);
-            (
-                Mapping::short(tile, if run == tile && (loads.allows)(width, false) { width } else { 1 }),
-                1,
-                GROUP_SIZE,
-            )
+            let short = Mapping::short(tile, if run == tile && (loads.allows)(width, false) { width } else { 1 });
+            let across = size <= knob("K_SA", 2) && short.outs > 1 && (loads.allows)(short.outs, true);
+            (Mapping { across, ..short }, 1, GROUP_SIZE)
         } else if plan.layout() == Layout::Columns || (run < 8 && outputs >= GROUP_SIZE) {
             let vector = Mapping::columns(size, true);
             let mapping =
@@ -114,7 +114,7 @@ impl Geometry {
             // as long as a warp still reads whole cache lines and there are enough threads.
             let tiles = run.div_ceil(mapping.tile).next_power_of_two();
             let amortized = (plan.positions() / (mapping.tile * knob("K_RL", 8))).next_power_of_two();
-            let filling = (wanted_groups * GROUP_SIZE / 4 / outputs).next_power_of_two();
+            let filling = (wanted_groups * GROUP_SIZE / outputs).next_power_of_two();
             let lanes = amortized.max(filling).max(knob("K_RM", 8)).min(tiles).min(GROUP_SIZE);
             (mapping, lanes, GROUP_SIZE / lanes)
         };
@@ -126,6 +126,8 @@ impl Geometry {
         let splits = (wanted_groups / item_groups).min(chunks / 4).min(room.saturating_sub(1)).max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
+        let load_stride = plan.inner_reduced().step[VALUES] * (lanes * mapping.run_width) as isize;
+        mapping.load_stride = if (1..=16 * GROUP_SIZE as isize).contains(&load_stride) && !mapping.across { load_stride } else { 0 };
         mapping.split = carried || splits > 1;
         mapping.ragged = !run.is_multiple_of(lanes * mapping.tile);
         Geometry { mapping, lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, splits }

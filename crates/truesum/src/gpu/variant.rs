@@ -81,6 +81,7 @@ impl Variant<'_> {
         let mut source = self.with_family("estimate", narrow, mapping.tile, mapping.run_width);
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
+            ("LOAD_STRIDE", mapping.load_stride as i64),
             ("OUTS", mapping.outs as i64),
             ("ACROSS", mapping.across.into()),
             ("ROWS", mapping.rows.into()),

@@ -180,14 +180,15 @@ impl Walker<'_> {
             let tile = Tile { fresh: target.fresh, ..self.tile(planes, plane, width.div_ceil(LANES), steps) };
             let in_place = matches!(patches, [patch] if self.loader.is_in_place(patch.columns));
             let Plane { step, .. } = tile.planes[VALUES];
-            let turn = (AHEAD.unsigned_abs() / step.unsigned_abs().max(1)).max(knob(0, STREAMS));
+            let turn = (AHEAD.unsigned_abs() / step.unsigned_abs().max(1)).max(STREAMS);
             let tile = match (in_place && tile.groups > 1, step.abs() <= AHEAD) {
                 (true, true) => Tile { turn, ahead: step * turn as isize, ..tile },
-                (true, false) => Tile { turn, ahead: knob(1, COLUMNS_AHEAD as usize) as isize, ..tile },
+                // With a single turn, finishing comes next, and the next batch can arrive meanwhile.
+                (true, false) if steps.count <= turn => Tile { ahead: AHEAD, ..tile },
+                (true, false) => Tile { turn, ahead: COLUMNS_AHEAD, ..tile },
                 (false, _) => tile,
             };
             self.kernel.accumulate(&tile, target.groups, target.first_group, target.states);
         }
     }
 }
-fn knob(i: usize, d: usize) -> usize { static K: std::sync::OnceLock<[Option<usize>;2]> = std::sync::OnceLock::new(); K.get_or_init(|| ["K_A","K_B"].map(|n| std::env::var(n).ok().map(|v| v.parse().unwrap())))[i].unwrap_or(d) } // TEMP

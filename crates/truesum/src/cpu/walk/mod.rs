@@ -17,7 +17,7 @@ use super::select::Choice;
 use super::simd::*;
 use crate::array::copy::{self, Side};
 use crate::job::Job;
-use crate::plan::{Dim, Layout, OUT, runs};
+use crate::plan::{Dim, Layout, OUT, VALUES, runs};
 
 /// Elements in a block that goes through scratch memory.
 const BLOCK: usize = 8192;
@@ -86,10 +86,15 @@ impl<'a> Walker<'a> {
         // A batch should repay its setup, stay in cache, and leave every thread some batches.
         let shared_out = plan.outputs() / (8 * team.threads());
         let rows_in_batch = (32 * BLOCK / positions).min(256).min(shared_out.max(BLOCK / positions)).max(LANES);
+        let widest = match (loader.is_in_place(kept), positions) {
+            (false, _) => 512,
+            (true, ..=16) => 1024,
+            (true, _) => 2048,
+        };
         let (course, stretch, batch_len) = match plan.layout() {
             Layout::Rows => (Course::Rows, plan.outputs(), rows_in_batch),
             Layout::Columns if kept.len.saturating_mul(positions) >= BLOCK / 4 => {
-                (Course::Columns, kept.len, if loader.is_in_place(kept) { 2048 } else { 512 })
+                (Course::Columns, kept.len, widest)
             }
             _ => (Course::Gathered, plan.outputs(), (BLOCK / 2 / positions).clamp(128, 1024)),
         };
@@ -217,7 +222,7 @@ impl<'a> Walker<'a> {
             steps,
             tail: 0,
             turn: usize::MAX / 2,
-            ahead: AHEAD,
+            ahead: planes[VALUES].and_then(|rows| rows.to_next).unwrap_or(AHEAD),
             masked: self.job.is_masked(),
             skip_nan: self.loader.skip_nan,
             keying: self.job.rule.keying(),
