@@ -12,9 +12,8 @@ from typing import Any
 import bottleneck
 import numpy as np
 import torch
-from harness import Call, Shape, Table, seconds, ten_shapes
-
 import truesum
+from harness import Call, Shape, Table, in_turns, seconds, ten_shapes
 
 ELEMENTS = 1 << 26
 
@@ -52,14 +51,9 @@ def over_shapes(op: str, data: Any) -> None:
     table = Table(f"CPU f32 `{op}`")
     for shape, axes in ten_shapes(ELEMENTS):
         x = data[: math.prod(shape)].reshape(shape)
-        samples = 7 if op == "sum" else 3
-        theirs = {name: seconds(call, 1, samples) for name, call in peers(op, x, axes).items()}
-        table.row(
-            f"{shape} over {axes}",
-            x.nbytes,
-            seconds(partial(getattr(truesum, op), x, axes), 1, samples),
-            theirs,
-        )
+        calls: dict[str, Call] = {"truesum": partial(getattr(truesum, op), x, axes), **peers(op, x, axes)}
+        times = in_turns(calls, rounds=9 if op == "sum" else 3)
+        table.row(f"{shape} over {axes}", x.nbytes, times.pop("truesum"), times)
     table.close()
 
 

@@ -21,9 +21,8 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import cupy
 import jax
 import torch
-from harness import Shape, Table, seconds, ten_shapes
-
 import truesum
+from harness import Shape, Table, seconds, ten_shapes
 
 ELEMENTS = 1 << 28
 WORK = {

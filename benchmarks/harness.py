@@ -40,6 +40,12 @@ def seconds(call: Call, repeats: int, samples: int, wait: Callable[[Any], Any] =
     return statistics.median(times)
 
 
+def in_turns(calls: Mapping[str, Call], rounds: int) -> dict[str, float]:
+    """Each call's median time. They take turns, so that a busy spell on the machine falls on all."""
+    turns = [{name: seconds(call, 1, 1) for name, call in calls.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in calls}
+
+
 class Table:
     """Prints Markdown rows of GB/s, with truesum's ratio to the fastest peer, then their summary."""
 

@@ -2,7 +2,6 @@ import os
 
 import numpy as np
 import pytest
-
 import truesum
 
 REQUIRED = [name.strip() for name in os.environ.get("TRUESUM_REQUIRE_DEVICES", "").split(",")]

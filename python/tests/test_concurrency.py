@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import assert_same
-
 import truesum
+from conftest import assert_same
 
 
 @pytest.fixture

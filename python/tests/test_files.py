@@ -10,9 +10,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from conftest import assert_same
-
 import truesum
+from conftest import assert_same
 
 
 def command(*args):

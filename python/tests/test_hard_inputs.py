@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from conftest import assert_same
-
 import truesum
+from conftest import assert_same
 
 f16, f32 = np.float16, np.float32
 

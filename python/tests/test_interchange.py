@@ -5,9 +5,8 @@ import os
 
 import numpy as np
 import pytest
-from conftest import assert_same, require
-
 import truesum
+from conftest import assert_same, require
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
@@ -67,6 +66,7 @@ def test_views_masks_weights_and_other_devices(library, rng):
     assert_same(back(truesum.sum(theirs.T[1:, ::2], 0)), truesum.sum(a.T[1:, ::2], 0))
     assert_same(back(truesum.mean(theirs, 1, where=theirs > 0)), truesum.mean(a, 1, where=a > 0))
     assert_same(back(truesum.average(theirs, 1, weights)), truesum.average(a, 1, weights))
+    assert_same(back(truesum.average(theirs, weights=2.0)), truesum.mean(a))
     assert_same(truesum.dot(a, theirs, 0), truesum.dot(a, a, 0))
     assert_same(back(truesum.std(theirs, 0, device="cpu")), truesum.std(a, 0))
     assert_same(truesum.sum(theirs, 0, out=np.zeros(41)), truesum.sum(a, 0, dtype="f8"))
@@ -105,10 +105,23 @@ def test_tensors_that_carry_more_than_numbers_are_refused(torch):
         truesum.sum(learned)
     with torch.no_grad():
         assert truesum.sum(learned) == 3
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(RuntimeError, match="dual"):
+        truesum.sum(forward.make_dual(torch.ones(2), torch.ones(2)))
     with pytest.raises(TypeError, match="MaskedTensor"):
         truesum.sum(torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])))
     with pytest.raises(TypeError, match="sparse"):
         truesum.sum(torch.eye(2).to_sparse())
+
+
+def test_tensors_with_no_memory(torch):
+    learned = torch.ones(3, requires_grad=True)
+    (lazy_zeros,) = torch.autograd.grad(torch.sgn(learned).sum(), learned)
+    assert truesum.sum(lazy_zeros) == 0
+    freed = torch.ones(3)
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(BufferError, match="no memory"):
+        truesum.sum(freed)
 
 
 def test_a_traced_jax_array_is_refused():

@@ -5,18 +5,23 @@ import inspect
 import math
 import pickle
 import tracemalloc
+from collections import deque
 from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
 import pytest
+import truesum
 from conftest import assert_same
 
-import truesum
+SHARED = ["sum", "mean", "prod", "min", "max", "var", "argmin", "argmax", "any", "all", "count_nonzero"]
+NAN_AWARE = ["nansum", "nanmean", "nanprod", "nanmin", "nanmax", "nanvar", "nanargmin", "nanargmax"]
+TYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8", ">f4", ">i2"]
 
-SHARED = "sum mean prod min max var argmin argmax any all count_nonzero".split()
-NAN_AWARE = "nansum nanmean nanprod nanmin nanmax nanvar nanargmin nanargmax".split()
-TYPES = "? u1 i1 u2 i2 u4 i4 u8 i8 f4 f8 >f4 >i2".split()
+
+class ReadsAsMasked:
+    def __array__(self, dtype=None, copy=None):
+        return np.ma.array([1, 2], mask=[0, 1])
 
 
 def layouts(a):
@@ -75,6 +80,8 @@ def test_lists_scalars_and_nothing():
     assert_same(truesum.sum(np.float32(2), axis=0), np.float32(2))
     assert_same(truesum.sum([]), np.float64(0))
     assert_same(truesum.mean(np.zeros((0, 2), "f4"), 0), np.full(2, np.nan, "f4"))
+    assert_same(truesum.nanmax([[1.0], [np.nan]], 1, initial=np.nan), [1.0, np.nan])
+    assert_same(truesum.var([1, 3], ddof=1.0), 2.0)
     assert_same(truesum.max([], initial=-np.inf), -np.inf)
     assert_same(truesum.sum(np.broadcast_to(np.float32(0.1), (1000, 3)), np.int64(0)), np.full(3, 100, "f4"))
     assert_same(truesum.mean(np.array([1 + 2j, 2 + 5j], "c8")), np.complex64(1.5 + 3.5j))
@@ -101,7 +108,9 @@ def test_where_and_out():
     assert_same(truesum.sum(a, where=False), np.float32(0))
     assert_same(truesum.argmax(a, 1, where=a % 3 < 2), [1, 1])
     out = np.zeros((3, 2))
-    assert truesum.mean(a / np.float32(7), 0, out=(column := out[:, 1])) is column
+    column = out[:, 1]
+    assert truesum.mean(a / np.float32(7), 0, out=column) is column
+    assert_same(truesum.argmax(a, 1, where=[1, 1, 0], out=np.zeros(2, "i4")), np.int32([1, 1]))
     assert_same(column, (a / np.float32(7)).astype("f8").mean(0))
     assert_same(truesum.sum(a, 0, out=a[0]), np.array([3, 5, 7], "f4"))
 
@@ -113,6 +122,8 @@ def test_dot_and_average_follow_numpy():
     assert_same(truesum.average(a, 1, [1, 2, 1]), np.average(a, 1, [1, 2, 1]))
     assert_same(truesum.average(a, (2, 0), np.ones((4, 2))), a.mean((2, 0)))
     assert_same(truesum.average(a), a.mean())
+    assert_same(truesum.average(a[0], (1, 0), a[0].T), np.average(a[0].ravel(), weights=a[0].ravel()))
+    assert_same(truesum.average(np.int8([1, 2]), weights=np.float16([1, 2])), 5 / 3)
 
 
 def test_coarsen():
@@ -149,7 +160,7 @@ def test_results_are_ordinary_arrays():
         (lambda: truesum.average([1, 2], weights=[1, -1]), ZeroDivisionError, "weights"),
         (lambda: truesum.sum(["a"]), TypeError, "dtype"),
         (lambda: truesum.sum([1.0], dtype=int), TypeError, "gives a float"),
-        (lambda: truesum.sum([1], where=[1]), TypeError, "bool"),
+        (lambda: truesum.sum([1], where=np.array([1])), TypeError, "bool"),
         (lambda: truesum.var([1], ddof=-1), ValueError, "ddof"),
         (lambda: truesum.dot(np.eye(2), np.eye(2)), ValueError, "axis"),
         (lambda: truesum.dot([1], None), ValueError, "second"),
@@ -163,6 +174,11 @@ def test_results_are_ordinary_arrays():
         (lambda: truesum.set_threads(0), ValueError, "threads"),
         (lambda: truesum.sum(np.ma.array([1, 2], mask=[0, 1])), TypeError, "MaskedArray"),
         (lambda: truesum.sum([[np.ma.array([1, 2], mask=[0, 1])]]), TypeError, "MaskedArray"),
+        (lambda: truesum.sum(deque([np.ma.array([1])])), TypeError, "MaskedArray"),
+        (lambda: truesum.sum(ReadsAsMasked()), TypeError, "MaskedArray"),
+        (lambda: truesum.nanmax([1.0], where=False), ValueError, "initial"),
+        (lambda: truesum.var([1], ddof=0.5), ValueError, "whole"),
+        (lambda: truesum.argmax(np.arange(200), dtype="i1"), OverflowError, "i8"),
         (lambda: truesum.average([1], weights=np.ma.array([1])), TypeError, "MaskedArray"),
     ],
 )
@@ -177,3 +193,9 @@ def test_everything_public_is_documented_and_picklable():
         assert inspect.getdoc(public), name
         assert pickle.loads(pickle.dumps(public)) is public
     assert doctest.testmod(truesum) == (0, 2)
+
+
+def test_the_docs_examples():
+    for page in ("README.md", "docs/python.md"):
+        failed, tried = doctest.testfile(f"../../{page}")
+        assert tried > 0 and failed == 0, page

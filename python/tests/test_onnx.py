@@ -6,10 +6,9 @@ import pkgutil
 import numpy as np
 import onnx
 import pytest
+import truesum
 from conftest import assert_same
 from onnx.backend.test.case import node as onnx_cases
-
-import truesum
 
 OPERATORS = {
     "ArgMax": "argmax",

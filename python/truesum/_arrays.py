@@ -1,7 +1,7 @@
 """Adapts each library's arrays to the native module, and results back to the same kind."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,10 @@ def adopt(a: Any) -> tuple[object, Restore]:
     if jax is not None and isinstance(a, jax.core.Tracer):
         raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap")
     if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__"):
-        _refuse_masked(a)
-        return np.asarray(a), None
+        array = np.asanyarray(a)
+        if "numpy.ma" in sys.modules:
+            _refuse_masked([a, array])
+        return np.asarray(array), None
 
     on_gpu = a.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
     return _capsule(a, {"stream": _OUR_STREAM} if on_gpu else {}), _restorer(a, on_gpu)
@@ -44,14 +46,17 @@ def _capsule(a: Any, options: dict[str, int]) -> object:
         return a.__dlpack__(**options)
 
 
-def _refuse_masked(a: Any) -> None:
-    masked = sys.modules.get("numpy.ma")
-    if masked is not None and isinstance(a, masked.MaskedArray):
-        raise TypeError("truesum does not take a MaskedArray; pass a.data with where=~np.ma.getmaskarray(a)")
-    if masked is not None and isinstance(a, list | tuple):
-        for item in a:
-            if not isinstance(item, float | int):
-                _refuse_masked(item)
+def _refuse_masked(items: Sequence[Any]) -> None:
+    """NumPy drops the masks of arrays within a sequence."""
+    for item in items:
+        if isinstance(item, float | int | str | bytes | range | memoryview):
+            continue
+        if isinstance(item, np.ma.MaskedArray):
+            raise TypeError(
+                "truesum does not take a MaskedArray; pass a.data with where=~np.ma.getmaskarray(a)"
+            )
+        if isinstance(item, Sequence):
+            _refuse_masked(item)
 
 
 def _torch_capsule(torch: Any, tensor: Any) -> object:
@@ -64,8 +69,11 @@ def _torch_capsule(torch: Any, tensor: Any) -> object:
         raise TypeError(f"truesum does not take a {type(tensor).__name__}; pass a plain tensor")
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"truesum does not take a nested or {tensor.layout} tensor; pass a dense one")
-    if tensor.is_conj() or tensor.is_neg():
-        tensor = tensor.resolve_conj().resolve_neg()
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise RuntimeError("truesum has no gradients, and this is a dual tensor; pass its primal")
+    # These hold a flag in place of their values.
+    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
+        tensor = tensor.clone()
     if tensor.is_cuda:
         stream = torch.cuda.current_stream(tensor.get_device())
         if stream.cuda_stream != 0:

@@ -1,5 +1,6 @@
 """The one path from every public function to the native module."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,7 @@ def reduce(
         a, second = _weak_scalar(a, second), _weak_scalar(second, a)
     a, restore = adopt(a)
     second = second if second is None else adopt(second)[0]
+    where = np.asarray(where, bool) if isinstance(where, list | tuple) else where
     mask = None if where is None or where is True else adopt(where)[0]
     dtype = dtype if dtype is None else type_name(dtype)
     if out is not None:
@@ -53,9 +55,14 @@ def reduce(
 
 
 def _weak_scalar(value: Any, other: Any) -> Any:
-    """A Python number beside a NumPy array, in the type that NumPy would give it."""
-    if type(value) in (int, float) and isinstance(other, np.ndarray):
-        return np.asarray(value, np.result_type(other, value))
+    """A Python number beside an array, in the type that the array's library would give it."""
+    if type(value) not in (int, float) or not hasattr(other, "dtype"):
+        return value
+    if isinstance(other.dtype, np.dtype):
+        return np.asarray(value, np.result_type(other.dtype, value))
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(other, torch.Tensor):
+        return torch.tensor(value, dtype=torch.result_type(other, value))
     return value
 
 

@@ -51,7 +51,8 @@ pub fn json_array(out: &mut dyn Write, array: &Array, shape: &[usize], first: us
         return if is_plain { write!(out, "{text}") } else { write!(out, "\"{text}\"") };
     };
     write!(out, "[")?;
-    for at in 0..*len {
+    // An empty array's other axes may be of any length, so they are left to its shape.
+    for at in 0..if array.is_empty() { 0 } else { *len } {
         write!(out, "{}", if at > 0 { "," } else { "" })?;
         json_array(out, array, inner, first + at * inner.iter().product::<usize>())?;
     }

@@ -76,6 +76,14 @@ fn results_print_as_the_shortest_decimals() {
 }
 
 #[test]
+fn an_empty_result_is_brief_whatever_its_shape() {
+    let folder = Folder::new();
+    folder.npy("empty.npy", "<f4", "(1125899906842624, 0, 1)", &[]);
+    assert_eq!(folder.run("reduce sum empty.npy --axis 2"), "");
+    assert_eq!(folder.json("reduce sum empty.npy --axis 2")["result"], json!([]));
+}
+
+#[test]
 fn the_readme_shows_the_samples_real_result() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let folder = Folder::new();

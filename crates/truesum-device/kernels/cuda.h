@@ -52,6 +52,10 @@ INLINE u16 bf16_bits_nearest(double x) {
 }
 #endif
 
+// On each 16-bit half of a word.
+INLINE u32 max_of_halves(u32 a, u32 b) { return __vmaxu2(a, b); }
+INLINE u32 min_of_halves(u32 a, u32 b) { return __vminu2(a, b); }
+
 INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 

@@ -39,6 +39,10 @@ INLINE u32 f32_to_bits(float x) { return as_uint(x); }
 INLINE double f64_from_bits(u64 bits) { return as_double(bits); }
 INLINE u64 f64_to_bits(double x) { return as_ulong(x); }
 INLINE float f16_from_bits(u16 bits) { return vload_half(0, (const __private half*)&bits); }
+
+INLINE u32 max_of_halves(u32 a, u32 b) { return as_uint(max(as_ushort2(a), as_ushort2(b))); }
+INLINE u32 min_of_halves(u32 a, u32 b) { return as_uint(min(as_ushort2(a), as_ushort2(b))); }
+
 INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 

@@ -45,11 +45,10 @@ pub(crate) fn devices() -> Result<Vec<Info>> {
     }
     // SAFETY: no pointer is passed.
     let status = unsafe { sys::cuInit(0) };
+    // SAFETY: the driver writes one integer.
+    let read_count = |count| unsafe { sys::cuDeviceGetCount(count) };
     let count = match status {
-        // SAFETY: the driver writes one integer.
-        CUresult::CUDA_SUCCESS => {
-            query("counting devices", 0, |count| unsafe { sys::cuDeviceGetCount(count) })?
-        }
+        CUresult::CUDA_SUCCESS => query("counting devices", 0, read_count)?,
         CUresult::CUDA_ERROR_NO_DEVICE => 0,
         _ => return Err(Error::unavailable(Api::Cuda, format!("the driver did not start ({status:?})"))),
     };
@@ -212,8 +211,15 @@ struct Allocation {
 impl Memory for Allocation {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let to = self.address + offset as u64;
+        if self.kind == Kind::Mapped {
+            self.context.finish()?;
+            // SAFETY: the range was checked, it is host memory, and the kernels that use it are done.
+            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to as *mut u8, bytes.len()) };
+            return Ok(());
+        }
         // SAFETY: the range was checked, and the call returns once the source has been read.
-        self.context.call("copying in", || unsafe { sys::cuMemcpy(to, bytes.as_ptr() as u64, bytes.len()) })
+        let copy = || unsafe { sys::cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len()) };
+        self.context.call("copying in", copy)
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {

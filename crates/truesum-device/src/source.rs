@@ -65,9 +65,7 @@ impl Source {
             };
         }
         for file in std::iter::once(&prelude).chain(&self.files) {
-            let body = std::env::var("K_DIR")
-                .map_or(file.text.into(), |d| std::fs::read_to_string(format!("{d}/{}", file.name)).unwrap()); // TEMP
-            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, body);
+            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);
         }
         text
     }

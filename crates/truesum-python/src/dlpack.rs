@@ -117,6 +117,9 @@ impl<'a> Tensor<'a> {
             strides.iter().map(|&stride| (stride as isize).wrapping_mul(dtype.size() as isize)).collect();
         let first = header.data as usize + header.byte_offset as usize;
 
+        if header.data.is_null() && !shape.contains(&0) {
+            return Err(PyBufferError::new_err("the array has no memory behind it"));
+        }
         let buffer = match kind {
             CPU | CUDA_PINNED_HOST => None,
             CUDA | CUDA_MANAGED => {

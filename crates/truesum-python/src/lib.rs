@@ -59,7 +59,7 @@ fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
 
 /// Reduces `a`. The result is NumPy's, or with `export` an object that has `__dlpack__`.
 #[pyfunction]
-#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=0, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
+#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=0.0, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
 #[allow(clippy::too_many_arguments)]
 fn reduce<'py>(
     op: &str,
@@ -68,7 +68,7 @@ fn reduce<'py>(
     keepdims: &Bound<'py, PyAny>,
     skip_nan: &Bound<'py, PyAny>,
     device: Option<&str>,
-    ddof: i64,
+    ddof: f64,
     initial: Option<&Bound<'py, PyAny>>,
     second: Option<&Bound<'py, PyAny>>,
     mask: Option<&Bound<'py, PyAny>>,
@@ -80,10 +80,12 @@ fn reduce<'py>(
     let (input, second, mask) =
         (Input::new(a)?, second.map(Input::new).transpose()?, mask.map(Input::new).transpose()?);
     let values = input.view()?;
-    let ddof = ddof.try_into().map_err(|_| PyValueError::new_err("ddof must not be negative"))?;
+    if ddof < 0.0 || ddof.fract() != 0.0 {
+        return Err(PyValueError::new_err("ddof must be a whole number, and not negative"));
+    }
 
     let mut reduction =
-        Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?).ddof(ddof);
+        Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?).ddof(ddof as u64);
     if let Some(axis) = axis {
         // NumPy lets a scalar pass for one element in its ufuncs' reductions, but not in its statistics.
         let lenient =

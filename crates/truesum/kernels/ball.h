@@ -31,9 +31,10 @@ INLINE Ball normalized(Ball a) {
     return ball(sum.high, sum.low, a.error);
 }
 
-// For sums of f64 terms, where `high` may have overflowed.
+// For sums of f64 terms, where either part may have overflowed on the way.
+INLINE bool is_moderate(Ball a) { return fabs(a.high) + fabs(a.low) < BALL_HUGE; }
 INLINE Ball guarded(Ball a, bool saw_nan) {
-    return fabs(a.high) < BALL_HUGE ? a : saw_nan ? exactly(NOT_A_NUMBER) : undecidable();
+    return is_moderate(a) ? a : saw_nan ? exactly(NOT_A_NUMBER) : undecidable();
 }
 
 INLINE Ball plus_number(Ball a, double x) {

@@ -49,6 +49,7 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(I
     Inputs inputs = GATHER_INPUTS;
     // What the variant implies is spelt out, so that the compiler sees constants.
     if (ONE_LANE) job.lanes = 1, job.items = GROUP_SIZE;
+    if (FLAT) job.kept.rank = job.reduced.rank = 1;
     if (RUN_WIDTH > 1) job.reduced.inner.step.values = INPUT_SIZE;
     u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job.lanes - 1) : THREAD_ID / job.items;
     u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job.lanes - 1) : THREAD_ID - lane * job.items;

@@ -25,7 +25,7 @@ pub enum Error {
     #[error("{} of no elements has no result{}", .0, if matches!(.0, Op::Min | Op::Max) { "; give an initial value" } else { "" })]
     Empty(Op),
     /// An exact integer result that does not fit its type.
-    #[error("the result does not fit in {0}; ask for a floating-point dtype")]
+    #[error("the result does not fit in {0}; ask for a wider or a floating-point dtype")]
     Overflow(DType),
     /// The weights of an average sum to zero.
     #[error("the weights sum to zero")]

@@ -66,3 +66,7 @@ pub use truesum_device as driver;
 
 #[doc(hidden)]
 pub use gpu::kernel_sources;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

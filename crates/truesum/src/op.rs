@@ -96,24 +96,24 @@ impl Op {
 
     /// The type of the result for an input of type `input`, when the caller asked for `wanted`.
     pub(crate) fn output(self, input: DType, wanted: Option<DType>) -> Result<DType> {
-        let (usual, fixed) = match self {
-            Op::Sum | Op::Mean if input.is_complex() => (input, false),
+        let usual = match self {
+            Op::Sum | Op::Mean if input.is_complex() => input,
             _ if input.is_complex() => refuse!(Type, "{self} does not take complex numbers; sum and mean do"),
-            Op::ArgMin | Op::ArgMax | Op::CountNonzero => (DType::I64, true),
-            Op::Any | Op::All => (DType::Bool, true),
-            Op::Min | Op::Max => (input, false),
-            _ if input.is_float() => (input, false),
-            Op::Sum | Op::Prod | Op::SumSquares | Op::Norm1 | Op::Dot => (
-                if input.is_signed_integer() || input == DType::Bool { DType::I64 } else { DType::U64 },
-                false,
-            ),
-            _ => (DType::F64, false),
+            Op::ArgMin | Op::ArgMax | Op::CountNonzero => DType::I64,
+            Op::Any | Op::All => DType::Bool,
+            Op::Min | Op::Max => input,
+            _ if input.is_float() => input,
+            Op::Sum | Op::Prod | Op::SumSquares | Op::Norm1 | Op::Dot => {
+                if input.is_signed_integer() || input == DType::Bool { DType::I64 } else { DType::U64 }
+            }
+            _ => DType::F64,
         };
         let Some(wanted) = wanted.filter(|&wanted| wanted != usual) else {
             return Ok(usual);
         };
-        let (allowed, kinds) = match usual {
-            _ if fixed => (false, usual.name()),
+        let (allowed, kinds) = match self {
+            Op::Any | Op::All => (false, "bool"),
+            Op::ArgMin | Op::ArgMax | Op::CountNonzero => (wanted.is_integer(), "an integer"),
             _ if usual.is_complex() => (wanted.is_complex(), "a complex type"),
             _ if usual.is_float() => (wanted.is_float(), "a float"),
             _ => (wanted.is_float() || wanted.is_integer(), "an integer or a float"),

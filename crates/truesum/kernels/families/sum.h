@@ -46,9 +46,10 @@ INLINE State tile_state(const Tile* tile, double origin) {
 #elif INPUT_SIZE == 8
 
 INLINE State tile_state(const Tile* tile, double origin) {
-    Ball sum = two_sum(f64_from_bits(term(tile, 0)), f64_from_bits(term(tile, 1)));
+    // Adding zero makes a sum of negative zeros +0.
+    Ball sum = two_sum(f64_from_bits(term(tile, 0)) + 0.0, f64_from_bits(term(tile, 1)));
     UNROLL for (int e = 2; e < TILE; e++) sum = plus_number(sum, f64_from_bits(term(tile, e)));
-    return fabs(sum.high) < BALL_HUGE ? sum : guarded(sum, has_nan(tile));
+    return is_moderate(sum) ? sum : guarded(sum, has_nan(tile));
 }
 
 #else
@@ -56,7 +57,20 @@ INLINE State tile_state(const Tile* tile, double origin) {
 // Elements whose exponents differ by no more than this have an exact f64 sum. f16 has no wider span.
 #define EXACT_SPAN (53 - precision_of(INPUT) - TILE_BITS)
 
-INLINE State tile_state(const Tile* tile, double origin) {
+// The exponent fields of the greatest magnitude, and of just below the least that is not zero.
+INLINE void exponents(const Tile* tile, int* highest, int* lowest) {
+#if INPUT_KIND == KIND_BFLOAT
+    // Two at a time. Adding 0x7fff takes one away and sends zero below the rest, so the sign bit is flipped
+    // to send it above them.
+    u32 greatest = 0, least = ~0u;
+    UNROLL for (int e = 0; e < TILE; e += 2) {
+        u32 magnitudes = (term(tile, e) | term(tile, e + 1) << 16) & 0x7fff7fff;
+        greatest = max_of_halves(greatest, magnitudes);
+        least = min_of_halves(least, (magnitudes + 0x7fff7fff) ^ 0x80008000);
+    }
+    *highest = max(greatest >> 16, greatest & 0xffff) >> 7;
+    *lowest = min(least >> 16, least & 0xffff) >> 7;
+#else
     float greatest = 0.0f;
     u32 least = ~0u;
     EACH_ELEMENT(e) {
@@ -64,8 +78,16 @@ INLINE State tile_state(const Tile* tile, double origin) {
         greatest = fmax(greatest, fabs(x));
         least = min(least, 2 * f32_to_bits(x) - 1);
     }
-    int cut = (int)(f32_to_bits(greatest) >> 23) - EXACT_SPAN;
-    if (precision_of(INPUT) == 11 || cut <= (int)(least >> 24)) {
+    *highest = f32_to_bits(greatest) >> 23;
+    *lowest = least >> 24;
+#endif
+}
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    int highest, lowest;
+    exponents(tile, &highest, &lowest);
+    int cut = highest - EXACT_SPAN;
+    if (precision_of(INPUT) == 11 || cut <= lowest) {
         double sum = 0.0;
         EACH_ELEMENT(e) sum += to_f64(term(tile, e), INPUT);
         return exactly(sum);
@@ -79,7 +101,7 @@ INLINE State tile_state(const Tile* tile, double origin) {
         large += x - if_small, small += if_small;
         greatest_small = fmax(greatest_small, fabs(if_small));
     }
-    bool exact = (int)(f32_to_bits(greatest_small) >> 23) - EXACT_SPAN <= (int)(least >> 24);
+    bool exact = (int)(f32_to_bits(greatest_small) >> 23) - EXACT_SPAN <= lowest;
     return ball(large, small, exact ? 0.0 : greatest_small * (TILE * TILE * 0x1p-53));
 }
 

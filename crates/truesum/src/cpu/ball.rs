@@ -81,10 +81,10 @@ impl<S: Simd> Ball<S> {
         Ball { high, low, error: mask.select(self.error, other.error) }
     }
 
-    /// For sums of f64 terms, where `high` may have overflowed: only the lanes of `nan` keep a NaN.
+    /// For sums of f64 terms, where either part may have overflowed on the way: only the lanes of `nan` keep a NaN.
     #[inline(always)]
     pub fn guarded(self, nan: mask64x8<S>) -> Self {
-        let ball = self.where_valid(self.high.abs().simd_lt(HUGE));
+        let ball = self.where_valid((self.high.abs() + self.low.abs()).simd_lt(HUGE));
         Ball { high: nan.select(splat(self.high.simd, f64::NAN), ball.high), ..ball }
     }
 

@@ -71,18 +71,32 @@ const PLAIN_MEAN_COUNT: f64 = two_to(28);
 impl<S: Simd> Finish<S> for Ball<S> {
     /// Short f32 rows spend as long in finishing as in adding, and their sums are nearly always one f64.
     #[inline(always)]
-    fn finish_all_plainly(simd: S, ending: &Ending, partials: &[Word], count: f64, results: &mut [Word]) -> bool {
+    fn finish_all_plainly(
+        simd: S,
+        ending: &Ending,
+        partials: &[Word],
+        count: f64,
+        results: &mut [Word],
+    ) -> bool {
         let divides = match (ending.rule.op, ending.format) {
             (Op::Sum | Op::Norm1, Some(Format::F32)) => false,
             (Op::Mean, Some(Format::F32)) if count < PLAIN_MEAN_COUNT => true,
             _ => return false,
         };
         let mut rest = u64x8::splat(simd, 0);
-        for (partial, result) in partials.chunks_exact(Self::WORDS).zip(bytemuck::cast_slice_mut::<_, [f32; LANES]>(results)) {
+        for (partial, result) in
+            partials.chunks_exact(Self::WORDS).zip(bytemuck::cast_slice_mut::<_, [f32; LANES]>(results))
+        {
             let Ball { high, low, error } = Ball::load(simd, partial);
             rest |= low.to_bits() | error.to_bits();
-            let rounded = f32x8::load_array(simd, if divides { high / count } else { high }.to_array().map(|x| x as f32));
-            *result = rounded.is_number().select(rounded, f32x8::splat(simd, f32::from_bits(0x7fc0_0000))).to_array();
+            let rounded = f32x8::load_array(
+                simd,
+                if divides { high / count } else { high }.to_array().map(|x| x as f32),
+            );
+            *result = rounded
+                .is_number()
+                .select(rounded, f32x8::splat(simd, f32::from_bits(0x7fc0_0000)))
+                .to_array();
         }
         (rest << 1).simd_eq(0).all_true()
     }
@@ -183,7 +197,11 @@ impl<S: Simd> Finish<S> for Rough<S> {
             (below, above) = (below.sqrt(), above.sqrt());
         }
         let bits = encode(below, ending.float());
-        ending.spread(Outcome { bits, decided: bits.simd_eq(encode(above, ending.float())) }, self.squares, count)
+        ending.spread(
+            Outcome { bits, decided: bits.simd_eq(encode(above, ending.float())) },
+            self.squares,
+            count,
+        )
     }
 }
 

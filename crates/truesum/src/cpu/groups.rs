@@ -47,7 +47,9 @@ pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows
             len /= 2;
             for at in 0..len {
                 let pair = &rows[2 * at * P::WORDS..][..2 * P::WORDS];
-                P::load(simd, pair).merge_pairs(P::load(simd, &pair[P::WORDS..])).store(&mut rows[at * P::WORDS..]);
+                P::load(simd, pair)
+                    .merge_pairs(P::load(simd, &pair[P::WORDS..]))
+                    .store(&mut rows[at * P::WORDS..]);
             }
         }
         into[..len * P::WORDS].copy_from_slice(&rows[..len * P::WORDS]);

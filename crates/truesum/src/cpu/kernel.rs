@@ -1,6 +1,7 @@
 //! The one loop over a tile, compiled for each family, element type and instruction set.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::families::{Family, Keep, Steps};
 use super::groups::{self, Finishing, Groups};
@@ -47,6 +48,13 @@ pub(super) struct Tile {
     pub keying: Keying,
     /// Whether to overwrite the groups' estimates, not add to them.
     pub fresh: bool,
+}
+
+impl Tile {
+    pub fn part(&self, groups: Range<usize>) -> Tile {
+        let planes = self.planes.map(|plane| Plane { first: plane.at(groups.start, 0), ..plane });
+        Tile { planes, groups: groups.len(), ..*self }
+    }
 }
 
 pub(super) trait Kernel: Sync {
@@ -223,7 +231,8 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
         for group in 0..tile.groups.div_ceil(LANES) {
             let origins = outputs.origins[first + group];
             for (lane, row) in rows.iter_mut().enumerate().take(tile.groups - group * LANES) {
-                let (mut state, mut at) = (F::begin(splat(simd, origins.0[lane])), plane.at(group * LANES + lane, 0));
+                let (mut state, mut at) =
+                    (F::begin(splat(simd, origins.0[lane])), plane.at(group * LANES + lane, 0));
                 // SAFETY: these are the tile's steps.
                 unsafe {
                     for _ in 0..tile.steps.count {
@@ -256,9 +265,24 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
         let (simd, states) = (self.0, reserve(states, tile.groups * size_of::<F>()).cast());
         // SAFETY: the caller's promise, and the room just reserved.
         unsafe {
-            match tile.masked {
-                true => vectorize!(simd, Self::run::<true>(simd, tile, groups, first, states)),
-                false => vectorize!(simd, Self::run::<false>(simd, tile, groups, first, states)),
+            // With so few steps, the loop's own bookkeeping would take most of the time. Given constants,
+            // the compiler removes it.
+            macro_rules! with_steps {
+                ($count:literal) => {
+                    vectorize!(simd, {
+                        let steps = Steps { count: $count, ..tile.steps };
+                        let constant = Tile { steps, turn: $count, tail: 0, fresh: true, ..*tile };
+                        Self::run::<false>(simd, &constant, groups, first, states)
+                    })
+                };
+            }
+            let is_plain = F::IS_HOT && tile.fresh && tile.tail == 0;
+            match (tile.masked, tile.steps.count) {
+                (false, 2) if is_plain => with_steps!(2),
+                (false, 3) if is_plain => with_steps!(3),
+                (false, 4) if is_plain => with_steps!(4),
+                (true, _) => vectorize!(simd, Self::run::<true>(simd, tile, groups, first, states)),
+                (false, _) => vectorize!(simd, Self::run::<false>(simd, tile, groups, first, states)),
             }
         }
     }
@@ -268,11 +292,11 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
     }
 
     fn joins_lanes(&self) -> bool {
-        F::JOINS_LANES
+        F::IS_HOT
     }
 
     unsafe fn whole_rows(&self, tile: &Tile, outputs: &mut Groups, first: usize) {
-        if F::JOINS_LANES {
+        if F::IS_HOT {
             // SAFETY: the caller's promise.
             vectorize!(self.0, unsafe { Self::run_whole_rows(self.0, tile, outputs, first / LANES) });
         }

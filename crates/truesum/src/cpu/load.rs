@@ -26,7 +26,8 @@ impl Patch {
     /// Whether an operand's elements fill one stretch of memory, by rows or by columns.
     fn is_dense(&self, slot: usize, size: usize) -> bool {
         let follows = |inner: Dim, outer: Dim| {
-            inner.step[slot] == size as isize && (outer.len == 1 || outer.step[slot] == (inner.len * size) as isize)
+            inner.step[slot] == size as isize
+                && (outer.len == 1 || outer.step[slot] == (inner.len * size) as isize)
         };
         follows(self.columns, self.rows) || follows(self.rows, self.columns)
     }
@@ -190,7 +191,12 @@ impl<'a> Loader<'a> {
             }
             _ => 0,
         };
-        Rows { first: to, pitch: (pitch * target.size()) as isize, size: target.size() as isize, to_next: Some(to_next) }
+        Rows {
+            first: to,
+            pitch: (pitch * target.size()) as isize,
+            size: target.size() as isize,
+            to_next: Some(to_next),
+        }
     }
 
     /// # Safety

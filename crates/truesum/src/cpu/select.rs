@@ -60,7 +60,7 @@ fn choose<S: Simd>(simd: S, rule: &Rule, narrow: bool) -> Choice {
         (Family::Exponentials, _) => kernel!(f64, Exponentials<S>),
 
         (Family::Extremum, _) => match input.size() {
-            1 => kernel!(i8, Extremum<i32x8<S>>),
+            1 => kernel!(i8, Extremum<i32x8<S>, false>),
             2 => kernel!(i16, Extremum<i32x8<S>>),
             4 => kernel!(i32, Extremum<i32x8<S>>),
             _ => kernel!(i64, Extremum<i64x8<S>>),

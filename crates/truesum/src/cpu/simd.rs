@@ -219,10 +219,19 @@ impl<S: Simd> Stored<S, f32x8<S>> for f16 {
 /// A vector whose lane r joins all the lanes of `rows[r]`. Only the last round of shuffles crosses 128-bit
 /// halves, which is slow on AVX2.
 #[inline(always)]
-pub(super) fn across_lanes<S: Simd>(rows: [u32x8<S>; LANES], join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S> + Copy) -> u32x8<S> {
+pub(super) fn across_lanes<S: Simd>(
+    rows: [u32x8<S>; LANES],
+    join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S> + Copy,
+) -> u32x8<S> {
     /// Indices from 8 on pick from `b`. The compiler finds the instruction.
     #[inline(always)]
-    fn round<S: Simd>(a: u32x8<S>, b: u32x8<S>, picks: [usize; LANES], apart: usize, join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S>) -> u32x8<S> {
+    fn round<S: Simd>(
+        a: u32x8<S>,
+        b: u32x8<S>,
+        picks: [usize; LANES],
+        apart: usize,
+        join: impl Fn(u32x8<S>, u32x8<S>) -> u32x8<S>,
+    ) -> u32x8<S> {
         let both = [a.to_array(), b.to_array()];
         let (mut first, mut second) = ([0; LANES], [0; LANES]);
         for lane in 0..LANES {
@@ -245,7 +254,8 @@ pub(super) fn sums_across_lanes<S: Simd>(rows: [f64x8<S>; LANES]) -> f64x8<S> {
     fn two<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x4<S> {
         let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
         let (a, b) = (a_low + a_high, b_low + b_high);
-        f64x4::load_array(a.simd, [a[0], b[0], a[2], b[2]]) + f64x4::load_array(a.simd, [a[1], b[1], a[3], b[3]])
+        f64x4::load_array(a.simd, [a[0], b[0], a[2], b[2]])
+            + f64x4::load_array(a.simd, [a[1], b[1], a[3], b[3]])
     }
     #[inline(always)]
     fn four<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> f64x4<S> {

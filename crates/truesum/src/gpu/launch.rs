@@ -133,8 +133,9 @@ impl Run<'_> {
         for first_group in (0..groups).step_by(most) {
             let mut params = params;
             params.first_group = first_group;
-            let mut args = vec![Arg::Value(bytemuck::bytes_of(&params))];
-            args.extend(inputs.clone().chain(buffers.iter().copied()).map(|buffer| Arg::Buffer(buffer)));
+            let mut args: Vec<Arg<'_>> =
+                inputs.clone().chain(buffers.iter().copied()).map(Arg::Buffer).collect();
+            args.insert(0, Arg::Value(bytemuck::bytes_of(&params)));
             // SAFETY: the arguments are those of `INPUT_PARAMETERS` and the kernel's own, the plan stays
             // inside the inputs and the output, and each caller sizes its other buffers for its launch.
             unsafe { kernel.launch(most.min(groups - first_group), &args) }?;

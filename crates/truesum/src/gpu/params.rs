@@ -64,7 +64,13 @@ impl Params {
         let count = all_positions as f64;
         let scale = match rule.op {
             Op::Var | Op::Std => with_default_float_mode(|| 1.0 / (count * (count - rule.ddof as f64))),
-            _ => if all_positions.is_power_of_two() { 1.0 / count } else { 0.0 },
+            _ => {
+                if all_positions.is_power_of_two() {
+                    1.0 / count
+                } else {
+                    0.0
+                }
+            }
         };
         let params = Params {
             start: plan.start,
@@ -75,7 +81,7 @@ impl Params {
             count,
             whole: u64::from(plan.positions() == all_positions),
             ddof: rule.ddof as f64,
- scale,
+            scale,
             initial_key,
             initial_role,
             ..Params::zeroed()

@@ -16,6 +16,7 @@ use crate::plan::{Dim, Dims, Grid, Layout, OUT, Offsets, Plan, VALUES, simplify}
 const PIECE_BYTES: usize = 16 << 20;
 
 /// Where a reduction's pieces come from.
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, on the stack")]
 pub(super) enum Feed<'a> {
     Resident(Piece<'a>),
     /// The same outputs over each box of positions, sent again for each pass.

@@ -1,36 +1,57 @@
-//! How threads are laid over a plan. The numbers were chosen with `benchmarks/gpu.py` on an H100.
+//! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, for sums of
+//! the shapes in `benchmarks/gpu.py`.
 
 use truesum_device::{GROUP_SIZE, Gpu};
 
 use super::variant::PARTIAL_BYTES;
 use crate::plan::{Layout, Plan, VALUES};
 
-fn knob(name: &str, default: usize) -> usize {
-    static ON: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    if !*ON.get_or_init(|| std::env::var("K_ON").is_ok()) { return default; }
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// Groups that fill one multiprocessor. More only add partials. Flat: 2,960 with 4; 2,890 with 12.
+const GROUPS_PER_UNIT: usize = 4;
+
+/// Bytes that a thread has in flight along a row. Rows of 64: 2,620 with 64; 1,930 with 32.
+const ROW_TILE_BYTES: usize = 64;
+
+/// Joining lanes costs about a tile for each doubling, so each lane takes this many if there are enough.
+const TILES_PER_LANE: usize = 8;
+
+/// Fewer lanes than this would not read whole cache lines. Rows of 64: 2,620 with 4 or more; 2,300 with 1.
+const FEWEST_ROW_LANES: usize = 8;
+
+/// Sets of lanes side by side across tall columns. Square: 2,670 with 32; 2,170 with 64.
+const COLUMN_ITEMS: usize = 32;
+
+/// Elements that a thread takes when it has whole outputs. Rows of 4: 2,340 with 16; 2,180 with 32.
+const SHORT_ELEMENTS: usize = 16;
 
 /// Device memory for the partials of split reductions.
 const PARTIALS_BYTES: usize = 24 << 20;
 
-/// The constants that shape `estimate.cl`, where they are explained.
+/// The constants that shape `estimate.cl` and `load.h`.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Mapping {
+    /// Outputs for each thread, and elements of each that it takes at a time.
     pub outs: usize,
     pub tile: usize,
+    /// Adjacent elements of one output in each load.
     pub run_width: usize,
+    /// Each load has one element of each of the thread's outputs.
+    pub across: bool,
     /// The bytes between a thread's loads of values, or zero if the kernel must work that out.
     pub load_stride: isize,
-    pub across: bool,
+    /// Adjacent threads share an output.
     pub rows: bool,
+    /// There is one kept axis and one reduced.
+    pub flat: bool,
     pub one_lane: bool,
     pub one_tile: bool,
+    /// A run's last tiles are not full.
     pub ragged: bool,
+    /// Groups leave partials, not results.
     pub split: bool,
 }
 
-/// A mapping, and the numbers that are passed to it at launch.
+/// A mapping, and the numbers that are passed to it at launch. `kernels/job.h` explains them.
 #[derive(Debug)]
 pub(super) struct Geometry {
     pub mapping: Mapping,
@@ -54,32 +75,30 @@ pub(super) struct Loads<'a> {
 impl Mapping {
     /// A set of threads runs along each output.
     fn rows(size: usize, vector: bool) -> Mapping {
-        let (run_width, tile) =
-            if vector { (16 / size, (knob("K_RT", 64) / size).min(32)) } else { (1, (64 / size).min(16)) };
+        let (run_width, longest) = if vector { (16 / size, 32) } else { (1, 16) };
+        let tile = (ROW_TILE_BYTES / size).min(longest);
         Mapping { outs: 1, tile, run_width, rows: true, ragged: true, ..Mapping::default() }
     }
 
-    /// Adjacent threads take adjacent outputs.
+    /// Adjacent threads take adjacent outputs. Square bf16: 2,550 with tiles of 16; 2,250 with 8.
     fn columns(size: usize, vector: bool) -> Mapping {
-        let (outs, tile) = if vector {
-            ((knob("K_CO", 16) / size).clamp(2, 4), knob("K_CT", 8))
-        } else {
-            (1, (knob("K_ST", 64) / size).min(32))
+        let (outs, tile) = match vector {
+            true => ((16 / size).min(4), if size <= 2 { 16 } else { 8 }),
+            false => (1, (ROW_TILE_BYTES / size).min(32)),
         };
         Mapping { outs, tile, run_width: 1, across: vector, ragged: true, ..Mapping::default() }
     }
 
     /// Each thread takes whole outputs of at most `tile` elements.
     fn short(tile: usize, run_width: usize) -> Mapping {
-        let outs = (knob("K_SO", 16) / tile).clamp(1, 8);
+        let outs = SHORT_ELEMENTS / tile;
         Mapping { outs, tile, run_width, one_lane: true, one_tile: true, ragged: true, ..Mapping::default() }
     }
 
     pub fn examples(size: usize) -> [Mapping; 5] {
-        let split = Mapping { split: true, ..Mapping::rows(size, false) };
         [
-            Mapping::rows(size, true),
-            split,
+            Mapping { flat: true, load_stride: 512, ..Mapping::rows(size, true) },
+            Mapping { split: true, ..Mapping::rows(size, false) },
             Mapping::columns(size, true),
             Mapping::columns(size, false),
             Mapping::short(4, 1),
@@ -87,54 +106,61 @@ impl Mapping {
     }
 }
 
+/// A mapping, the threads that share each output, and how many such sets a group has.
+fn lay_out(plan: &Plan, loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, usize, usize) {
+    let (outputs, run, size) = (plan.outputs(), plan.inner_reduced().len, loads.size);
+    let (is_columns, many_outputs) = (plan.layout() == Layout::Columns, outputs >= GROUP_SIZE);
+    if many_outputs && plan.reduced.len() == 1 && run <= SHORT_ELEMENTS {
+        let tile = run.next_power_of_two().max(4);
+        let width = tile.min(16 / size);
+        let run_width = if run == tile && (loads.allows)(width, false) { width } else { 1 };
+        return (Mapping::short(tile, run_width), 1, GROUP_SIZE);
+    }
+    if is_columns || (many_outputs && run < 8) {
+        let mapping = Mapping::columns(size, (loads.allows)(Mapping::columns(size, true).outs, true));
+        let abreast = if is_columns { plan.inner_kept().len / mapping.outs } else { outputs };
+        let widest = (GROUP_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(COLUMN_ITEMS);
+        let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
+        // A multiple of 16 keeps each step of narrow columns on whole memory sectors.
+        let lanes = GROUP_SIZE / items;
+        return (mapping, if lanes > 48 { lanes / 16 * 16 } else { lanes }, items);
+    }
+    let mapping = Mapping::rows(size, (loads.allows)(16 / size, false));
+    let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
+    let filling = wanted_groups * GROUP_SIZE / outputs;
+    let lanes = repaid.max(filling).max(FEWEST_ROW_LANES).min(run.div_ceil(mapping.tile));
+    let lanes = lanes.next_power_of_two().min(GROUP_SIZE);
+    (mapping, lanes, GROUP_SIZE / lanes)
+}
+
 impl Geometry {
     /// If `carried`, the plan is one piece of several, and must leave partials.
     pub fn new(gpu: &Gpu, plan: &Plan, loads: &Loads<'_>, carried: bool) -> Geometry {
-        let (outputs, kept, run, size) =
-            (plan.outputs(), plan.inner_kept().len, plan.inner_reduced().len, loads.size);
-        let wanted_groups = gpu.info().compute_units * knob("K_G", 4);
-        let (mut mapping, lanes, items) = if plan.reduced.len() == 1 && run <= 16 && outputs >= GROUP_SIZE {
-            let tile = run.next_power_of_two().max(4);
-            let width = tile.min(16 / size);
-            let short = Mapping::short(tile, if run == tile && (loads.allows)(width, false) { width } else { 1 });
-            let across = size <= knob("K_SA", 2) && short.outs > 1 && (loads.allows)(short.outs, true);
-            (Mapping { across, ..short }, 1, GROUP_SIZE)
-        } else if plan.layout() == Layout::Columns || (run < 8 && outputs >= GROUP_SIZE) {
-            let vector = Mapping::columns(size, true);
-            let mapping =
-                if (loads.allows)(vector.outs, true) { vector } else { Mapping::columns(size, false) };
-            let across = if plan.layout() == Layout::Columns { kept / mapping.outs } else { outputs };
-            let widest =
-                (GROUP_SIZE / run.div_ceil(mapping.tile * 4).next_power_of_two()).max(knob("K_CW", 32));
-            let items = if across < widest && run >= mapping.tile * 4 { across } else { widest };
-            (mapping, GROUP_SIZE / items, items)
-        } else {
-            let mapping = Mapping::rows(size, (loads.allows)(16 / size, false));
-            // Joining lanes costs about a tile for each doubling, so each lane should take several tiles,
-            // as long as a warp still reads whole cache lines and there are enough threads.
-            let tiles = run.div_ceil(mapping.tile).next_power_of_two();
-            let amortized = (plan.positions() / (mapping.tile * knob("K_RL", 8))).next_power_of_two();
-            let filling = (wanted_groups * GROUP_SIZE / outputs).next_power_of_two();
-            let lanes = amortized.max(filling).max(knob("K_RM", 8)).min(tiles).min(GROUP_SIZE);
-            (mapping, lanes, GROUP_SIZE / lanes)
-        };
+        let (outputs, run) = (plan.outputs(), plan.inner_reduced());
+        let wanted_groups = gpu.info().compute_units * GROUPS_PER_UNIT;
+        let (mut mapping, lanes, items) = lay_out(plan, loads, wanted_groups);
 
         let item_groups = outputs.div_ceil(items * mapping.outs);
-        let chunks_per_run = run.div_ceil(lanes * mapping.tile);
-        let chunks = plan.positions() / run * chunks_per_run;
+        let chunks_per_run = run.len.div_ceil(lanes * mapping.tile);
+        let chunks = plan.positions() / run.len * chunks_per_run;
         let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
         let splits = (wanted_groups / item_groups).min(chunks / 4).min(room.saturating_sub(1)).max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
-        let load_stride = plan.inner_reduced().step[VALUES] * (lanes * mapping.run_width) as isize;
-        mapping.load_stride = if (1..=16 * GROUP_SIZE as isize).contains(&load_stride) && !mapping.across { load_stride } else { 0 };
+
+        // Only a group that reads one stretch of memory gets its stride as a constant: there are few of those.
+        let step = run.step[VALUES];
+        let abreast = if mapping.rows || mapping.one_lane { 1 } else { items };
+        let is_one_stretch = !mapping.across && step == (loads.size * abreast) as isize;
+        mapping.load_stride = if is_one_stretch { step * (lanes * mapping.run_width) as isize } else { 0 };
+        mapping.flat = plan.kept.len() == 1 && plan.reduced.len() == 1;
+        mapping.ragged = !run.len.is_multiple_of(lanes * mapping.tile);
         mapping.split = carried || splits > 1;
-        mapping.ragged = !run.is_multiple_of(lanes * mapping.tile);
         Geometry { mapping, lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, splits }
     }
 }
 
 /// Threads that join the partials of one output.
 pub(super) fn merge_lanes(slots: usize, outputs: usize) -> usize {
-    slots.div_ceil(knob("K_ML", 4)).min((1 << 16) / outputs).next_power_of_two().min(GROUP_SIZE)
+    slots.div_ceil(4).min((1 << 16) / outputs).next_power_of_two().min(GROUP_SIZE)
 }

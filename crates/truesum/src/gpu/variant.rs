@@ -82,6 +82,7 @@ impl Variant<'_> {
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
             ("LOAD_STRIDE", mapping.load_stride as i64),
+            ("FLAT", mapping.flat.into()),
             ("OUTS", mapping.outs as i64),
             ("ACROSS", mapping.across.into()),
             ("ROWS", mapping.rows.into()),

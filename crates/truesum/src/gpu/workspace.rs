@@ -41,8 +41,8 @@ impl Workspace {
         self.signal.read(0, &mut signal)?;
         if signal != [0; 4] {
             self.undecided.read(0, &mut count)?;
-            self.undecided.write(0, &[0; 8])?;
             self.signal.write(0, &[0; 4])?;
+            self.undecided.write(0, &[0; 8])?;
         }
         Ok(usize::from_le_bytes(count))
     }

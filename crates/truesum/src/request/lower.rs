@@ -87,8 +87,15 @@ impl Lowered<'_> {
         let promoted =
             second.map_or(input, |second| if second.is_complex() { second } else { input.promote(second) });
         let op = if request.op == Op::Average && second.is_none() { Op::Mean } else { request.op };
-        let output = op.output(if input.is_complex() { input } else { promoted }, request.dtype)?;
+        // As in NumPy, an average of integers is f64 whatever the weights.
+        let averages_integers = op == Op::Average && input.range().is_some() && !promoted.is_complex();
+        let output =
+            op.output(if input.is_complex() || averages_integers { input } else { promoted }, request.dtype)?;
+        let skipped = |initial: &Scalar| request.skip_nan && Number::from_scalar(*initial) == Number::Nan;
         let initial = request.initial.map(|initial| cast_initial(initial, input)).transpose()?;
+        // A NaN that is skipped still makes the extremum of nothing else NaN.
+        let only_skipped = request.initial.as_ref().is_some_and(skipped);
+        let initial = initial.filter(|_| !only_skipped || self.values.is_empty());
         let skip_nan = request.skip_nan && (input.part().is_float() || second.is_some_and(DType::is_float));
         let rule = Rule {
             op,
@@ -99,11 +106,13 @@ impl Lowered<'_> {
             ddof: request.ddof,
             initial,
         };
+        if op.family() == Family::Extremum && skip_nan && request.initial.is_none() {
+            self.check_mask_leaves_some(request)?;
+        }
         match op {
-            Op::Min | Op::Max if output != input => {
-                let extremes = self.fill(Rule { output: input, ..rule }, input, None)?;
-                // The product of one element is that element in another type, and keeps a zero's sign.
-                Reduction::new(Op::Prod).axes(&[]).dtype(output).device(self.device.clone()).run(&extremes)
+            Op::Min | Op::Max if output != input => self.fill_and_convert(rule, input, output),
+            Op::ArgMin | Op::ArgMax if output != DType::I64 => {
+                self.fill_and_convert(rule, DType::I64, output)
             }
             Op::LogSumExp => {
                 let lowest = input
@@ -124,6 +133,22 @@ impl Lowered<'_> {
             }
             _ => self.fill(rule, output, None),
         }
+    }
+
+    /// Back ends count what is left, and cannot tell a mask that left nothing, which is an error, from
+    /// elements that were all NaN.
+    fn check_mask_leaves_some(&self, request: &Reduction<'_>) -> Result<()> {
+        let Some(mask) = &self.inputs[MASK] else { return Ok(()) };
+        let (axes, grid, device) = (request.axes.clone(), request.grid.clone(), Some(self.device.clone()));
+        let some = Reduction { axes, grid, device, ..Reduction::new(Op::Any) }.run(mask)?;
+        if Reduction::new(Op::All).run(&some)?.item()? { Ok(()) } else { Err(Error::Empty(request.op)) }
+    }
+
+    /// For the families that give only their `own` type.
+    fn fill_and_convert(&mut self, rule: Rule, own: DType, output: DType) -> Result<Array> {
+        let results = self.fill(Rule { output: own, ..rule }, own, None)?;
+        // The product of one element is that element in another type, and keeps a zero's sign.
+        Reduction::new(Op::Prod).axes(&[]).dtype(output).device(self.device.clone()).run(&results)
     }
 
     /// Runs `rule` for every output. `per_output` stands in for the second array.

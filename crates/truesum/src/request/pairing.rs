@@ -41,7 +41,9 @@ pub(super) fn pair<'a>(op: Op, a: &View<'a>, b: &View<'a>, axes: Option<&[isize]
             }
         }
         // As in `np.average`: weights may have just the reduced axes.
-        (Op::Average, Some(axes)) if b.shape.len() == axes.len() && b.shape.len() < rank => {
+        (Op::Average, Some(axes))
+            if b.shape.len() == axes.len() && a.shape != b.shape && a.shape.len() == rank =>
+        {
             let targets = axes.iter().map(|&axis| resolve(axis, rank)).collect::<Result<PerAxis<_>>>()?;
             if targets.iter().map(|&axis| &a.shape[axis]).eq(&b.shape) {
                 right = spread(b, rank, &(0..axes.len()).collect::<PerAxis<_>>(), &targets);

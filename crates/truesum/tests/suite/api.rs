@@ -16,7 +16,7 @@ fn output(op: Op, input: DType, second: Option<DType>) -> DType {
 
 #[test]
 fn slices_need_no_setup() {
-    assert_eq!(truesum::sum(&vec![0.5f32; 7]), 3.5);
+    assert_eq!(truesum::sum(&Vec::from([0.5f32; 7])), 3.5);
     assert_eq!(truesum::sum(&[true, true, false]).unwrap(), 2);
     assert_eq!(truesum::sum(&[i64::MAX, 1, -2]).unwrap(), i64::MAX - 1);
     assert!(matches!(truesum::sum(&[u64::MAX, 1]), Err(Error::Overflow(DType::U64))));

@@ -14,7 +14,7 @@ pub fn is_required(name: &str) -> bool {
 /// Fails if `name` is required, and otherwise says that it was skipped, past the harness's capture.
 pub fn skip(name: &str, reason: impl std::fmt::Display) {
     assert!(!is_required(name), "TRUESUM_REQUIRE_DEVICES names {name}, but {reason}");
-    writeln!(std::io::stderr(), "SKIPPED {name}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {name}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Each instruction set on one thread, and the widest on an odd number of threads.

@@ -205,25 +205,19 @@ impl Setting {
         label: String,
     ) -> Case<'_> {
         let initial = self.initial.map(|initial| Value::of(DType::U8, initial.into()));
-        let nan_if_empty = self.skip_nan && self.input.is_float() && !x.is_empty();
-        let question = Question {
-            op: self.op,
-            input: self.input,
-            output: self.output(),
-            ddof: self.ddof,
-            initial,
-            nan_if_empty,
-        };
+        let question =
+            Question { op: self.op, input: self.input, output: self.output(), ddof: self.ddof, initial };
         let expect = |members: &Vec<usize>| {
             let kept =
                 members.iter().enumerate().filter(|&(_, &at)| mask.as_ref().is_none_or(|mask| mask[at] != 0));
             let partner = |at: usize| y.as_ref().map(|y| Value::of(self.second.unwrap(), y[at]));
             let mut elements: Vec<_> =
                 kept.map(|(index, &at)| (index, Value::of(self.input, x[at]), partner(at))).collect();
+            let unmasked = elements.len();
             elements.retain(|(_, x, y)| {
                 !(self.skip_nan && (x.is_nan() || y.as_ref().is_some_and(Value::is_nan)))
             });
-            answer(&question, &elements)
+            answer(&question, &elements, unmasked > 0)
         };
         let mut expected = self.members().iter().map(expect).collect();
         // As in NumPy, reducing an empty axis can fail even if there are no outputs.

@@ -27,11 +27,14 @@ pub enum Style {
     /// Close to one, so that long products stay in range.
     NearOne,
     MostlyZero,
+    /// Pairs that cancel, from the greatest value down, so that partial sums come close to overflow.
+    CancellingHuge,
+    NegativeZeros,
 }
 
 use Style::*;
 
-pub const STYLES: [Style; 11] = [
+pub const STYLES: [Style; 13] = [
     Ordinary,
     Coarse,
     Wide,
@@ -43,6 +46,8 @@ pub const STYLES: [Style; 11] = [
     NearlyConstant,
     NearOne,
     MostlyZero,
+    CancellingHuge,
+    NegativeZeros,
 ];
 
 /// The elements of one output.
@@ -72,6 +77,9 @@ fn floats(rng: &mut ChaCha8Rng, (fraction, exponent): (u32, u32), style: Style, 
         Wide | Cancelling | BesideATie => draw(rng, 0..=top),
         Subnormal => draw(rng, 0..=1) & !((1 << fraction) - (1 << rng.random_range(0..=fraction))),
         NearOverflow => draw(rng, top - 1..=top) | ((1 << fraction) - 4),
+        CancellingHuge if rng.random() => infinity - 1,
+        CancellingHuge => draw(rng, top - 2..=top),
+        NegativeZeros => sign,
         NearlyConstant => base + u64::from(rng.random_ratio(1, len as u32 + 1)),
         NearOne => {
             ((bias << fraction) + rng.random_range(0..1 << (fraction / 2)) - (1 << (fraction / 2 - 1)))
@@ -79,7 +87,7 @@ fn floats(rng: &mut ChaCha8Rng, (fraction, exponent): (u32, u32), style: Style, 
         }
     };
     let mut elements: Vec<_> = (0..len).map(|_| one(rng)).collect();
-    if matches!(style, Cancelling | BesideATie) {
+    if matches!(style, Cancelling | BesideATie | CancellingHuge) {
         let left = if style == BesideATie { 3 } else { rng.random_range(0..3) };
         for pair in elements[left.min(len)..].chunks_mut(2) {
             match pair {
@@ -107,9 +115,10 @@ fn integers(rng: &mut ChaCha8Rng, dtype: DType, style: Style, len: usize) -> Vec
         previous = match style {
             MostlyZero | Special if rng.random_ratio(15, 16) => 0,
             Wide | MostlyZero => rng.random(),
-            Cancelling if at % 2 == 1 => u64::wrapping_neg(previous),
+            Cancelling | CancellingHuge if at % 2 == 1 => u64::wrapping_neg(previous),
             Cancelling | BesideATie => rng.random::<u64>() >> rng.random_range(0..64),
-            NearOverflow | Special => {
+            NegativeZeros => 0,
+            NearOverflow | Special | CancellingHuge => {
                 *[u64::MAX, 1 << (width - 1), (1 << (width - 1)) - 1].choose(rng).unwrap()
             }
             NearlyConstant => base.wrapping_add(small(rng, 1)),

@@ -49,6 +49,19 @@ fn nothing_overflows_on_the_way() {
 }
 
 #[test]
+fn an_overflow_in_the_compensation_alone_is_noticed() {
+    let a = -(2f64.powi(1022) + 3.0 * 2f64.powi(970));
+    let values = [a, f64::MAX, -f64::MAX, -a - 2f64.powi(970)];
+    check(Reduction::new(Op::Sum), &values, &[-2f64.powi(970)]);
+    check(Reduction::new(Op::Sum).dtype(truesum::DType::F32), &values, &[f32::NEG_INFINITY]);
+}
+
+#[test]
+fn short_rows_of_negative_zeros_sum_to_positive_zero() {
+    check(over(Op::Sum, &[1]), shaped(&[-0f64; 1024], &[256, 4]), &[0f64; 256]);
+}
+
+#[test]
 fn results_are_rounded_once() {
     check(Reduction::new(Op::Sum), &[1f32, 2f32.powi(-24), 2f32.powi(-60)], &[1.000_000_1f32]);
     check(Reduction::new(Op::Mean), &[0.1; 3], &[0.1]);

@@ -215,12 +215,15 @@ pub struct Question {
     pub output: DType,
     pub ddof: u64,
     pub initial: Option<Value>,
-    /// Whether `min` or `max` of nothing is NaN, because NaNs may have been skipped.
-    pub nan_if_empty: bool,
 }
 
 /// One output, from its kept elements: each with its index and its partner in the second array.
-pub fn answer(question: &Question, elements: &[(usize, Value, Option<Value>)]) -> Result<u64, Failure> {
+/// `had_some` says whether there were any before NaNs were skipped.
+pub fn answer(
+    question: &Question,
+    elements: &[(usize, Value, Option<Value>)],
+    had_some: bool,
+) -> Result<u64, Failure> {
     let Question { op, output, ddof, .. } = *question;
     let (xs, count) = (|| elements.iter().map(|(_, x, _)| x.clone()), elements.len() as u64);
     let products = || total(elements.iter().map(|(_, x, y)| x.mul(y.as_ref().unwrap_or(x))));
@@ -259,7 +262,7 @@ pub fn answer(question: &Question, elements: &[(usize, Value, Option<Value>)]) -
                 if x.is_nan() || (!best.is_nan() && order == wanted) { x } else { best }
             };
             let best = xs().chain(question.initial.clone()).reduce(better);
-            store(&best.or(question.nan_if_empty.then_some(Value::Nan)).ok_or(Failure::Empty)?, output)
+            store(&best.or(had_some.then_some(Value::Nan)).ok_or(Failure::Empty)?, output)
         }
         Op::ArgMin | Op::ArgMax => {
             let beats = |x: &Value, best: &Value| !best.is_nan() && (x.is_nan() || x.cmp(best) == wanted);

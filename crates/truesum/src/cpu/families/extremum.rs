@@ -62,10 +62,11 @@ impl<S: Simd> Keys<S> for i64x8<S> {
     }
 }
 
+/// Without `FLOATS`, a key takes a single step.
 #[derive(Clone, Copy)]
-pub(in crate::cpu) struct Extremum<K>(K);
+pub(in crate::cpu) struct Extremum<K, const FLOATS: bool = true>(K);
 
-impl<S: Simd, K: Keys<S>> Family<S> for Extremum<K> {
+impl<S: Simd, K: Keys<S>, const FLOATS: bool> Family<S> for Extremum<K, FLOATS> {
     type Lanes = K;
     type Partial = Best<S>;
 
@@ -76,7 +77,8 @@ impl<S: Simd, K: Keys<S>> Family<S> for Extremum<K> {
 
     #[inline(always)]
     fn add(&mut self, x: K, _: K, keep: Keep<S>, keying: &Keying) {
-        self.0 = self.0.max(x.key(keying, false).or_neutral(keep, K::lowest(x.token())));
+        let key = if FLOATS { x.key(keying, false) } else { x ^ K::all(x.token(), keying.flip) };
+        self.0 = self.0.max(key.or_neutral(keep, K::lowest(x.token())));
     }
 
     #[inline(always)]

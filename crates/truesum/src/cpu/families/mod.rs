@@ -46,8 +46,9 @@ pub(super) trait Family<S: Simd>: Copy {
 
     fn close(self, steps: Steps, origin: f64x8<S>) -> Self::Partial;
 
-    /// Whether [`Family::join_lanes`] exists. Without it, lanes are joined as partials, which costs more.
-    const JOINS_LANES: bool = false;
+    /// Whether it is used enough to repay extra loops for brief rows and few steps. If so, it has
+    /// [`Family::join_lanes`]; otherwise lanes are joined as partials, which costs more.
+    const IS_HOT: bool = false;
 
     /// One state whose lane r stands for all the lanes of `rows[r]`.
     fn join_lanes(_rows: [Self; LANES]) -> Self {

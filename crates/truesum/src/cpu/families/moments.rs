@@ -41,11 +41,12 @@ impl<S: Simd> Family<S> for NarrowMoments<S> {
         Rough { sum: self.sum, squares: self.squares, sum_error: splat(self.sum.simd, 0.0), squares_error }
     }
 
-    const JOINS_LANES: bool = true;
+    const IS_HOT: bool = true;
 
     #[inline(always)]
     fn join_lanes(rows: [Self; LANES]) -> Self {
-        let (sum, squares) = (sums_across_lanes(rows.map(|row| row.sum)), sums_across_lanes(rows.map(|row| row.squares)));
+        let (sum, squares) =
+            (sums_across_lanes(rows.map(|row| row.sum)), sums_across_lanes(rows.map(|row| row.squares)));
         NarrowMoments { sum, squares, ..rows[0] }
     }
 }

@@ -50,14 +50,22 @@ impl<S: Simd> Family<S> for NarrowSum<S> {
         Ball::around(self.sum, to_f64(greatest.bitcast()) * (steps.count.pow(2) as f64 * two_to(-53)))
     }
 
-    const JOINS_LANES: bool = true;
+    const IS_HOT: bool = true;
 
     #[inline(always)]
     fn join_lanes(rows: [Self; LANES]) -> Self {
         NarrowSum {
             sum: sums_across_lanes(rows.map(|row| row.sum)),
-            greatest: across_lanes(rows.map(|row| row.greatest), #[inline(always)] |a, b| a.max(b)),
-            least: across_lanes(rows.map(|row| row.least), #[inline(always)] |a, b| a.min(b)),
+            greatest: across_lanes(
+                rows.map(|row| row.greatest),
+                #[inline(always)]
+                |a, b| a.max(b),
+            ),
+            least: across_lanes(
+                rows.map(|row| row.least),
+                #[inline(always)]
+                |a, b| a.min(b),
+            ),
         }
     }
 }

@@ -85,12 +85,9 @@ impl<'a> Walker<'a> {
         let (kept, positions) = (plan.inner_kept(), plan.positions());
         // A batch should repay its setup, stay in cache, and leave every thread some batches.
         let shared_out = plan.outputs() / (8 * team.threads());
-        let rows_in_batch = (32 * BLOCK / positions).min(256).min(shared_out.max(BLOCK / positions)).max(LANES);
-        let widest = match (loader.is_in_place(kept), positions) {
-            (false, _) => 512,
-            (true, ..=16) => 1024,
-            (true, _) => 2048,
-        };
+        let rows_in_batch =
+            (32 * BLOCK / positions).min(256).min(shared_out.max(BLOCK / positions)).max(LANES);
+        let widest = if loader.is_in_place(kept) { 2048 } else { 512 };
         let (course, stretch, batch_len) = match plan.layout() {
             Layout::Rows => (Course::Rows, plan.outputs(), rows_in_batch),
             Layout::Columns if kept.len.saturating_mul(positions) >= BLOCK / 4 => {

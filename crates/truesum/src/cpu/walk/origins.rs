@@ -24,8 +24,9 @@ pub(super) fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
     for run in runs(&job.plan.kept, outputs.clone()) {
         let (mut at, lanes) = (job.plan.start + run.at, &mut lanes_mut(origins)[run.first - outputs.start..]);
         let lanes = &mut lanes[..run.dim.len];
+        let is_usual = maxima.is_none() && job.inputs[MASK].is_none();
         // SAFETY: the run's first elements are the plan's.
-        if maxima.is_none() && job.inputs[MASK].is_none() && unsafe { first_elements(values, at[VALUES], run.dim.step[VALUES], lanes) } {
+        if is_usual && unsafe { first_elements(values, at[VALUES], run.dim.step[VALUES], lanes) } {
             continue;
         }
         for origin in lanes {

@@ -49,7 +49,7 @@ impl Walker<'_> {
             for run in runs(&plan.reduced, positions) {
                 let stretch = run.first..run.first + run.dim.len;
                 let together = match (in_place, stretch.len()) {
-                    (true, ..=ONE_TILE) => rows,
+                    (true, _) => rows,
                     (_, len) => (BLOCK / 4 / len).max(1),
                 };
                 self.rows_of(&outputs, stretch, together, first, work);
@@ -67,7 +67,8 @@ impl Walker<'_> {
     /// Rows so brief that joining their lanes would take as long as adding them.
     fn brief_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
         let in_place = self.loader.is_in_place(self.job.plan.inner_reduced());
-        let together = if in_place { outputs.len() } else { (BLOCK / 4 / positions.len()).next_multiple_of(LANES) };
+        let together =
+            if in_place { outputs.len() } else { (BLOCK / 4 / positions.len()).next_multiple_of(LANES) };
         for rows in chunks(outputs.clone(), together) {
             let tile = self.row_tile(&rows, &positions, work);
             // SAFETY: the tile was just loaded.
@@ -76,15 +77,29 @@ impl Walker<'_> {
     }
 
     /// Adds a stretch of positions to every row, `together` rows at a time. Position `first` starts them.
-    fn rows_of(&self, outputs: &Range<usize>, stretch: Range<usize>, together: usize, first: usize, work: &mut Workspace) {
+    fn rows_of(
+        &self,
+        outputs: &Range<usize>,
+        stretch: Range<usize>,
+        together: usize,
+        first: usize,
+        work: &mut Workspace,
+    ) {
         let plan = &self.job.plan;
         let longest = if self.loader.is_in_place(plan.inner_reduced()) { usize::MAX } else { ONE_TILE };
         for run in runs(&plan.kept, outputs.clone()) {
             for rows in chunks(run.first..run.first + run.dim.len, together) {
                 for positions in chunks(stretch.clone(), longest) {
-                    let tile = Tile { fresh: positions.start == first, ..self.row_tile(&rows, &positions, work) };
-                    // SAFETY: the tile was just loaded.
-                    unsafe { self.kernel.accumulate(&tile, &mut work.lanes, rows.start - outputs.start, &mut work.spare) };
+                    let tile =
+                        Tile { fresh: positions.start == first, ..self.row_tile(&rows, &positions, work) };
+                    // A kernel takes its groups in turn, tile by tile, but a long row is best read to its end.
+                    for groups in
+                        chunks(0..rows.len(), if positions.len() > ONE_TILE { 1 } else { rows.len() })
+                    {
+                        let (first, tile) = (rows.start - outputs.start + groups.start, tile.part(groups));
+                        // SAFETY: the tile was just loaded.
+                        unsafe { self.kernel.accumulate(&tile, &mut work.lanes, first, &mut work.spare) };
+                    }
                 }
             }
         }
@@ -96,8 +111,10 @@ impl Walker<'_> {
         let len = positions.len();
         // SAFETY: the patches come from the plan.
         let planes = unsafe { self.loader.load(&work.patches, (rows.len(), len), true, &mut work.scratch) };
-        let steps = Steps { count: len / LANES, first_position: positions.start as f64, position_step: LANES as f64 };
-        let plane = |rows: Rows| Plane { first: rows.first, group: rows.pitch, step: rows.size * LANES as isize };
+        let steps =
+            Steps { count: len / LANES, first_position: positions.start as f64, position_step: LANES as f64 };
+        let plane =
+            |rows: Rows| Plane { first: rows.first, group: rows.pitch, step: rows.size * LANES as isize };
         Tile { tail: len % LANES, ..self.tile(planes, plane, rows.len(), steps) }
     }
 }
