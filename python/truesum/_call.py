@@ -1,4 +1,4 @@
-"""The one path from every public function to the native module."""
+"""Brings any arguments of a public function to the native module, and its result back."""
 
 import sys
 from collections.abc import Sequence
@@ -28,10 +28,6 @@ def reduce(
     grid: Sequence[int] | None = None,
 ) -> Any:
     device = device if device is None else str(device)
-    is_plain = dtype is None and out is None and where is None and second is None and grid is None
-    if is_plain and type(a) is np.ndarray:
-        return _native.reduce(op, a, axis, keepdims, skip_nan, device, ddof, initial)
-
     if second is not None:
         a, second = _weak_scalar(a, second), _weak_scalar(second, a)
     a, restore = adopt(a)

@@ -1,9 +1,16 @@
-"""The public reductions. Those with one signature come from one factory, so that they stay alike."""
+"""The public reductions. Those with one signature come from one factory, so that they stay alike.
+
+Each calls the native module at once for a plain NumPy array: on a short one, a Python call costs as much
+as the reduction.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
+from numpy import ndarray
+
 from ._call import Axis, reduce
+from ._native import reduce as reduce_natively
 
 _PARAMETERS = """
 
@@ -113,6 +120,8 @@ def _plain(name: str, summary: str) -> Plain:
         skip_nan: bool = op != name,
         device: Any = None,
     ) -> Any:
+        if type(a) is ndarray and dtype is out is where is device is None:
+            return reduce_natively(op, a, axis, keepdims, skip_nan, None)
         return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device)
 
     return _publish(function, name, summary)
@@ -133,6 +142,8 @@ def _spread(name: str, summary: str) -> Spread:
         skip_nan: bool = op != name,
         device: Any = None,
     ) -> Any:
+        if type(a) is ndarray and dtype is out is where is device is None:
+            return reduce_natively(op, a, axis, keepdims, skip_nan, None, ddof)
         return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, ddof)
 
     return _publish(function, name, summary, _DDOF)
@@ -153,6 +164,8 @@ def _extreme(name: str, summary: str) -> Extreme:
         skip_nan: bool = op != name,
         device: Any = None,
     ) -> Any:
+        if type(a) is ndarray and dtype is out is where is device is None:
+            return reduce_natively(op, a, axis, keepdims, skip_nan, None, 0, initial)
         return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, 0, initial)
 
     return _publish(function, name, summary, _INITIAL)

@@ -21,12 +21,6 @@ impl PartialEq for File {
     }
 }
 
-impl Hash for File {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
-
 /// The [`File`] at a path relative to the calling crate's `kernels` folder.
 #[macro_export]
 macro_rules! kernel_file {
@@ -39,7 +33,7 @@ macro_rules! kernel_file {
 }
 
 /// One variant of a kernel.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Source {
     /// The function to launch.
     pub entry: &'static str,
@@ -47,6 +41,16 @@ pub struct Source {
     pub files: Vec<File>,
     /// The constants that select this variant.
     pub defines: Vec<(&'static str, i64)>,
+}
+
+/// Every launch looks its kernel up, so names are left to the comparison that follows.
+impl Hash for Source {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let mix = |mixed: i64, (name, value): &(&str, i64)| {
+            (mixed.wrapping_mul(1021) ^ value).wrapping_add(name.len() as i64)
+        };
+        state.write_i64(self.defines.iter().fold(self.files.len() as i64, mix));
+    }
 }
 
 impl Source {

@@ -41,6 +41,14 @@ INLINE void add_chunks(const Job* job, Inputs inputs, const Offsets* starts, Off
     }
 }
 
+// Slot 0 is merge.cl's own. In folded columns, each row of the fold is a slot of the real output.
+INLINE u64 partial_index(const Job* job, u64 split, u64 output) {
+    if (FOLD == 1) return (1 + split) * job->outputs + output;
+    u64 row = divide(output, job->fold_width);
+    u64 real_output = row / FOLD * job->fold_width + (output - row * job->fold_width);
+    return (1 + split * FOLD + row % FOLD) * (job->outputs / FOLD) + real_output;
+}
+
 // Enough groups at once to keep memory busy, where the totals leave registers for that.
 #define TOTALS_BYTES (sizeof(Partial) * (ONE_TILE ? 1 : OUTS))
 
@@ -85,7 +93,7 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(I
     UNROLL for (int j = 0; j < OUTS; j++) {
         u64 output = first_output + j * output_step;
         if (output >= job.outputs) break;
-        if (SPLIT) partials[(1 + split) * job.outputs + output] = totals[j];
+        if (SPLIT) partials[partial_index(&job, split, output)] = totals[j];
         else store_result(&job, totals[j], origins[j], output, out + starts[j].out, undecided, signal);
     }
 #else
@@ -97,7 +105,7 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(I
         u64 output = first_output + j * output_step;
         if (lane == 0 && output < job.outputs) {
             Offsets at = locate(job.start, job.kept, dims, output);
-            if (SPLIT) partials[(1 + split) * job.outputs + output] = total;
+            if (SPLIT) partials[partial_index(&job, split, output)] = total;
             else store_result(&job, total, OUTS == 1 ? origins[0] : origin_of(&job, inputs, at), output, out + at.out, undecided, signal);
         }
     }

@@ -43,6 +43,8 @@ typedef struct {
     // The slots of partials that a merge reads, and whether it then finishes or carries them on.
     u32 first_slot, end_slot;
     u64 finishes;
+    // Where FOLD rows of narrow columns are taken as one: the columns in a row.
+    u64 fold_width;
     u64 undecided_capacity;
 } Job;
 

@@ -136,8 +136,8 @@ impl FromStr for Op {
 
     /// Takes the name in any letter case, with `-` or `_` between words.
     fn from_str(text: &str) -> Result<Op> {
-        let name = text.to_ascii_lowercase().replace('-', "_");
-        Op::ALL.iter().copied().find(|op| op.name() == name).ok_or_else(|| {
+        let named = |name: &str| Op::ALL.iter().copied().find(|op| op.name() == name);
+        named(text).or_else(|| named(&text.to_ascii_lowercase().replace('-', "_"))).ok_or_else(|| {
             let names: Vec<_> = Op::ALL.iter().map(|op| op.name()).collect();
             Error::Invalid(format!("unknown operation {text:?}; the operations are {}", names.join(", ")))
         })

@@ -40,11 +40,11 @@ pub(super) fn merge<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], from: &[
     })
 }
 
-pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &mut [Word]) {
+pub(super) fn fold_rows<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], rows: &mut [Word], used: usize) {
     vectorize!(simd, {
-        let mut len = rows.len() / P::WORDS;
+        let mut len = used;
         for _ in 0..LANES.ilog2() {
-            len /= 2;
+            len = len.div_ceil(2);
             for at in 0..len {
                 let pair = &rows[2 * at * P::WORDS..][..2 * P::WORDS];
                 P::load(simd, pair)

@@ -14,6 +14,10 @@ use crate::plan::{MASK, SECOND, VALUES};
 /// Steps that a family takes before its state is closed into a partial.
 pub(super) const MAX_STEPS: usize = 256;
 
+/// A core fetches several distant stretches of memory faster than one: by a fifth on Zen 3, and by a
+/// quarter on a Xeon.
+pub(super) const STREAMS: usize = 4;
+
 /// Where one operand's vectors are: the first, and the bytes to the next group's and the next step's.
 #[derive(Clone, Copy)]
 pub(super) struct Plane {
@@ -41,6 +45,9 @@ pub(super) struct Tile {
     pub tail: usize,
     /// Steps that one group takes before the next has its turn, so that memory is read nearly in order.
     pub turn: usize,
+    /// Whether turns go round [`STREAMS`] parts of the steps, not through them in order. `turn` then
+    /// divides [`MAX_STEPS`], and the steps' positions mean nothing.
+    pub interleaved: bool,
     /// Bytes ahead of each load to prefetch.
     pub ahead: isize,
     pub masked: bool,
@@ -81,8 +88,9 @@ pub(super) trait Kernel: Sync {
 
     fn merge(&self, into: &mut [Word], from: &[Word]);
 
-    /// Joins the lanes of each group of `rows`, which come in eights, into one lane of `into`.
-    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word]);
+    /// Joins the lanes of each of `used` groups of `rows` into one lane of `into`. There is a spare group
+    /// after an odd number.
+    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word], used: usize);
 
     /// Writes the results side by side, and lists those that are undecided.
     fn finish(&self, finishing: &Finishing<'_>, results: &mut [Word], undecided: &mut Vec<usize>);
@@ -162,8 +170,15 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
         let partials = &mut groups.partials[first * words..][..tile.groups * words];
         let (counts, origins) =
             (&mut groups.counts[first..][..tile.groups], &groups.origins[first..][..tile.groups]);
-        let mut start = 0;
+        // Steps that do not make up a whole round come last, in order.
+        let stream_len =
+            if tile.interleaved { tile.steps.count / STREAMS / tile.turn * tile.turn } else { 0 };
+        let (mut start, mut turns) = (0, 0);
         loop {
+            let from = match start < STREAMS * stream_len {
+                true => turns % STREAMS * stream_len + turns / STREAMS * tile.turn,
+                false => start,
+            };
             let block = start / MAX_STEPS * MAX_STEPS;
             let block_end = tile.steps.count.min(block + MAX_STEPS);
             let end = block_end.min(start + tile.turn);
@@ -180,7 +195,7 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
                         states.add(group).read()
                     };
                     let mut taken = i32x8::splat(simd, 0);
-                    let mut at = [0, 1, 2].map(|slot| tile.planes[slot].at(group, start));
+                    let mut at = [0, 1, 2].map(|slot| tile.planes[slot].at(group, from));
                     for _ in start..end {
                         if let Some(keep) = Self::step::<MASKED>(simd, tile, &mut state, at, LANES) {
                             taken -= keep.to_vector();
@@ -217,7 +232,7 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
             if end == tile.steps.count {
                 return;
             }
-            start = end;
+            (start, turns) = (end, turns + 1);
         }
     }
 
@@ -228,7 +243,10 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
         let (tile, plane) = (&Tile { ..*tile }, tile.planes[VALUES]);
         let elements = Steps { count: tile.steps.count * LANES + tile.tail, ..tile.steps };
         let mut rows = [F::begin(splat(simd, 0.0)); LANES];
-        for group in 0..tile.groups.div_ceil(LANES) {
+        let (groups, stream_len) = (tile.groups.div_ceil(LANES), tile.groups / LANES / STREAMS);
+        for turn in 0..groups {
+            let group =
+                if turn < STREAMS * stream_len { turn % STREAMS * stream_len + turn / STREAMS } else { turn };
             let origins = outputs.origins[first + group];
             for (lane, row) in rows.iter_mut().enumerate().take(tile.groups - group * LANES) {
                 let (mut state, mut at) =
@@ -271,7 +289,8 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
                 ($count:literal) => {
                     vectorize!(simd, {
                         let steps = Steps { count: $count, ..tile.steps };
-                        let constant = Tile { steps, turn: $count, tail: 0, fresh: true, ..*tile };
+                        let constant =
+                            Tile { steps, turn: $count, tail: 0, interleaved: false, fresh: true, ..*tile };
                         Self::run::<false>(simd, &constant, groups, first, states)
                     })
                 };
@@ -302,8 +321,8 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Tuned<S
         }
     }
 
-    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word]) {
-        groups::fold_rows::<S, F::Partial>(self.0, into, rows);
+    fn fold_rows(&self, into: &mut [Word], rows: &mut [Word], used: usize) {
+        groups::fold_rows::<S, F::Partial>(self.0, into, rows, used);
     }
 
     fn finish(&self, finishing: &Finishing<'_>, results: &mut [Word], undecided: &mut Vec<usize>) {

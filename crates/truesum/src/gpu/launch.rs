@@ -5,10 +5,10 @@ use truesum_device::{Arg, Buffer, GROUP_SIZE, Source};
 use super::Run;
 use super::params::Params;
 use super::stream::Feed;
-use super::tuning::{Geometry, Loads, merge_lanes};
+use super::tuning::{FOLD, Geometry, Loads, merge_lanes};
 use super::variant::{PARTIAL_BYTES, Variant};
 use crate::op::Family;
-use crate::plan::{Dim, Plan, SECOND, VALUES};
+use crate::plan::{Dim, MASK, Plan, SECOND, VALUES};
 use crate::{DType, Result};
 
 /// Part of a reduction whose elements are on the device.
@@ -44,45 +44,38 @@ impl Run<'_> {
         let (mut partials, mut done) = (None::<(Buffer, usize)>, 0);
         feed.each(&mut |piece| {
             let plan = lengthened(&piece.plan);
-            let mut geometry = self.geometry(piece, &plan, pieces > 1);
+            let folded = self.folded(&plan).filter(|_| pieces == 1);
+            let (walked, fold) = folded.as_ref().map_or((&plan, 1), |folded| (folded, FOLD));
+            let mut geometry = self.geometry(piece, walked, pieces > 1 || folded.is_some());
+            geometry.mapping.folded = folded.is_some();
             // Later pieces keep to the slots that the first one needed.
-            if let Some((_, splits)) = partials {
-                geometry.chunks_per_split = geometry.chunks.div_ceil(splits);
+            if let Some((_, slots)) = partials {
+                geometry.chunks_per_split = geometry.chunks.div_ceil(slots);
                 geometry.splits = geometry.chunks.div_ceil(geometry.chunks_per_split);
-            } else if geometry.mapping.split {
-                partials = Some((
-                    self.gpu.allocate((1 + geometry.splits) * outputs * PARTIAL_BYTES)?,
-                    geometry.splits,
-                ));
             }
-            let buffers = [
-                out,
-                partials.as_ref().map_or(out, |(buffer, _)| buffer),
-                &workspace.undecided,
-                &workspace.signal,
-            ];
-            let Geometry { mapping, item_groups, splits, .. } = geometry;
-            let (mut params, spill) = Params::new(self.rule, &plan, feed.positions());
-            params.first_index = piece.first_index;
-            params.undecided_capacity = workspace.capacity;
-            (params.lanes, params.items, params.item_groups) =
-                (geometry.lanes as u32, geometry.items as u32, item_groups);
-            (params.chunks_per_run, params.chunks_per_split) =
-                (geometry.chunks_per_run, geometry.chunks_per_split);
-            params.chunks = geometry.chunks;
-            self.launch(
-                &self.variant().estimate(narrow, &mapping),
-                item_groups * splits,
-                (params, &spill),
-                piece,
-                &buffers,
-            )?;
+            let slots = geometry.splits * fold;
+            if partials.is_none() && geometry.mapping.split {
+                partials = Some((self.gpu.allocate((1 + slots) * outputs * PARTIAL_BYTES)?, slots));
+            }
+            let partials = partials.as_ref().map_or(out, |(buffer, _)| buffer);
+            let buffers = [out, partials, &workspace.undecided, &workspace.signal];
+            let params_for = |plan| {
+                let (mut params, spill) = Params::new(self.rule, plan, feed.positions());
+                (params.first_index, params.undecided_capacity) = (piece.first_index, workspace.capacity);
+                (params, spill)
+            };
+
+            let (mut params, spill) = params_for(walked);
+            params.lay_out(&geometry);
+            params.fold_width = plan.inner_kept().len;
+            let source = self.variant().estimate(narrow, &geometry.mapping);
+            self.launch(&source, geometry.item_groups * geometry.splits, (params, &spill), piece, &buffers)?;
 
             done += 1;
-            if mapping.split {
-                let lanes = merge_lanes(splits, outputs);
+            if geometry.mapping.split {
+                let ((mut params, spill), lanes) = (params_for(&plan), merge_lanes(slots, outputs));
                 (params.lanes, params.items) = (lanes as u32, (GROUP_SIZE / lanes) as u32);
-                (params.first_slot, params.end_slot) = (u32::from(done == 1), 1 + splits as u32);
+                (params.first_slot, params.end_slot) = (u32::from(done == 1), 1 + slots as u32);
                 params.finishes = u64::from(done == pieces);
                 let groups = outputs.div_ceil(GROUP_SIZE / lanes);
                 self.launch(&self.variant().merge(narrow), groups, (params, &spill), piece, &buffers)?;
@@ -90,6 +83,24 @@ impl Run<'_> {
             Ok(())
         })?;
         workspace.take_count()
+    }
+
+    /// Tall columns too narrow for whole loads, such as the channels of images, with [`FOLD`] rows taken as
+    /// one. Not for the families that tie each output to a pivot or a position.
+    fn folded(&self, plan: &Plan) -> Option<Plan> {
+        let (columns, rows) = (plan.inner_kept(), plan.inner_reduced());
+        let follow = [VALUES, SECOND, MASK]
+            .iter()
+            .all(|&slot| rows.step[slot] == columns.step[slot] * columns.len as isize);
+        let is_narrow = (2..32).contains(&columns.len) && !columns.len.is_multiple_of(FOLD);
+        let is_tall = rows.len >= 1 << 12 && rows.len.is_multiple_of(FOLD) && plan.outputs() <= 1 << 15;
+        let is_free = matches!(self.rule.op.family(), Family::Sum(_) | Family::Dot | Family::Extremum);
+        (follow && is_narrow && is_tall && is_free).then(|| {
+            let mut folded = plan.clone();
+            folded.kept[plan.kept.len() - 1].len *= FOLD;
+            folded.reduced[plan.reduced.len() - 1] = Dim { len: rows.len / FOLD, step: rows.step * FOLD };
+            folded
+        })
     }
 
     fn geometry(&self, piece: &Piece<'_>, plan: &Plan, carried: bool) -> Geometry {

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::tuning::Geometry;
 use crate::Op;
 use crate::cpu::with_default_float_mode;
 use crate::job::Rule;
@@ -52,6 +53,7 @@ pub(super) struct Params {
     pub first_slot: u32,
     pub end_slot: u32,
     pub finishes: u64,
+    pub fold_width: usize,
     pub undecided_capacity: usize,
 }
 
@@ -87,5 +89,11 @@ impl Params {
             ..Params::zeroed()
         };
         (params, spill)
+    }
+
+    pub fn lay_out(&mut self, geometry: &Geometry) {
+        let Geometry { lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, .. } = *geometry;
+        let (lanes, items) = (lanes as u32, items as u32);
+        *self = Params { lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, ..*self };
     }
 }

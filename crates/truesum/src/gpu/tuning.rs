@@ -24,6 +24,9 @@ const COLUMN_ITEMS: usize = 32;
 /// Elements that a thread takes when it has whole outputs. Rows of 4: 2,340 with 16; 2,180 with 32.
 const SHORT_ELEMENTS: usize = 16;
 
+/// Rows of narrow columns that are taken as one, so that any width fills whole loads.
+pub(super) const FOLD: usize = 4;
+
 /// Device memory for the partials of split reductions.
 const PARTIALS_BYTES: usize = 24 << 20;
 
@@ -43,6 +46,8 @@ pub(super) struct Mapping {
     pub rows: bool,
     /// There is one kept axis and one reduced.
     pub flat: bool,
+    /// The plan takes [`FOLD`] rows of narrow columns as one.
+    pub folded: bool,
     pub one_lane: bool,
     pub one_tile: bool,
     /// A run's last tiles are not full.
@@ -99,7 +104,7 @@ impl Mapping {
         [
             Mapping { flat: true, load_stride: 512, ..Mapping::rows(size, true) },
             Mapping { split: true, ..Mapping::rows(size, false) },
-            Mapping::columns(size, true),
+            Mapping { folded: true, split: true, ..Mapping::columns(size, true) },
             Mapping::columns(size, false),
             Mapping::short(4, 1),
         ]
@@ -121,9 +126,7 @@ fn lay_out(plan: &Plan, loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, us
         let abreast = if is_columns { plan.inner_kept().len / mapping.outs } else { outputs };
         let widest = (GROUP_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(COLUMN_ITEMS);
         let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
-        // A multiple of 16 keeps each step of narrow columns on whole memory sectors.
-        let lanes = GROUP_SIZE / items;
-        return (mapping, if lanes > 48 { lanes / 16 * 16 } else { lanes }, items);
+        return (mapping, GROUP_SIZE / items, items);
     }
     let mapping = Mapping::rows(size, (loads.allows)(16 / size, false));
     let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
@@ -134,7 +137,7 @@ fn lay_out(plan: &Plan, loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, us
 }
 
 impl Geometry {
-    /// If `carried`, the plan is one piece of several, and must leave partials.
+    /// If `carried`, the plan is not the whole of its outputs, and must leave partials.
     pub fn new(gpu: &Gpu, plan: &Plan, loads: &Loads<'_>, carried: bool) -> Geometry {
         let (outputs, run) = (plan.outputs(), plan.inner_reduced());
         let wanted_groups = gpu.info().compute_units * GROUPS_PER_UNIT;

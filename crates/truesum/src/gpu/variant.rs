@@ -3,7 +3,7 @@
 use truesum_device::{File, Source, kernel_file};
 
 use super::params::Params;
-use super::tuning::Mapping;
+use super::tuning::{FOLD, Mapping};
 use crate::exact::{Linear, Number};
 use crate::job::Rule;
 use crate::op::{Family, Term};
@@ -83,6 +83,7 @@ impl Variant<'_> {
         source.defines.extend([
             ("LOAD_STRIDE", mapping.load_stride as i64),
             ("FLAT", mapping.flat.into()),
+            ("FOLD", if mapping.folded { FOLD as i64 } else { 1 }),
             ("OUTS", mapping.outs as i64),
             ("ACROSS", mapping.across.into()),
             ("ROWS", mapping.rows.into()),

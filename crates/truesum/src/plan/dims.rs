@@ -118,7 +118,8 @@ pub(crate) fn runs(dims: &[Dim], range: Range<usize>) -> impl Iterator<Item = Ru
     let (inner, mut first) = (dims[dims.len() - 1], range.start);
     std::iter::from_fn(move || {
         (first < range.end).then(|| {
-            let len = (inner.len - first % inner.len).min(range.end - first);
+            let along = if first < inner.len { first } else { first % inner.len };
+            let len = (inner.len - along).min(range.end - first);
             let run = Run { first, at: locate(dims, first), dim: Dim { len, ..inner } };
             first += len;
             run

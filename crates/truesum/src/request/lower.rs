@@ -14,8 +14,13 @@ use crate::{Array, DType, Device, Error, Op, Result, Scalar, View, cpu, gpu};
 /// A request's arrays, in one shape. Indexed by [`VALUES`], [`SECOND`] and [`MASK`].
 type Inputs<'a> = [Option<View<'a>>; 3];
 
+const SHORT_VECTOR: usize = 1 << 16;
+
 pub(super) fn run(request: &Reduction<'_>, values: &View<'_>, report: &mut Report) -> Result<Array> {
     check_options(request)?;
+    if let Some(result) = run_plainly(request, values, report)? {
+        return Ok(result);
+    }
     let home = values.device();
     let device = request.device.as_ref().unwrap_or(&home);
     // A GPU streams host arrays, so only arrays on another GPU must move; the others follow resident values.
@@ -33,6 +38,47 @@ pub(super) fn run(request: &Reduction<'_>, values: &View<'_>, report: &mut Repor
     let tiling = Tiling::new(request, &values.shape)?;
     let mut lowered = Lowered { values, inputs, tiling, device, place, report };
     lowered.reduce(request)?.into_device(&home)
+}
+
+/// A whole real vector on the host, with no options. For a short one, the general way would take longer to
+/// arrive at this job than the job takes.
+fn run_plainly(request: &Reduction<'_>, values: &View<'_>, report: &mut Report) -> Result<Option<Array>> {
+    let Reduction {
+        op: op @ (Op::Sum | Op::Mean | Op::Min | Op::Max | Op::Var | Op::Std),
+        axes: None,
+        grid: None,
+        keepdims: false,
+        dtype: None,
+        device: None,
+        skip_nan: false,
+        ddof,
+        initial: None,
+        second: None,
+        mask: None,
+    } = *request
+    else {
+        return Ok(None);
+    };
+    let (Memory::Host(_), &[len @ 2..=SHORT_VECTOR], false) =
+        (values.memory, values.shape(), values.dtype.is_complex())
+    else {
+        return Ok(None);
+    };
+    let (input, output) = (values.dtype, op.output(values.dtype, None)?);
+    let mut result = Array::zeros(output, &[])?;
+    let reduced = Dims::from_slice(&[Dim { len, step: Offsets::of(VALUES, values.strides[0]) }]);
+    let job = Job {
+        rule: Rule { op, input, second: None, output, skip_nan: false, ddof, initial: None },
+        inputs: [Some(values.operand()), None, None],
+        out: result.target(),
+        plan: Plan {
+            start: Offsets::of(VALUES, values.offset),
+            kept: Dims::from_slice(&[Dim::ONCE]),
+            reduced,
+        },
+    };
+    report.recomputed = cpu::run(&crate::Cpu::new(), &job)?;
+    Ok(Some(result))
 }
 
 fn check_options(request: &Reduction<'_>) -> Result<()> {

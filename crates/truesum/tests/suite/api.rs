@@ -27,6 +27,8 @@ fn slices_need_no_setup() {
         (1.5, 0.25, 0.5)
     );
     assert_eq!((truesum::min(&[bf16::ONE, bf16::ZERO]), truesum::max::<i8>(&[])), (Some(bf16::ZERO), None));
+    let backwards = View::from(&[1f32, 9.0, 2.0, 9.0, 4.0]).as_strided(&[3], &[-8], 16).unwrap();
+    assert_eq!(Reduction::new(Op::Sum).run(backwards).unwrap().item::<f32>().unwrap(), 7.0);
     assert_eq!(truesum::sum(&[-0.0f64]).to_bits(), 0);
     assert!(truesum::mean::<f32>(&[]).is_nan());
 }

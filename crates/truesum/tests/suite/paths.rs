@@ -81,7 +81,7 @@ fn logsumexp_beside_a_tie_takes_the_exact_path() {
 
 #[test]
 fn large_arrays_are_split_over_threads_and_groups() {
-    let cases: [(Op, DType, &[usize], &[usize]); 8] = [
+    let cases: [(Op, DType, &[usize], &[usize]); 10] = [
         (Op::Sum, DType::F32, &[300_001], &[0]),
         (Op::Mean, DType::F64, &[131, 2100], &[0]),
         (Op::Var, DType::F32, &[2, 50_001, 3], &[1]),
@@ -90,6 +90,8 @@ fn large_arrays_are_split_over_threads_and_groups() {
         (Op::ArgMin, DType::BF16, &[20, 3, 5000], &[0, 2]),
         (Op::Average, DType::F32, &[600, 520], &[0]),
         (Op::Max, DType::I64, &[9000, 32], &[1]),
+        (Op::Mean, DType::F32, &[3, 20_004, 3], &[1]),
+        (Op::Sum, DType::F32, &[2100, 70], &[1]),
     ];
     for (at, (op, input, shape, axes)) in cases.into_iter().enumerate() {
         let setting =

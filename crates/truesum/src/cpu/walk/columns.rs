@@ -13,7 +13,7 @@ use crate::op::Family;
 use crate::plan::{Dim, VALUES, runs};
 
 /// Rows of a wide tile that are read side by side. Processors prefetch only so many streams.
-const STREAMS: usize = 8;
+const ROWS_ABREAST: usize = 8;
 
 /// Bytes that prefetches run ahead along each of those rows.
 const COLUMNS_AHEAD: isize = 512;
@@ -38,7 +38,7 @@ impl Walker<'_> {
         }
         let plan = &self.job.plan;
         let whole_groups = outputs.len() / LANES;
-        if whole_groups == 0 || plan.inner_reduced().len < STREAMS.min(plan.positions()) {
+        if whole_groups == 0 || plan.inner_reduced().len < ROWS_ABREAST.min(plan.positions()) {
             return self.gathered(outputs, positions, 0, true, work);
         }
         // The last, partial group cannot be read in place. It is taken in step, while its rows are in cache.
@@ -180,7 +180,7 @@ impl Walker<'_> {
             let tile = Tile { fresh: target.fresh, ..self.tile(planes, plane, width.div_ceil(LANES), steps) };
             let in_place = matches!(patches, [patch] if self.loader.is_in_place(patch.columns));
             let Plane { step, .. } = tile.planes[VALUES];
-            let turn = (AHEAD.unsigned_abs() / step.unsigned_abs().max(1)).max(STREAMS);
+            let turn = (AHEAD.unsigned_abs() / step.unsigned_abs().max(1)).max(ROWS_ABREAST);
             let tile = match (in_place && tile.groups > 1, step.abs() <= AHEAD) {
                 (true, true) => Tile { turn, ahead: step * turn as isize, ..tile },
                 // With a single turn, finishing comes next, and the next batch can arrive meanwhile.
@@ -188,6 +188,7 @@ impl Walker<'_> {
                 (true, false) => Tile { turn, ahead: COLUMNS_AHEAD, ..tile },
                 (false, _) => tile,
             };
+            let tile = if in_place { self.in_streams(tile) } else { tile };
             self.kernel.accumulate(&tile, target.groups, target.first_group, target.states);
         }
     }

@@ -11,19 +11,24 @@ use super::Team;
 use super::families::Steps;
 use super::finish::Ending;
 use super::groups::{Finishing, Groups};
-use super::kernel::{Kernel, Plane, Tile};
+use super::kernel::{Kernel, MAX_STEPS, Plane, Tile};
 use super::load::{Loader, Patch, Rows, Scratch};
 use super::select::Choice;
 use super::simd::*;
 use crate::array::copy::{self, Side};
 use crate::job::Job;
+use crate::op::Family;
 use crate::plan::{Dim, Layout, OUT, VALUES, runs};
 
 /// Elements in a block that goes through scratch memory.
 const BLOCK: usize = 8192;
 
 /// Bytes that prefetches run ahead of loads, along consecutive memory.
-const AHEAD: isize = 3072;
+const AHEAD: isize = 2048;
+
+/// Bytes that each of several streams is read for at a time, and the fewest that are cut into streams.
+const STREAM_TURN: usize = 1024;
+const STREAMS_FROM: usize = 128 << 10;
 
 /// How the lanes of a vector lie in the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,8 +90,10 @@ impl<'a> Walker<'a> {
         let (kept, positions) = (plan.inner_kept(), plan.positions());
         // A batch should repay its setup, stay in cache, and leave every thread some batches.
         let shared_out = plan.outputs() / (8 * team.threads());
-        let rows_in_batch =
-            (32 * BLOCK / positions).min(256).min(shared_out.max(BLOCK / positions)).max(LANES);
+        let rows_in_batch = (32 * BLOCK / positions)
+            .min(if positions <= rows::BRIEF_ROW { 1024 } else { 256 })
+            .min(shared_out.max(BLOCK / positions))
+            .max(LANES);
         let widest = if loader.is_in_place(kept) { 2048 } else { 512 };
         let (course, stretch, batch_len) = match plan.layout() {
             Layout::Rows => (Course::Rows, plan.outputs(), rows_in_batch),
@@ -219,6 +226,7 @@ impl<'a> Walker<'a> {
             steps,
             tail: 0,
             turn: usize::MAX / 2,
+            interleaved: false,
             ahead: planes[VALUES].and_then(|rows| rows.to_next).unwrap_or(AHEAD),
             masked: self.job.is_masked(),
             skip_nan: self.loader.skip_nan,
@@ -226,6 +234,23 @@ impl<'a> Walker<'a> {
             fresh: false,
         }
     }
+}
+
+impl Walker<'_> {
+    /// A tile that is one stretch of memory, read as several streams if it is long enough.
+    fn in_streams(&self, tile: Tile) -> Tile {
+        let step = tile.planes[VALUES].step.unsigned_abs();
+        let is_long = step * tile.steps.count >= STREAMS_FROM && step <= STREAM_TURN / 8;
+        let interleaved = is_long && self.job.rule.op.family() != Family::Position;
+        if interleaved { Tile { interleaved, ..in_turns(tile) } } else { tile }
+    }
+}
+
+/// A tile whose streams each advance by about [`STREAM_TURN`] bytes at a time.
+fn in_turns(tile: Tile) -> Tile {
+    let step = tile.planes[VALUES].step.unsigned_abs();
+    let turn = (STREAM_TURN / step).next_power_of_two().min(MAX_STEPS);
+    Tile { turn, ahead: (2 * turn * step) as isize, ..tile }
 }
 
 fn lanes(words: &[Word]) -> &[f64] {

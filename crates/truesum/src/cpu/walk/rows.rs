@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{BLOCK, Walker, Workspace, chunks, lanes, lanes_mut};
+use super::{BLOCK, Walker, Workspace, chunks, in_turns, lanes, lanes_mut};
 use crate::cpu::families::Steps;
-use crate::cpu::kernel::{MAX_STEPS, Plane, Tile};
+use crate::cpu::kernel::{MAX_STEPS, Plane, STREAMS, Tile};
 use crate::cpu::load::Rows;
 use crate::cpu::simd::*;
 use crate::op::Family;
@@ -17,7 +17,7 @@ const SHORT_RUN: usize = 128;
 const ONE_TILE: usize = MAX_STEPS * LANES;
 
 /// Up to this length, a row's lanes are joined before its tile is closed.
-const BRIEF_ROW: usize = 512;
+pub(super) const BRIEF_ROW: usize = 512;
 
 impl Walker<'_> {
     pub(super) fn along_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
@@ -26,7 +26,7 @@ impl Walker<'_> {
         if is_brief && plan.reduced.len() == 1 && self.kernel.joins_lanes() && !self.job.is_masked() {
             return self.brief_rows(outputs, positions, work);
         }
-        work.lanes.make_room(rows.next_multiple_of(LANES), words);
+        work.lanes.make_room(rows.next_multiple_of(2), words);
         let origins = &mut work.lanes.origins[..rows];
         match self.job.rule.op.family() {
             Family::Position => origins.fill(Word(std::array::from_fn(|lane| lane as f64))),
@@ -56,8 +56,7 @@ impl Walker<'_> {
             }
         }
 
-        let padded = &mut work.lanes.partials[..rows.next_multiple_of(LANES) * words];
-        self.kernel.fold_rows(&mut work.outputs.partials, padded);
+        self.kernel.fold_rows(&mut work.outputs.partials, &mut work.lanes.partials, rows);
         if self.job.is_masked() {
             let counts = lanes_mut(&mut work.outputs.counts).iter_mut();
             counts.zip(&work.lanes.counts[..rows]).for_each(|(count, row)| *count = row.0.iter().sum());
@@ -92,11 +91,15 @@ impl Walker<'_> {
                 for positions in chunks(stretch.clone(), longest) {
                     let tile =
                         Tile { fresh: positions.start == first, ..self.row_tile(&rows, &positions, work) };
-                    // A kernel takes its groups in turn, tile by tile, but a long row is best read to its end.
-                    for groups in
-                        chunks(0..rows.len(), if positions.len() > ONE_TILE { 1 } else { rows.len() })
-                    {
+                    // Long rows are streams of their own; one that is left alone is cut into streams.
+                    let is_long = positions.len() > ONE_TILE;
+                    for groups in chunks(0..rows.len(), if is_long { STREAMS } else { rows.len() }) {
                         let (first, tile) = (rows.start - outputs.start + groups.start, tile.part(groups));
+                        let tile = match tile.groups {
+                            1 => self.in_streams(tile),
+                            _ if is_long => in_turns(tile),
+                            _ => tile,
+                        };
                         // SAFETY: the tile was just loaded.
                         unsafe { self.kernel.accumulate(&tile, &mut work.lanes, first, &mut work.spare) };
                     }
