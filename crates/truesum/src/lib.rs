@@ -34,6 +34,16 @@
 //!
 //! The Cargo features `cuda`, `opencl` and `ndarray` are on by default. Without them no GPU
 //! dependency is compiled.
+//!
+//! Unoptimised, the kernels are slow to build and very slow to run. For debug builds, add this to your
+//! `Cargo.toml`:
+//!
+//! ```toml
+//! [profile.dev.package.truesum]
+//! opt-level = 3
+//! debug-assertions = false
+//! overflow-checks = false
+//! ```
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("truesum needs a 64-bit little-endian target");

@@ -12,6 +12,11 @@ use crate::{Error, Result};
 /// Below this many elements, waking threads takes longer than the work.
 const PARALLEL_FROM: usize = 1 << 18;
 
+/// Unoptimised kernels have stack frames of megabytes, which the caller's thread may not hold. A debug
+/// build therefore does all its work on the pool, whose stacks are made large enough.
+const UNOPTIMISED: bool = cfg!(debug_assertions);
+const STACK_BYTES: usize = if UNOPTIMISED { 64 << 20 } else { 2 << 20 };
+
 /// Pools of other sizes that stay alive, for programs that alternate between a few.
 const POOLS_KEPT: usize = 3;
 
@@ -21,7 +26,8 @@ pub(crate) struct Team(Option<Arc<ThreadPool>>);
 impl Team {
     pub fn for_work(settings: &Cpu, elements: usize) -> Result<Team> {
         let threads = settings.threads_in_use()?;
-        Ok(Team((threads > 1 && elements >= PARALLEL_FROM).then(|| pool(threads)).transpose()?))
+        let needs_pool = UNOPTIMISED || (threads > 1 && elements >= PARALLEL_FROM);
+        Ok(Team(needs_pool.then(|| pool(threads)).transpose()?))
     }
 
     pub fn threads(&self) -> usize {
@@ -84,21 +90,22 @@ fn pools() -> &'static Pools {
 
 fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
     let mut by_use = pools().by_use.lock().unwrap_or_else(PoisonError::into_inner);
-    let pool =
-        match by_use.iter().position(|pool| pool.current_num_threads() == threads) {
-            Some(at) => by_use.remove(at),
-            None => {
-                // A thread inherits its creator's float mode.
-                let spawn = |worker: rayon::ThreadBuilder| {
-                    let thread = std::thread::Builder::new().name(format!("truesum-{}", worker.index()));
-                    thread.spawn(|| with_default_float_mode(|| worker.run())).map(drop)
-                };
-                let built = ThreadPoolBuilder::new().num_threads(threads).spawn_handler(spawn).build();
-                Arc::new(built.map_err(|error| {
+    let pool = match by_use.iter().position(|pool| pool.current_num_threads() == threads) {
+        Some(at) => by_use.remove(at),
+        None => {
+            // A thread inherits its creator's float mode.
+            let spawn = |worker: rayon::ThreadBuilder| {
+                let thread = std::thread::Builder::new().name(format!("truesum-{}", worker.index()));
+                thread.stack_size(STACK_BYTES).spawn(|| with_default_float_mode(|| worker.run())).map(drop)
+            };
+            let built = ThreadPoolBuilder::new().num_threads(threads).spawn_handler(spawn).build();
+            Arc::new(
+                built.map_err(|error| {
                     Error::Resources(format!("could not start {threads} threads: {error}"))
-                })?)
-            }
-        };
+                })?,
+            )
+        }
+    };
     by_use.truncate(POOLS_KEPT);
     by_use.insert(0, pool.clone());
     Ok(pool)
