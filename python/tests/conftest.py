@@ -14,7 +14,7 @@ def require(name):
     return name
 
 
-@pytest.fixture(params=["cpu", "cuda", "opencl"])
+@pytest.fixture(params=["cpu", "cuda", "opencl", "webgpu"])
 def device(request):
     return require(request.param)
 

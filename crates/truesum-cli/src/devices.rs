@@ -23,7 +23,11 @@ fn found(info: Info) -> Value {
     let detail = format!(
         "{}: {}",
         info.name,
-        problem.cloned().unwrap_or_else(|| format!("{gib:.0} GiB, {}", info.driver))
+        problem.cloned().unwrap_or_else(|| if gib > 0.0 {
+            format!("{gib:.0} GiB, {}", info.driver)
+        } else {
+            info.driver
+        })
     );
     record(format!("{}:{}", info.api, info.index), problem.is_none(), info.software, detail)
 }

@@ -70,7 +70,7 @@ pub struct Reduce {
     #[arg(long = "where-array", value_name = "NAME")]
     mask_array: Option<String>,
 
-    /// cpu, cuda[:N] or opencl[:N]
+    /// cpu, cuda[:N], opencl[:N] or webgpu[:N]
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
     #[allow(rustdoc::broken_intra_doc_links)]
     device: String,

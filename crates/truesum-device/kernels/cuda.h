@@ -22,6 +22,8 @@ typedef unsigned long long u64;
 #define THREAD_ID ((u32)threadIdx.x)
 #define GROUP_ID ((u32)blockIdx.x)
 #define BARRIER() __syncthreads()
+// Also orders what the group wrote to global memory.
+#define FULL_BARRIER() __syncthreads()
 
 // Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
 #define WARP_SIZE 32
@@ -57,8 +59,12 @@ INLINE u32 max_of_halves(u32 a, u32 b) { return __vmaxu2(a, b); }
 INLINE u32 min_of_halves(u32 a, u32 b) { return __vminu2(a, b); }
 
 INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+INLINE u32 multiply_high_u32(u32 a, u32 b) { return __umulhi(a, b); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 
+INLINE u32 atomic_add_local(u32* total, u32 amount) { return atomicAdd(total, amount); }
+INLINE u32 atomic_add_u32(u32* total, u32 amount) { return atomicAdd(total, amount); }
+INLINE u64 atomic_add_local_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
 INLINE u64 atomic_add_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
 
 // Aligned loads of memory that no thread of this launch writes.
@@ -70,4 +76,5 @@ INLINE void load_8_bytes(const u8* from, u32* words) {
     uint2 v = __ldg((const uint2*)from);
     words[0] = v.x, words[1] = v.y;
 }
+INLINE void store_16_bytes(u8* to, const u32* words) { *(uint4*)to = make_uint4(words[0], words[1], words[2], words[3]); }
 #define LOAD(type, from) __ldg((const type*)(from))

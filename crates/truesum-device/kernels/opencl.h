@@ -30,6 +30,7 @@ typedef ulong u64;
 #define THREAD_ID ((u32)get_local_id(0))
 #define GROUP_ID ((u32)get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define WARP_SIZE 1
 #define ROUNDS_TO_HALVES 0
@@ -44,8 +45,12 @@ INLINE u32 max_of_halves(u32 a, u32 b) { return as_uint(max(as_ushort2(a), as_us
 INLINE u32 min_of_halves(u32 a, u32 b) { return as_uint(min(as_ushort2(a), as_ushort2(b))); }
 
 INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
+INLINE u32 multiply_high_u32(u32 a, u32 b) { return mul_hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 
+INLINE u32 atomic_add_local(LOCAL u32* total, u32 amount) { return atomic_add(total, amount); }
+INLINE u32 atomic_add_u32(GLOBAL u32* total, u32 amount) { return atomic_add(total, amount); }
+INLINE u64 atomic_add_local_u64(LOCAL u64* total, u64 amount) { return atom_add(total, amount); }
 INLINE u64 atomic_add_u64(GLOBAL u64* total, u64 amount) { return atom_add(total, amount); }
 
 INLINE void load_16_bytes(const GLOBAL u8* from, u32* words) {
@@ -56,4 +61,5 @@ INLINE void load_8_bytes(const GLOBAL u8* from, u32* words) {
     uint2 v = *(const GLOBAL uint2*)from;
     words[0] = v.x, words[1] = v.y;
 }
+INLINE void store_16_bytes(GLOBAL u8* to, const u32* words) { *(GLOBAL uint4*)to = vload4(0, words); }
 #define LOAD(type, from) (*(const GLOBAL type*)(from))

@@ -13,6 +13,8 @@ const GRANULE: usize = 512;
 const MOST_SPARES: usize = 64;
 /// Spare buffers hold at most this fraction of the device's memory.
 const SPARE_FRACTION: u64 = 64;
+/// Or this much, where the size of that memory is unknown.
+const SPARE_BYTES: u64 = 512 << 20;
 
 struct Spare {
     memory: Box<dyn Memory>,
@@ -51,11 +53,14 @@ pub struct Buffer {
 impl Gpu {
     /// A buffer with unspecified contents.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
-        if bytes as u64 > self.limits().buffer_bytes {
-            return Err(Error::OutOfMemory { bytes: bytes as u64 });
+        let too_many = || Error::OutOfMemory { bytes: bytes as u64 };
+        let capacity = bytes.max(1).checked_next_multiple_of(GRANULE).ok_or_else(too_many)?;
+        let (driver, segment) =
+            (&self.shared.driver, (self.limits().buffer_bytes as usize / GRANULE).max(1) * GRANULE);
+        if capacity > segment {
+            self.release_spares();
+            return Ok(self.wrap(driver.allocate_in_segments(capacity, segment)?, bytes, None));
         }
-        let capacity = bytes.max(1).next_multiple_of(GRANULE);
-        let driver = &self.shared.driver;
         let spare = lock(&self.shared.spares).take(capacity);
         self.trim_spares();
         let memory = match spare {
@@ -97,7 +102,8 @@ impl Gpu {
     }
 
     fn trim_spares(&self) {
-        lock(&self.shared.spares).trim(self.info().memory / SPARE_FRACTION);
+        let memory = self.info().memory;
+        lock(&self.shared.spares).trim(if memory == 0 { SPARE_BYTES } else { memory / SPARE_FRACTION });
     }
 
     fn wrap(&self, memory: Box<dyn Memory>, len: usize, capacity: Option<usize>) -> Buffer {
@@ -148,7 +154,7 @@ impl Buffer {
         self.memory.address()
     }
 
-    #[cfg_attr(not(feature = "disk-cache"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "disk-cache", feature = "webgpu")), expect(dead_code))]
     pub(crate) fn memory<M: Memory>(&self) -> Result<&M> {
         let memory: &dyn std::any::Any = &**self.memory;
         memory.downcast_ref().ok_or_else(crate::driver::foreign_buffer)

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use crate::cache::Cache;
 use crate::driver::{Driver, Memory, Program};
 use crate::nvrtc::{self, Nvrtc};
-use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source};
+use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, Window};
 
 fn check(action: &'static str, status: CUresult) -> Result<()> {
     match status {
@@ -268,9 +268,11 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Program for Function {
-    unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, [groups, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
         let pointer_to = |arg: &Arg<'_>| match arg {
-            Arg::Buffer(buffer) => Ok(ptr::from_ref(&buffer.memory::<Allocation>()?.address) as *mut c_void),
+            Arg::Buffer(buffer) | Arg::Window(Window { buffer, .. }) => {
+                Ok(ptr::from_ref(&buffer.memory::<Allocation>()?.address) as *mut c_void)
+            }
             Arg::Value(bytes) => Ok(bytes.as_ptr() as *mut c_void),
         };
         let mut pointers = args.iter().map(pointer_to).collect::<Result<Vec<_>>>()?;

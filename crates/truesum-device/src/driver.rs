@@ -7,6 +7,11 @@ use crate::{Arg, Error, Result, Source};
 pub(crate) trait Driver: Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
 
+    /// Memory past the limit on one buffer, where the API's kernels take windows.
+    fn allocate_in_segments(&self, bytes: usize, _segment_bytes: usize) -> Result<Box<dyn Memory>> {
+        Err(Error::OutOfMemory { bytes: bytes as u64 })
+    }
+
     /// A few bytes that the host reads after most launches, placed where that is quickest.
     fn allocate_signal(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         self.allocate(bytes)
@@ -41,7 +46,7 @@ pub(crate) trait Memory: Any + Send + Sync {
 pub(crate) trait Program: Send + Sync {
     /// # Safety
     /// As [`crate::Kernel::launch`].
-    unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()>;
+    unsafe fn launch(&self, grid: [usize; 2], args: &[Arg<'_>]) -> Result<()>;
 }
 
 pub(crate) fn foreign_buffer() -> Error {

@@ -3,8 +3,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use crate::buffer::Spares;
-use crate::driver::{Driver, Program, foreign_buffer};
-use crate::{Buffer, Error, Result, Source, lock};
+use crate::driver::{Driver, Program};
+use crate::{Error, Kernel, Result, Source, lock};
 
 /// A way to reach GPUs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -14,17 +14,20 @@ pub enum Api {
     Cuda,
     /// Any OpenCL 1.2 driver.
     OpenCl,
+    /// Vulkan, Metal or Direct3D 12, through wgpu.
+    WebGpu,
 }
 
 impl Api {
     /// Every API, whether or not this build includes it.
-    pub const ALL: &[Api] = &[Api::Cuda, Api::OpenCl];
+    pub const ALL: &[Api] = &[Api::Cuda, Api::OpenCl, Api::WebGpu];
 
     /// The name in device strings, which is also the Cargo feature.
     pub fn name(self) -> &'static str {
         match self {
             Api::Cuda => "cuda",
             Api::OpenCl => "opencl",
+            Api::WebGpu => "webgpu",
         }
     }
 
@@ -35,6 +38,8 @@ impl Api {
             Api::Cuda => crate::cuda::devices(),
             #[cfg(feature = "opencl")]
             Api::OpenCl => crate::opencl::devices(),
+            #[cfg(feature = "webgpu")]
+            Api::WebGpu => crate::webgpu::devices(),
             #[allow(unreachable_patterns)]
             _ => Err(self.left_out()),
         }
@@ -46,6 +51,8 @@ impl Api {
             Api::Cuda => crate::cuda::connect(_info),
             #[cfg(feature = "opencl")]
             Api::OpenCl => crate::opencl::connect(_info),
+            #[cfg(feature = "webgpu")]
+            Api::WebGpu => crate::webgpu::connect(_info),
             #[allow(unreachable_patterns)]
             _ => Err(self.left_out()),
         }
@@ -74,9 +81,9 @@ pub struct Info {
     pub name: String,
     /// The driver and its version.
     pub driver: String,
-    /// Its memory, in bytes.
+    /// Its memory in bytes, or zero on WebGPU, which does not say.
     pub memory: u64,
-    /// Its multiprocessors or cores.
+    /// Its multiprocessors or cores. On WebGPU, a guess from the kind of adapter.
     pub compute_units: usize,
     /// Whether it is a CPU standing in for a GPU.
     pub software: bool,
@@ -90,12 +97,18 @@ pub struct Info {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Bytes in one buffer.
+    /// Bytes in one of the driver's buffers. On WebGPU, a [`Buffer`](crate::Buffer) may be made of several.
     pub buffer_bytes: u64,
     /// Bytes of one buffer that one launch can reach.
     pub binding_bytes: u64,
     /// Groups in one launch.
     pub groups: usize,
+}
+
+impl Limits {
+    /// What every WebGPU device allows.
+    pub const WEBGPU_DEFAULTS: Limits =
+        Limits { buffer_bytes: 256 << 20, binding_bytes: 128 << 20, groups: 65_535 };
 }
 
 pub(crate) struct Shared {
@@ -200,40 +213,5 @@ impl fmt::Display for Gpu {
 impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} ({})", self.info().name)
-    }
-}
-
-/// One argument of a kernel.
-#[derive(Clone, Copy)]
-pub enum Arg<'a> {
-    /// A pointer to the start of a buffer.
-    Buffer(&'a Buffer),
-    /// A number or a struct, by value.
-    Value(&'a [u8]),
-}
-
-/// A compiled kernel.
-pub struct Kernel<'a> {
-    gpu: &'a Gpu,
-    program: Arc<dyn Program>,
-}
-
-impl Kernel<'_> {
-    /// Queues `groups` groups of [`GROUP_SIZE`](crate::GROUP_SIZE) threads.
-    ///
-    /// # Safety
-    /// The arguments must match the kernel's parameters, and the kernel must stay inside its buffers.
-    pub unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()> {
-        if args.iter().any(|arg| matches!(arg, Arg::Buffer(buffer) if buffer.gpu() != self.gpu)) {
-            return Err(foreign_buffer());
-        }
-        match groups {
-            0 => Ok(()),
-            _ if groups > self.gpu.limits.groups => {
-                Err(Error::failed("launching a kernel", format!("{groups} groups are too many")))
-            }
-            // SAFETY: the caller's promise, passed on.
-            _ => unsafe { self.program.launch(groups, args) },
-        }
     }
 }

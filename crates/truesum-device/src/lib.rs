@@ -12,15 +12,19 @@ mod cuda;
 mod driver;
 mod error;
 mod gpu;
+mod kernel;
 #[cfg(feature = "cuda")]
 pub mod nvrtc;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod source;
+#[cfg(feature = "webgpu")]
+mod webgpu;
 
 pub use buffer::Buffer;
 pub use error::{Error, Result};
-pub use gpu::{Api, Arg, Gpu, Info, Kernel, Limits};
+pub use gpu::{Api, Gpu, Info, Limits};
+pub use kernel::{Arg, Kernel, Window};
 pub use source::{File, GROUP_SIZE, Source};
 
 /// Locks a mutex whose contents stay valid even if a holder panicked.

@@ -15,9 +15,9 @@ use opencl3::{platform, program};
 
 use crate::cache::Cache;
 use crate::driver::{Driver, Memory, Program};
-use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, lock};
+use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, Window, lock};
 
-const OPTIONS: &str = "-cl-std=CL1.2 -w";
+const OPTIONS: &str = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
 const INSTALL: &str = "install your GPU's OpenCL driver, or PoCL (Debian: pocl-opencl-icd)";
 
 fn failed(action: &'static str) -> impl Fn(ClError) -> Error {
@@ -60,6 +60,7 @@ fn describe(index: usize, device: &Device) -> opencl3::Result<Info> {
         (extensions.contains("cl_khr_fp64"), "f64"),
         (extensions.contains("cl_khr_int64_base_atomics"), "64-bit atomics"),
         (device.single_fp_config()? & device::CL_FP_DENORM != 0, "f32 subnormals"),
+        (device.single_fp_config()? & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0, "exact f32 division"),
         (device.max_work_group_size()? >= GROUP_SIZE, "groups of 256 threads"),
         (device.endian_little()?, "little-endian memory"),
     ];
@@ -198,14 +199,14 @@ struct Entry {
 }
 
 impl Program for Entry {
-    unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, [groups, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
         let failed = failed("launching a kernel");
         let kernel = lock(&self.kernel);
         for (index, arg) in (0..).zip(args) {
             // SAFETY: the caller vouches for the arguments, which the driver copies.
             let set = unsafe {
                 match arg {
-                    Arg::Buffer(buffer) => {
+                    Arg::Buffer(buffer) | Arg::Window(Window { buffer, .. }) => {
                         kernel.set_arg::<cl_mem>(index, &buffer.memory::<Allocation>()?.buffer.get())
                     }
                     Arg::Value(bytes) => {

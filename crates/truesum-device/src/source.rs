@@ -3,7 +3,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::Api;
 
-/// Threads in every group of every launch.
+/// Threads in every group of every CUDA or OpenCL launch.
 pub const GROUP_SIZE: usize = 256;
 
 /// A kernel file built into the program. Its name identifies it.
@@ -59,6 +59,7 @@ impl Source {
         let prelude = match api {
             Api::Cuda => kernel_file!("cuda.h"),
             Api::OpenCl => kernel_file!("opencl.h"),
+            Api::WebGpu => return self.wgsl(),
         };
         let mut text = format!("#define GROUP_SIZE {GROUP_SIZE}\n");
         for (name, value) in &self.defines {
@@ -69,8 +70,33 @@ impl Source {
             };
         }
         for file in std::iter::once(&prelude).chain(&self.files) {
-            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);
+            let _ = writeln!(
+                text,
+                "#line 1 \"{}\"\n{}",
+                file.name,
+                std::env::var("KROOT")
+                    .ok()
+                    .and_then(|r| std::fs::read_to_string(format!("{r}/{}", file.name)).ok())
+                    .unwrap_or(file.text.into())
+            ); // TEMPHOOK
         }
         text
+    }
+
+    /// WGSL has no preprocessor, so the defines are constants.
+    fn wgsl(&self) -> String {
+        let constants = self.defines.iter().map(|(name, value)| format!("const {name} = {value};\n"));
+        constants
+            .chain(self.files.iter().map(|file| {
+                format!(
+                    "// {}\n{}",
+                    file.name,
+                    std::env::var("KROOT")
+                        .ok()
+                        .and_then(|r| std::fs::read_to_string(format!("{r}/{}", file.name)).ok())
+                        .unwrap_or(file.text.into())
+                )
+            }))
+            .collect() // TEMPHOOK
     }
 }

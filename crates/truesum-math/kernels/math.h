@@ -33,3 +33,11 @@ INLINE double reproducible_log_1p(double x) {
     double sum = 1.0 + x;
     return reproducible_log(sum) + (x - (sum - 1.0)) / sum;
 }
+
+// Returns the rest.
+INLINE float log2_f32(float x, int* whole) {
+    *whole = (int)(f32_to_bits(x) - 0x3f3504f3u) >> 23;
+    float f = f32_from_bits(f32_to_bits(x) - ((u32)*whole << 23)) - 1.0f;
+    float rest = fma(fma(fma(0.17063434f, f, -0.2726979f), f, 0.2972626f), f, -0.35896185f);
+    return fma(fma(fma(rest, f, 0.48046502f), f, -0.7213759f), f, 1.4426997f) * f;
+}

@@ -1,12 +1,17 @@
-//! `exp` and `log` built from `+ - * /` alone, so that every CPU and GPU gives the same bits.
+//! `exp` and `log` built from `+ - * /` and `fma` alone, so that every CPU and GPU gives the same bits.
 //!
-//! [`C_SOURCE`] holds their twins for kernels. Each function is within 2 units in the last place.
+//! [`C_SOURCE`] holds their twins for kernels. Each is within 2 units in the last place, unless it says.
+
+pub mod random;
 
 use std::f64::consts::{LOG2_E, SQRT_2};
 use std::ops::{Add, Mul, Sub};
 
 /// The same functions in the kernel dialect of `truesum-device`.
 pub const C_SOURCE: &str = include_str!("../kernels/math.h");
+
+/// The f32 functions and Philox in WGSL, which does not promise the same bits for floats.
+pub const WGSL_SOURCE: &str = include_str!("../kernels/math.wgsl");
 
 /// The first 32 bits of ln 2, so that its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
@@ -43,6 +48,7 @@ where
 }
 
 /// ln(x * 2^`scale`) for a positive, normal `x`.
+#[inline(always)]
 pub fn log_scaled(x: f64, scale: i32) -> f64 {
     let mut exponent = (x.to_bits() >> 52) as i32 - 1023 + scale;
     let mut mantissa = f64::from_bits(x.to_bits() & ((1 << 52) - 1) | 1f64.to_bits());
@@ -65,6 +71,25 @@ pub fn log_1p(x: f64) -> f64 {
     log_scaled(sum, 0) + (x - (sum - 1.0)) / sum
 }
 
+/// log2 of a positive, normal `x`, as a whole number and a rest from -1/2 to 1/2 that is within 4e-7.
+#[inline(always)]
+pub fn log2_f32(x: f32) -> (i32, f32) {
+    let whole = (x.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32) >> 23;
+    let f = f32::from_bits(x.to_bits().wrapping_sub((whole << 23) as u32)) - 1.0;
+    // The minimax polynomial of degree 7 through zero.
+    let mut rest = 0.170_634_34f32;
+    for coefficient in [-0.272_697_9, 0.297_262_6, -0.358_961_85, 0.480_465_02, -0.721_375_9, 1.442_699_7] {
+        rest = rest.mul_add(f, coefficient);
+    }
+    (whole, rest * f)
+}
+
+/// 10^x, for a result that is normal. The rounding of x ln 10 adds up to 3 |x| units in the last place.
+pub fn exp10(x: f64) -> f64 {
+    let small = exp(-x.abs() * std::f64::consts::LN_10);
+    if x > 0.0 { 1.0 / small } else { small }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,6 +106,14 @@ mod tests {
         assert!(worst_ulps(|t| 0.5 + 2.0 * t, |x| log_scaled(x, 0), f64::ln) <= 1);
         assert!(worst_ulps(|t| (1400.0 * t - 700.0).exp(), |x| log_scaled(x, 0), f64::ln) <= 1);
         assert!(worst_ulps(|t| (80.0 * t - 50.0).exp(), log_1p, f64::ln_1p) <= 1);
+    }
+
+    #[test]
+    fn log2_f32_keeps_its_bound() {
+        for x in (f32::MIN_POSITIVE.to_bits()..f32::MAX.to_bits()).step_by(997).map(f32::from_bits) {
+            let (whole, rest) = log2_f32(x);
+            assert!((f64::from(whole) + f64::from(rest) - f64::from(x).log2()).abs() < 4e-7, "{x}");
+        }
     }
 
     #[test]

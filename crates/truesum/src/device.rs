@@ -20,7 +20,7 @@ impl Device {
     /// The host, with the usual threads and instruction set.
     pub const CPU: Device = Device::Cpu(Cpu::new());
 
-    /// Opens `cpu`, `cuda[:N]` or `opencl[:N]`. The error says what is missing.
+    /// Opens `cpu`, `cuda[:N]`, `opencl[:N]` or `webgpu[:N]`. The error says what is missing.
     pub fn open(name: &str) -> Result<Device> {
         let lower = name.trim().to_ascii_lowercase();
         if lower == "cpu" {
@@ -41,7 +41,16 @@ impl Device {
         [Device::CPU].into_iter().chain(gpus.map(Device::Gpu)).collect()
     }
 
-    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+    /// Where a simulation runs by default: the first CUDA or OpenCL hardware that opens, or else the host.
+    /// Never software, and never WebGPU, whose floats may differ.
+    pub fn fastest() -> Device {
+        let found = [Api::Cuda, Api::OpenCl].into_iter().flat_map(Api::devices).flatten();
+        let mut gpus = found.filter(|info| !info.software).flat_map(|info| Gpu::open(info.api, info.index));
+        gpus.next().map_or(Device::CPU, Device::Gpu)
+    }
+
+    /// The GPU, unless this is the host.
+    pub fn gpu(&self) -> Option<&Gpu> {
         match self {
             Device::Cpu(_) => None,
             Device::Gpu(gpu) => Some(gpu),

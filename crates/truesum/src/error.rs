@@ -42,9 +42,11 @@ pub enum Error {
 }
 
 /// Returns an [`Error`] of the given kind, with a formatted message.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! refuse {
     ($kind:ident, $($message:tt)*) => {
         return Err($crate::Error::$kind(format!($($message)*)))
     };
 }
-pub(crate) use refuse;
+pub(crate) use crate::refuse;

@@ -32,8 +32,8 @@
 //! # Ok::<(), truesum::Error>(())
 //! ```
 //!
-//! The Cargo features `cuda`, `opencl` and `ndarray` are on by default. Without them no GPU
-//! dependency is compiled.
+//! The Cargo features `cuda`, `opencl`, `webgpu` and `ndarray` are on by default. Without them no
+//! GPU dependency is compiled.
 //!
 //! Unoptimised, the kernels are slow to build and very slow to run. For debug builds, add this to your
 //! `Cargo.toml`:
@@ -60,6 +60,9 @@ mod op;
 mod plan;
 mod request;
 mod slices;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod workload;
 
 pub use array::{Array, MAX_RANK, View};
 pub use cpu::{Cpu, InstructionSet, set_threads};

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use truesum::driver::{Arg, Buffer, Gpu, Source, kernel_file};
+use truesum::driver::{Api, Arg, Buffer, Gpu, Source, Window, kernel_file};
 use truesum::{Array, DType, Device};
 
 pub enum Plain {
@@ -21,7 +21,10 @@ impl Plain {
             Device::Gpu(gpu) => Plain::Gpu {
                 source: Source {
                     entry: "plain_sum",
-                    files: vec![kernel_file!("plain_sum.cl")],
+                    files: vec![match gpu.info().api {
+                        Api::WebGpu => kernel_file!("plain_sum.wgsl"),
+                        _ => kernel_file!("plain_sum.cl"),
+                    }],
                     defines: Vec::new(),
                 },
                 totals: gpu.allocate(4 * 32 * gpu.info().compute_units)?,
@@ -49,6 +52,19 @@ impl Plain {
                         .sum(),
                 });
                 black_box(total);
+            }
+            Plain::Gpu { gpu, source, totals } if gpu.info().api == Api::WebGpu => {
+                let buffer = array.as_buffer().context("the data is not on the device")?;
+                let most = 1 << gpu.limits().binding_bytes.ilog2();
+                for start in (0..bytes).step_by(most) {
+                    let values = Window { buffer, start, end: bytes.min(start + most), written: false };
+                    let job = [(values.end - start) as u32 / 16, totals.len() as u32 / 4];
+                    let args =
+                        [Arg::Value(bytemuck::bytes_of(&job)), Arg::Window(values), Arg::Buffer(totals)];
+                    // SAFETY: as below.
+                    unsafe { gpu.kernel(source)?.launch(totals.len() / 4, &args) }?;
+                }
+                gpu.finish()?;
             }
             Plain::Gpu { gpu, source, totals } => {
                 let values = Arg::Buffer(array.as_buffer().context("the data is not on the device")?);

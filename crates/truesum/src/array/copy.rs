@@ -145,10 +145,7 @@ pub(super) fn to_dense(view: &View<'_>, to: Memory<'_>) -> Result<()> {
 
 /// Sends a host view, packing it a slab at a time if it has gaps.
 fn upload(view: &View<'_>, to: &truesum_device::Buffer) -> Result<()> {
-    if view.is_dense() && !view.swapped {
-        // SAFETY: a dense view's elements are exactly these bytes.
-        let bytes =
-            unsafe { slice::from_raw_parts(view.memory.host(view.offset), view.len() * view.dtype.size()) };
+    if let Some(bytes) = view.as_bytes() {
         return Ok(to.write(0, bytes)?);
     }
     let mut sent = 0;

@@ -97,6 +97,12 @@ impl Array {
         }
     }
 
+    /// The same elements in another shape.
+    pub fn into_shape(self, shape: &[usize]) -> Result<Array> {
+        self.view().reshape(shape)?;
+        Ok(Array { shape: PerAxis::from_slice(shape), ..self })
+    }
+
     /// Its elements, which must be on the host and of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         if T::DTYPE != self.dtype {

@@ -5,7 +5,7 @@ use truesum_device::Buffer;
 use super::{Memory, PerAxis, checked_len, copy, dense_strides};
 use crate::error::refuse;
 use crate::job::Operand;
-use crate::{Array, DType, Device, Element, Result};
+use crate::{Array, DType, Device, Element, Error, Result};
 
 const SLAB_BYTES: usize = 16 << 20;
 
@@ -120,6 +120,42 @@ impl<'a> View<'a> {
         view.shape.reverse();
         view.strides.reverse();
         view
+    }
+
+    /// The same elements with one axis taken out and put back in at another place.
+    pub fn move_axis(&self, from: usize, to: usize) -> Result<View<'a>> {
+        let (mut view, rank) = (self.clone(), self.shape.len());
+        if from.max(to) >= rank {
+            return Err(Error::Axis { axis: from.max(to) as isize, rank });
+        }
+        let (len, stride) = (view.shape.remove(from), view.strides.remove(from));
+        view.shape.insert(to, len);
+        view.strides.insert(to, stride);
+        Ok(view)
+    }
+
+    /// The elements whose index along `axis` is in `range`.
+    pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<View<'a>> {
+        let len = *self.shape.get(axis).ok_or(Error::Axis { axis: axis as isize, rank: self.shape.len() })?;
+        if range.start > range.end || range.end > len {
+            refuse!(Invalid, "{range:?} is not within the {len} elements of axis {axis}");
+        }
+        let mut view = self.clone();
+        view.shape[axis] = range.len();
+        view.offset += if view.is_empty() { 0 } else { range.start as isize * self.strides[axis] };
+        Ok(view)
+    }
+
+    /// Its bytes, if it is on the host, little-endian, and in C order with no gaps.
+    pub fn as_bytes(&self) -> Option<&'a [u8]> {
+        match self.memory {
+            Memory::Host(_) if self.is_empty() => Some(&[]),
+            // SAFETY: a dense view's elements are exactly these bytes, and are borrowed for `'a`.
+            Memory::Host(base) if self.is_dense() && !self.swapped => Some(unsafe {
+                std::slice::from_raw_parts(base.offset(self.offset), self.len() * self.dtype.size())
+            }),
+            _ => None,
+        }
     }
 
     /// The same bytes, read in the other byte order. Only the host can do that.

@@ -2,7 +2,7 @@
 
 /// Runs `work` with IEEE 754's default modes, then puts the thread's own back.
 #[inline]
-pub(crate) fn with_default_float_mode<R>(work: impl FnOnce() -> R) -> R {
+pub fn with_default_float_mode<R>(work: impl FnOnce() -> R) -> R {
     struct Restore(u64);
     impl Drop for Restore {
         fn drop(&mut self) {

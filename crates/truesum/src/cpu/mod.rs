@@ -22,9 +22,10 @@ mod walk;
 
 use std::ops::Range;
 
-pub(crate) use float_mode::with_default_float_mode;
+pub use float_mode::with_default_float_mode;
 pub use settings::{Cpu, InstructionSet, set_threads};
-pub(crate) use threads::Team;
+pub use simd::Level;
+pub use threads::Team;
 use walk::Walker;
 
 use crate::Result;

@@ -139,7 +139,7 @@ impl Cpu {
         }
     }
 
-    pub(super) fn level(&self) -> Result<Level> {
+    pub(crate) fn level(&self) -> Result<Level> {
         Ok(Level::of(self.instruction_set_in_use()?).unwrap_or(Level::SCALAR))
     }
 }

@@ -10,7 +10,8 @@ pub(super) const LANES: usize = 8;
 
 /// Proof that the processor has an instruction set.
 #[derive(Clone, Copy)]
-pub(super) enum Level {
+#[allow(missing_docs)]
+pub enum Level {
     Scalar(fearless_simd::Fallback),
     #[cfg(target_arch = "aarch64")]
     Neon(fearless_simd::Neon),
@@ -21,9 +22,9 @@ pub(super) enum Level {
 }
 
 impl Level {
-    pub const SCALAR: Level = Level::Scalar(fearless_simd::Fallback::new());
+    pub(super) const SCALAR: Level = Level::Scalar(fearless_simd::Fallback::new());
 
-    pub fn of(set: InstructionSet) -> Option<Level> {
+    pub(super) fn of(set: InstructionSet) -> Option<Level> {
         match set {
             InstructionSet::Scalar => Some(Level::SCALAR),
             #[cfg(target_arch = "aarch64")]
@@ -38,20 +39,22 @@ impl Level {
 }
 
 /// Evaluates `$body` with `$simd` bound to the level's token.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! with_token {
     ($level:expr, $simd:ident => $body:expr) => {
         match $level {
-            $crate::cpu::simd::Level::Scalar($simd) => $body,
+            $crate::workload::Level::Scalar($simd) => $body,
             #[cfg(target_arch = "aarch64")]
-            $crate::cpu::simd::Level::Neon($simd) => $body,
+            $crate::workload::Level::Neon($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Level::Avx2($simd) => $body,
+            $crate::workload::Level::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Level::Avx512($simd) => $body,
+            $crate::workload::Level::Avx512($simd) => $body,
         }
     };
 }
-pub(super) use with_token;
+pub(super) use crate::with_token;
 
 /// Compiles `$body`, and all that is inlined into it, for a token's instruction set.
 macro_rules! vectorize {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{Cpu, with_default_float_mode};
@@ -21,15 +22,17 @@ const STACK_BYTES: usize = if UNOPTIMISED { 64 << 20 } else { 2 << 20 };
 const POOLS_KEPT: usize = 3;
 
 /// The threads that work on one job: a pool, or only the caller's.
-pub(crate) struct Team(Option<Arc<ThreadPool>>);
+pub struct Team(Option<Arc<ThreadPool>>);
 
 impl Team {
+    /// The team for work that takes about as long as summing this many elements.
     pub fn for_work(settings: &Cpu, elements: usize) -> Result<Team> {
         let threads = settings.threads_in_use()?;
         let needs_pool = UNOPTIMISED || (threads > 1 && elements >= PARALLEL_FROM);
         Ok(Team(needs_pool.then(|| pool(threads)).transpose()?))
     }
 
+    /// How many threads it has.
     pub fn threads(&self) -> usize {
         self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
     }
@@ -57,6 +60,19 @@ impl Team {
             (|| self.fold(range.start..middle, map, join), || self.fold(middle..range.end, map, join));
         let (head, tail) = if self.0.is_some() { rayon::join(head, tail) } else { (head(), tail()) };
         join(head, tail)
+    }
+
+    /// Maps each item, in parallel, and returns the results in order. It needs no [`Team::enter`].
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        map: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let items: Vec<T> = items.into_iter().collect();
+        self.enter(|| match self.0 {
+            Some(_) => items.into_par_iter().with_max_len(1).map(&map).collect(),
+            None => items.into_iter().map(&map).collect(),
+        })
     }
 
     /// Into how many parts to cut each of `tasks`, of `elements` each, to keep every thread busy.

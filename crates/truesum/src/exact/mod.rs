@@ -8,11 +8,13 @@ mod natural;
 mod number;
 mod product;
 mod sums;
+mod total;
 mod wide;
 
 pub(crate) use number::{Format, Number};
 use product::Product;
 pub(crate) use sums::{Linear, Sums};
+pub use total::ExactSum;
 
 use crate::job::Rule;
 use crate::op::Family;

@@ -11,7 +11,7 @@ pub(crate) struct Span {
     /// Every term is a multiple of 2^least.
     pub least: i32,
     /// Every term is below 2^(least + bits).
-    bits: i32,
+    pub bits: i32,
 }
 
 impl Span {

@@ -4,9 +4,7 @@ use std::slice;
 
 use truesum_device::{Buffer, Gpu};
 
-use super::Run;
-use super::launch::Piece;
-use super::variant::PARTIAL_BYTES;
+use super::{Piece, Reducer};
 use crate::Result;
 use crate::array::{HostBytes, copy};
 use crate::job::{Job, Operand};
@@ -29,7 +27,7 @@ pub(super) enum Feed<'a> {
 }
 
 impl Feed<'_> {
-    fn plan(&self) -> &Plan {
+    pub fn plan(&self) -> &Plan {
         match self {
             Feed::Resident(piece) => &piece.plan,
             Feed::Streamed { plan, .. } => plan,
@@ -69,17 +67,17 @@ impl Feed<'_> {
     }
 }
 
-pub(super) fn through_pieces(run: &Run<'_>, job: &Job<'_>) -> Result<usize> {
-    let (gpu, whole, size) = (run.gpu, &job.plan, job.rule.output.size());
-    let bytes = PIECE_BYTES.min(gpu.limits().binding_bytes as usize);
+pub(super) fn through_pieces(gpu: &Gpu, run: &dyn Reducer, job: &Job<'_>) -> Result<usize> {
+    let (whole, size, (partial_bytes, capacity)) = (&job.plan, job.rule.output.size(), run.room());
+    let bytes = PIECE_BYTES.min(gpu.limits().binding_bytes as usize / 2);
     let elements =
         (bytes / job.inputs.iter().flatten().map(|input| input.dtype.size()).sum::<usize>()).max(1);
     // Whole outputs if they fit; but columns are cut across, since their rows are what is adjacent.
     let abreast = if whole.layout() == Layout::Columns { whole.inner_kept().len } else { 1 };
-    let most_outputs = (elements / whole.positions()).max(abreast.min(bytes / (2 * PARTIAL_BYTES)));
+    let most_outputs = (elements / whole.positions()).max(abreast.min(bytes / partial_bytes));
 
     let mut recomputed = 0;
-    for (at, host_kept) in Grid::at_most(&whole.kept, most_outputs.min(run.workspace.capacity)).boxes() {
+    for (at, host_kept) in Grid::at_most(&whole.kept, most_outputs.min(capacity)).boxes() {
         // On the device this box's outputs are dense.
         let (mut start, mut kept, mut outputs) = (whole.start + at, host_kept.clone(), 1);
         let host_out = job.out.host(std::mem::take(&mut start[OUT]));
@@ -105,7 +103,7 @@ pub(super) fn through_pieces(run: &Run<'_>, job: &Job<'_>) -> Result<usize> {
         } else {
             run.reduce(&Feed::Streamed { gpu, job, plan: &plan, boxes: &boxes }, &out)
         };
-        recomputed += reduced?.unwrap_or_default();
+        recomputed += reduced?;
 
         let mut results = HostBytes::zeroed(outputs * size)?;
         out.read(0, &mut results)?;

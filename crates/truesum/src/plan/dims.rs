@@ -12,7 +12,7 @@ pub(crate) const OUT: usize = 3;
 /// A byte offset into each of a job's arrays.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct Offsets([isize; 4]);
+pub(crate) struct Offsets(pub [isize; 4]);
 
 impl Offsets {
     pub const ZERO: Offsets = Offsets([0; 4]);
@@ -92,6 +92,11 @@ pub(crate) fn simplify(dims: &mut Dims) {
     if dims.is_empty() {
         dims.push(Dim::ONCE);
     }
+}
+
+/// How far apart the furthest elements of each array start.
+pub(crate) fn reach(dims: &[Dim]) -> Offsets {
+    dims.iter().fold(Offsets::ZERO, |far, dim| far + Offsets(dim.step.0.map(isize::abs)) * (dim.len - 1))
 }
 
 /// The offsets of the element with this index in C order.

@@ -4,7 +4,7 @@
 mod dims;
 mod pieces;
 
-pub(crate) use dims::{Dim, Dims, MASK, OUT, Offsets, SECOND, VALUES, locate, runs, simplify};
+pub(crate) use dims::{Dim, Dims, MASK, OUT, Offsets, SECOND, VALUES, locate, reach, runs, simplify};
 pub(crate) use pieces::Grid;
 
 /// Rows of at most this many elements are too short to fill vectors of their own.

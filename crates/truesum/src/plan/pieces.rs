@@ -1,6 +1,6 @@
 //! Cuts a loop into boxes, for work that is too large to do in one go.
 
-use super::{Dim, Dims, Offsets};
+use super::{Dim, Dims, MASK, OUT, Offsets, SECOND, VALUES, reach};
 
 /// A loop, and the length of a box along each of its axes.
 pub(crate) struct Grid<'a> {
@@ -22,6 +22,19 @@ impl<'a> Grid<'a> {
             room /= dim.len;
         }
         grid
+    }
+
+    /// Halves axes until a box spans no more bytes of any array than `room` allows.
+    pub fn within(mut self, room: Offsets) -> Grid<'a> {
+        for slot in [VALUES, SECOND, MASK, OUT] {
+            while reach(&self.cell)[slot] > room[slot].max(0) {
+                let span = |dim: &&mut Dim| (dim.len - 1) * dim.step[slot].unsigned_abs();
+                let widest = self.cell.iter_mut().max_by_key(span).expect("a loop has an axis");
+                // Boxes along a long axis start as well aligned as the first.
+                widest.len = widest.len.div_ceil(2).next_multiple_of(if widest.len > 64 { 16 } else { 1 });
+            }
+        }
+        self
     }
 
     pub fn count(&self) -> usize {

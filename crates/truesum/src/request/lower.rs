@@ -23,6 +23,7 @@ pub(super) fn run(request: &Reduction<'_>, values: &View<'_>, report: &mut Repor
     }
     let home = values.device();
     let device = request.device.as_ref().unwrap_or(&home);
+    device.gpu().map_or(Ok(()), |gpu| gpu::check_supported(gpu, request.op))?;
     // A GPU streams host arrays, so only arrays on another GPU must move; the others follow resident values.
     let place = if values.memory.gpu() == device.gpu() { device } else { &Device::CPU };
     let given = [Some(values), request.second.as_ref(), request.mask.as_ref()];

@@ -41,7 +41,8 @@ pub struct Reduction<'a> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
-    /// Outputs that the fast estimate could not decide, and that were recomputed exactly.
+    /// Outputs that the fast estimate could not decide, and that were recomputed exactly. WebGPU
+    /// estimates only products.
     pub recomputed: usize,
 }
 

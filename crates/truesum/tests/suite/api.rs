@@ -185,7 +185,7 @@ fn a_full_device_is_an_error_and_stays_usable() {
 
 #[test]
 fn bad_devices_and_settings_are_named() {
-    assert!(message(Device::open("tpu")).contains("the devices are cpu, cuda[:N], opencl[:N]"));
+    assert!(message(Device::open("tpu")).contains("the devices are cpu, cuda[:N], opencl[:N], webgpu[:N]"));
     assert!(message(Device::open("opencl:99")).starts_with("opencl is not available"));
     assert!(
         message(Reduction::new(Op::Sum).device(Cpu::new().threads(0)).run(&[1f32]))

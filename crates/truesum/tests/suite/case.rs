@@ -5,6 +5,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use truesum::{Array, DType, Device, Error, Op, Reduction, View};
 
+use crate::backends;
 use crate::data::{Style, generate};
 use crate::oracle::{Failure, Question, Value, answer};
 
@@ -252,6 +253,12 @@ impl Case<'_> {
         let outcome = mask.into_iter().fold(reduction, Reduction::mask).run_with_report(values.unwrap());
         let context =
             || format!("{} data on {device:?}, resident: {resident}, {:?}", self.label, self.setting);
+        if backends::is_webgpu(device) && matches!(self.setting.op, Op::LogSumExp | Op::LogSum) {
+            let named =
+                |message: &str| message.starts_with(self.setting.op.name()) && message.contains("use cpu");
+            assert!(matches!(outcome, Err(Error::Unsupported(message)) if named(&message)), "{}", context());
+            return 0;
+        }
         match (outcome, &self.expected) {
             (Ok((result, report)), Ok(expected)) => {
                 let actual = bits_of(result);

@@ -9,3 +9,4 @@ mod hard_inputs;
 mod oracle;
 mod paths;
 mod properties;
+mod webgpu;

@@ -29,9 +29,11 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
         let setting = Setting::new(op, input, &[40, 300], &[1]);
         let case = setting.case(&mut rng(), style);
         for device in backends::all() {
-            assert!(
-                case.check(&device, true) > 0,
-                "{op} of {style:?} {input} was never recomputed on {device:?}"
+            let recomputed = case.check(&device, true) > 0;
+            assert_eq!(
+                recomputed,
+                backends::estimates_sums(&device),
+                "{op} of {style:?} {input} on {device:?}"
             );
         }
     }
@@ -64,7 +66,9 @@ fn a_product_beside_a_tie_is_redone_at_more_precision() {
     let subnormal =
         setting.case_of(bits(&[1e-300, 1e-10, 3.0, 1.1, 1.3, 1e-8]), None, None, "subnormal".into());
     for device in backends::all() {
-        assert_eq!([case.check(&device, true), subnormal.check(&device, false)], [1, 1], "{device:?}");
+        // WebGPU rounds in integers, where a subnormal is nothing special.
+        let expected = [1, usize::from(!backends::is_webgpu(&device))];
+        assert_eq!([case.check(&device, true), subnormal.check(&device, false)], expected, "{device:?}");
     }
 }
 
@@ -75,7 +79,7 @@ fn logsumexp_beside_a_tie_takes_the_exact_path() {
     let setting = Setting::new(Op::LogSumExp, DType::F64, &[199, 4], &[1]);
     let case = setting.case_of(bits(&pairs.collect::<Vec<_>>()), None, None, "ties".into());
     for device in backends::all() {
-        assert!(case.check(&device, true) > 0, "{device:?}");
+        assert_eq!(case.check(&device, true) > 0, backends::estimates_sums(&device), "{device:?}");
     }
 }
 
@@ -104,7 +108,7 @@ fn large_arrays_are_split_over_threads_and_groups() {
 }
 
 #[test]
-fn host_arrays_go_through_a_small_device_in_pieces() {
+fn arrays_go_through_a_small_device_in_pieces() {
     let cases: [(Op, DType, &[usize], &[usize]); 7] = [
         (Op::Sum, DType::F32, &[10_001], &[0]),
         (Op::Mean, DType::F64, &[90, 101], &[0]),
@@ -121,9 +125,11 @@ fn host_arrays_go_through_a_small_device_in_pieces() {
         }
         for style in [Style::Ordinary, Style::Cancelling] {
             let case = setting.case(rng, style);
-            backends::gpus()
-                .iter()
-                .for_each(|device| _ = case.check(&backends::cramped(device, 4096), false));
+            for (device, resident) in
+                backends::gpus().iter().flat_map(|device| [(device, false), (device, true)])
+            {
+                case.check(&backends::cramped(device, 4096), resident);
+            }
         }
     }
 }
@@ -133,7 +139,8 @@ fn more_undecided_outputs_than_the_list_holds_are_all_recomputed() {
     let setting = Setting::new(Op::Sum, DType::F64, &[1500, 4], &[1]);
     let case = setting.case(&mut rng(), Style::NearOverflow);
     for device in backends::gpus() {
-        assert!(case.check(&backends::cramped(&device, 4096), true) > 512);
+        let recomputed = case.check(&backends::cramped(&device, 4096), true);
+        assert!(if backends::estimates_sums(&device) { recomputed > 512 } else { recomputed == 0 });
     }
 }
 

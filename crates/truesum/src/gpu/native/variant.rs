@@ -1,51 +1,28 @@
 //! Which files and constants make the kernel for a rule. Variants compile on first use.
 
-use truesum_device::{File, Source, kernel_file};
+use truesum_device::{Source, kernel_file};
 
 use super::params::Params;
 use super::tuning::{FOLD, Mapping};
 use crate::exact::{Linear, Number};
+use crate::gpu::Variant;
 use crate::job::Rule;
 use crate::op::{Family, Term};
+use crate::workload::MATH_H;
 use crate::{DType, Op};
 
 /// The most that any family's partial takes: two balls and a count.
 pub(super) const PARTIAL_BYTES: usize = 56;
 
-const MATH: File = File { name: "truesum-math/kernels/math.h", text: truesum_math::C_SOURCE };
-
-#[derive(Clone, Copy)]
-pub(super) struct Variant<'a> {
-    pub rule: &'a Rule,
-    pub masked: bool,
-}
-
-fn kind(dtype: DType) -> i64 {
-    match dtype {
-        DType::Bool => 0,
-        DType::BF16 => 4,
-        _ if dtype.is_float() => 3,
-        _ => 1 + i64::from(dtype.is_signed_integer()),
-    }
-}
-
 impl Variant<'_> {
     fn base(self, entry: &'static str) -> Source {
-        let Rule { op, input, second, output, skip_nan, .. } = *self.rule;
         let mut files = Vec::with_capacity(12);
-        files.extend([MATH, kernel_file!("job.h"), kernel_file!("element.h")]);
+        files.extend([MATH_H, kernel_file!("job.h"), kernel_file!("element.h")]);
         let mut defines = Vec::with_capacity(32);
+        defines.extend(self.element_defines());
         defines.extend([
             ("JOB_BYTES", size_of::<Params>() as i64),
-            ("INPUT_KIND", kind(input)),
-            ("INPUT_SIZE", input.size() as i64),
-            ("SECOND_KIND", second.map_or(0, kind)),
-            ("SECOND_SIZE", second.map_or(0, DType::size) as i64),
-            ("OUTPUT_KIND", kind(output)),
-            ("OUTPUT_SIZE", output.size() as i64),
-            ("HAS_MASK", self.masked.into()),
-            ("SKIP_NAN", skip_nan.into()),
-            ("IS_LOGSUMEXP", (op == Op::LogSumExp).into()),
+            ("IS_LOGSUMEXP", (self.rule.op == Op::LogSumExp).into()),
         ]);
         Source { entry, files, defines }
     }
@@ -77,7 +54,7 @@ impl Variant<'_> {
         source
     }
 
-    pub fn estimate(self, narrow: bool, mapping: &Mapping) -> Source {
+    pub(super) fn estimate(self, narrow: bool, mapping: &Mapping) -> Source {
         let mut source = self.with_family("estimate", narrow, mapping.tile, mapping.run_width);
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
@@ -95,13 +72,13 @@ impl Variant<'_> {
         source
     }
 
-    pub fn merge(self, narrow: bool) -> Source {
+    pub(super) fn merge(self, narrow: bool) -> Source {
         let mut source = self.with_family("merge_splits", narrow, 2, 1);
         source.files.push(kernel_file!("merge.cl"));
         source
     }
 
-    pub fn exact(self, rows: bool) -> Source {
+    pub(super) fn exact(self, rows: bool) -> Source {
         let (mut source, (term, linear), quadratic) =
             (self.base("exact"), self.rule.linear(), self.rule.quadratic());
         let term = match term {
@@ -123,7 +100,7 @@ impl Variant<'_> {
         source
     }
 
-    pub fn gather(self) -> Source {
+    pub(super) fn gather(self) -> Source {
         let mut source = self.base("gather");
         source.files.push(kernel_file!("gather.cl"));
         source.defines.push(("ONE_BITS", Number::ONE.cast(self.rule.input).unwrap_or(1) as i64));
@@ -131,7 +108,7 @@ impl Variant<'_> {
     }
 
     /// It depends on the output's size alone.
-    pub fn scatter(self) -> Source {
+    pub(super) fn scatter(self) -> Source {
         let output =
             [DType::U8, DType::U16, DType::U32, DType::U64][self.rule.output.size().ilog2() as usize];
         let rule = Rule { op: Op::Sum, input: output, second: None, output, skip_nan: false, ..*self.rule };

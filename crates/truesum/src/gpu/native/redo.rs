@@ -4,12 +4,11 @@
 use truesum_device::{Buffer, GROUP_SIZE};
 
 use super::Run;
-use super::launch::Piece;
 use super::params::Params;
-use super::stream::Feed;
 use crate::Result;
 use crate::cpu::{Cpu, Team};
 use crate::exact::{self, Number, Sums};
+use crate::gpu::{Feed, Piece};
 use crate::op::Family;
 use crate::plan::{Dims, Layout, Offsets, Plan};
 

@@ -4,34 +4,12 @@ use truesum_device::{Arg, Buffer, GROUP_SIZE, Source};
 
 use super::Run;
 use super::params::Params;
-use super::stream::Feed;
 use super::tuning::{FOLD, Geometry, Loads, merge_lanes};
-use super::variant::{PARTIAL_BYTES, Variant};
+use super::variant::PARTIAL_BYTES;
+use crate::gpu::{Feed, Piece, Variant, is_aligned};
 use crate::op::Family;
 use crate::plan::{Dim, MASK, Plan, SECOND, VALUES};
 use crate::{DType, Result};
-
-/// Part of a reduction whose elements are on the device.
-pub(super) struct Piece<'a> {
-    pub inputs: [Option<&'a Buffer>; 3],
-    pub plan: Plan,
-    /// The logical index of its first position.
-    pub first_index: isize,
-}
-
-/// Whether an operand's start and steps are multiples of `bytes`, but for the axis that `exempt` picks.
-pub(super) fn is_aligned(
-    buffer: &Buffer,
-    plan: &Plan,
-    slot: usize,
-    bytes: usize,
-    exempt: impl Fn(&Dim) -> bool,
-) -> bool {
-    let steps = plan.kept.iter().chain(&plan.reduced).filter(|dim| !exempt(dim)).map(|dim| dim.step[slot]);
-    steps
-        .chain([plan.start[slot] + buffer.misalignment() as isize])
-        .all(|offset| offset % bytes as isize == 0)
-}
 
 impl Run<'_> {
     pub(super) fn variant(&self) -> Variant<'_> {

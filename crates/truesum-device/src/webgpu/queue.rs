@@ -1,0 +1,107 @@
+//! A device and its queue, with wgpu's ways of reporting trouble turned into errors.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use pollster::block_on;
+use wgpu::wgt::PollType;
+use wgpu::{BufferUsages, ErrorFilter};
+
+use crate::{Error, Result};
+
+/// The most bytes in a kernel's value argument.
+pub(super) const VALUE_BYTES: usize = 4096;
+
+/// A wait polls for this long before it sleeps, since waking can take as long as a large reduction.
+const SPIN: Duration = Duration::from_millis(2);
+
+pub(super) struct Queue {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    /// Holds the value argument of a launch, from its write until its submission.
+    pub value: Mutex<wgpu::Buffer>,
+    /// Why the device was lost, once it is.
+    lost: Arc<OnceLock<String>>,
+    spin: Duration,
+}
+
+impl Queue {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, software: bool) -> Result<Queue> {
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        device.set_device_lost_callback(move |reason, why| _ = on_loss.set(format!("{reason:?} {why}")));
+        // wgpu's own handler panics. No call waits on such an error, so nothing after it can be trusted.
+        device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
+        let value = create(&device, VALUE_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST).into();
+        let queue = Queue { device, queue, value, lost, spin: if software { Duration::ZERO } else { SPIN } };
+        queue.check_alive("opening a device")?;
+        Ok(queue)
+    }
+
+    fn check_alive(&self, action: &'static str) -> Result<()> {
+        let lost = |why: &String| Err(Error::failed(action, format!("the device was lost ({})", why.trim())));
+        self.lost.get().map_or(Ok(()), lost)
+    }
+
+    /// Makes wgpu calls, which return at once and report their errors apart. `complaint` words such an error.
+    pub fn checked<T>(
+        &self,
+        action: &'static str,
+        calls: impl FnOnce() -> T,
+        complaint: impl FnOnce(String) -> Error,
+    ) -> Result<T> {
+        self.check_alive(action)?;
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let made = calls();
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())).collect();
+        if !errors.is_empty() {
+            // A loss shows first as failed calls, and is announced when the device is polled.
+            self.finish()?;
+        }
+        self.check_alive(action)?;
+        errors.first().map_or(Ok(made), |error| Err(complaint(error.to_string())))
+    }
+
+    pub fn allocate(&self, bytes: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let full = |_| Error::OutOfMemory { bytes: bytes as u64 };
+        self.checked("allocating", || create(&self.device, bytes, usage), full)
+    }
+
+    /// Queues the commands that `record` encodes, after any writes that it makes.
+    pub fn submit(&self, action: &'static str, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        let calls = || {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            record(&mut encoder);
+            self.queue.submit([encoder.finish()]);
+        };
+        self.checked(action, calls, |reason| Error::failed(action, reason))
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        const ACTION: &str = "running a kernel";
+        // `wgpu::Device::poll` panics where this returns an error.
+        let core = self.device.as_core().ok_or_else(|| Error::failed(ACTION, "the device is not native"))?;
+        let start = Instant::now();
+        let polled = loop {
+            if start.elapsed() >= self.spin || std::env::var("K_NOSPIN").is_ok() {
+                break core.poll(PollType::wait_indefinitely());
+            }
+            match core.poll(PollType::Poll) {
+                Ok(status) if !status.is_queue_empty() => {}
+                settled => break settled,
+            }
+        };
+        self.check_alive(ACTION)?;
+        polled.map(drop).map_err(|error| Error::failed(ACTION, error))
+    }
+}
+
+fn create(device: &wgpu::Device, bytes: usize, usage: BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: bytes as u64,
+        usage,
+        mapped_at_creation: false,
+    })
+}

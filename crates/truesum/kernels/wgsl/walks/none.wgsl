@@ -1,0 +1,3 @@
+// A pass that only merges partials.
+
+fn walk(start: Offsets, lane: u32) {}

@@ -1,0 +1,97 @@
+//! Which thread of a pass takes what. The fields are explained in `kernels/wgsl/job.wgsl`.
+
+use truesum_device::Buffer;
+
+use super::Run;
+use super::shader::Walk;
+use crate::gpu::{Piece, Variant, is_aligned};
+use crate::plan::{Layout, MASK, SECOND, VALUES};
+use crate::{DType, Op};
+
+/// Threads that keep one compute unit busy.
+const THREADS_PER_UNIT: usize = 2048;
+/// A thread's start and end cost about as much as a quarter of this many loads.
+const LEAST_LOADS: usize = 32;
+/// Threads along a row whose loads together are one request to memory.
+const ROW_LANES: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Mapping {
+    pub walk: Walk,
+    pub abreast: usize,
+    pub lanes: usize,
+    pub joined: usize,
+    pub working: usize,
+}
+
+impl Mapping {
+    /// The partials that each output is left with.
+    pub fn slots(&self) -> usize {
+        self.lanes / self.joined
+    }
+
+    pub fn of_elements(run: &Run<'_>, piece: &Piece<'_>, earlier_slots: usize) -> Mapping {
+        let (plan, size) = (&piece.plan, run.shader.variant.rule.input.size());
+        let (outputs, positions) = (plan.outputs(), plan.positions());
+        let abreast = if plan.layout() == Layout::Columns { plan.inner_kept().len } else { 1 };
+        let (walk, width) =
+            if comes_in_packs(run, piece) { (Walk::Packs, 16 / size) } else { (Walk::Singles, 1) };
+
+        let filling = (run.gpu.info().compute_units * knob("K_TPU", THREADS_PER_UNIT) / outputs)
+            .max(knob("K_ROW", ROW_LANES) / abreast);
+        let needed =
+            positions.div_ceil(run.shader.longest_walk()).max(earlier_slots.div_ceil(run.shader.fan_in()));
+        let lanes = filling.min(positions / width / knob("K_LL", LEAST_LOADS)).max(needed).max(1);
+        let Variant { rule, masked } = run.shader.variant;
+        let is_plain_sum = matches!(rule.op, Op::Sum | Op::Mean | Op::Norm1) && !masked && !rule.skip_nan;
+        let batches =
+            Walk::Batches { packed: walk == Walk::Packs, quads: if positions <= 4 { 1 } else { 4 } };
+        Mapping::new(
+            run,
+            if is_plain_sum && rule.input == DType::F32 { batches } else { walk },
+            outputs,
+            abreast,
+            lanes,
+        )
+    }
+
+    pub fn of_partials(run: &Run<'_>, outputs: usize, slots: usize) -> Mapping {
+        let fan_in = run.shader.fan_in();
+        let mut lanes = slots.div_ceil(fan_in);
+        if lanes == 1 {
+            return Mapping::new(run, Walk::None, outputs, outputs, 1);
+        }
+        // Neighbours join sooner than one thread reads their partials in turn.
+        lanes = lanes.max(slots.min(run.shader.most_joined()).min(THREADS_PER_UNIT * 32 / outputs));
+        Mapping::new(run, Walk::None, outputs, if run.shader.most_joined() > 1 { 1 } else { outputs }, lanes)
+    }
+
+    /// About `lanes` lanes: more to fill the last group, and fewer if their partials would not fit.
+    fn new(run: &Run<'_>, walk: Walk, outputs: usize, abreast: usize, lanes: usize) -> Mapping {
+        let threads = run.shader.threads();
+        let joined = lanes.next_power_of_two().min(1 << (run.shader.most_joined() / abreast).max(1).ilog2());
+        let slots = lanes.div_ceil(joined).min(run.capacity() / outputs).max(1);
+        let working = if joined == 1 { threads } else { threads - threads % (abreast * joined) };
+        Mapping { walk, abreast, lanes: slots * joined, joined, working }
+    }
+}
+
+/// Whether the values lie in aligned runs, and nothing else is read.
+fn comes_in_packs(run: &Run<'_>, &Piece { inputs, ref plan, .. }: &Piece<'_>) -> bool {
+    let (rule, inner) = (run.shader.variant.rule, &plan.reduced[plan.reduced.len() - 1]);
+    let Some(values) = inputs[VALUES] else { return false };
+    let mut offsets = plan.kept.iter().chain(&plan.reduced).map(|dim| dim.step).chain([plan.start]);
+    let second_is_the_same = |second: &Buffer| {
+        std::ptr::eq(second, values)
+            && rule.second == Some(rule.input)
+            && offsets.all(|at| at[SECOND] == at[VALUES])
+    };
+    inputs[MASK].is_none()
+        && inputs[SECOND].is_none_or(second_is_the_same)
+        && inner.step[VALUES] == rule.input.size() as isize
+        && (plan.reduced.len() == 1 || (inner.len * rule.input.size()).is_multiple_of(16))
+        && is_aligned(values, plan, VALUES, 16, |dim| std::ptr::eq(dim, inner))
+}
+pub fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+} // TEMPHOOK

@@ -1,0 +1,81 @@
+//! What truesum's own workload crates build on. It is no part of the public interface, and may change in
+//! any release.
+
+pub mod testing;
+
+pub use fearless_simd;
+use truesum_device::{Buffer, File};
+
+use crate::array::Memory;
+pub use crate::cpu::{Level, Team, with_default_float_mode};
+pub use crate::exact::ExactSum;
+use crate::{Array, Cpu, DType, Device, Error, Result, View};
+
+/// The twins of `truesum_math`, for a kernel's list of files.
+pub const MATH_H: File = File { name: "truesum-math/kernels/math.h", text: truesum_math::C_SOURCE };
+pub const RANDOM_H: File =
+    File { name: "truesum-math/kernels/random.h", text: truesum_math::random::C_SOURCE };
+pub const MATH_WGSL: File = File { name: "truesum-math/kernels/math.wgsl", text: truesum_math::WGSL_SOURCE };
+
+/// Compiles `$body`, and all that is inlined into it, for a [`Level`]'s instruction set.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! vectorized {
+    ($level:expr, $body:expr) => {
+        $crate::with_token!($level, simd => $crate::workload::fearless_simd::Simd::vectorize(simd, #[inline(always)] || $body))
+    };
+}
+
+pub fn level(cpu: &Cpu) -> Result<Level> {
+    cpu.level()
+}
+
+/// An array of zeros on the host, or with unspecified contents on a GPU.
+pub fn allocate(dtype: DType, shape: &[usize], device: &Device) -> Result<Array> {
+    Array::allocate(dtype, shape, device.gpu())
+}
+
+/// The elements of a host array of the caller's own making.
+pub fn elements_mut<T: bytemuck::Pod>(array: &mut Array) -> &mut [T] {
+    bytemuck::cast_slice_mut(array.as_bytes_mut().expect("the array is on the host"))
+}
+
+/// The buffer of a little-endian view on a GPU, and the offset of its first element.
+pub fn buffer_of<'a>(view: &View<'a>) -> Option<(&'a Buffer, usize)> {
+    match view.memory {
+        Memory::Device(buffer) if !view.swapped => Some((buffer, view.offset as usize)),
+        _ => None,
+    }
+}
+
+/// Whether a view is in C order with no gaps.
+pub fn is_dense(view: &View<'_>) -> bool {
+    view.is_dense()
+}
+
+/// The same memory as another type of the same size.
+pub fn reinterpret<'a>(view: &View<'a>, dtype: DType) -> View<'a> {
+    assert_eq!(view.dtype.size(), dtype.size());
+    View { dtype, ..view.clone() }
+}
+
+/// The same elements with axes of one element added in front, up to `rank`.
+pub fn with_rank<'a>(view: &View<'a>, rank: usize) -> View<'a> {
+    let mut view = view.clone();
+    while view.shape.len() < rank {
+        view.shape.insert(0, 1);
+        view.strides.insert(0, 0);
+    }
+    view
+}
+
+/// A vector of copies of `value`, or an error where the host has no room for it.
+pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut filled = Vec::new();
+    let bytes = len as u128 * size_of::<T>() as u128;
+    filled
+        .try_reserve_exact(len)
+        .map_err(|_| Error::Resources(format!("could not allocate {bytes} bytes")))?;
+    filled.resize(len, value);
+    Ok(filled)
+}
