@@ -1,8 +1,13 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import truesum
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 REQUIRED = [name.strip() for name in os.environ.get("TRUESUM_REQUIRE_DEVICES", "").split(",")]
 
@@ -19,6 +24,38 @@ def device(request):
     return require(request.param)
 
 
+@pytest.fixture(params=["torch cpu", "jax cpu", "torch cuda", "cupy cuda", "jax cuda"])
+def library(request):
+    """A pair of functions: from NumPy to the library, and back."""
+    name, place = request.param.split()
+    require(place)
+    module = pytest.importorskip(name)
+    if name == "torch":
+        return lambda a: module.from_numpy(a).to(place), lambda t: t.cpu().numpy()
+    if name == "cupy":
+        return module.asarray, module.asnumpy
+    return lambda a: module.device_put(a, module.devices(place)[0]), np.asarray
+
+
+@pytest.fixture(params=["cpu", "cuda", "opencl"])
+def reproducible_device(request):
+    return require(request.param)
+
+
+@pytest.fixture
+def external():
+    """The folder of other people's data, which is not in the repository."""
+    if "TRUESUM_EXTERNAL_DATA" not in os.environ:
+        pytest.skip("TRUESUM_EXTERNAL_DATA is not set")
+    return Path(os.environ["TRUESUM_EXTERNAL_DATA"])
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
@@ -29,3 +66,30 @@ def assert_same(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert actual.tobytes() == expected.tobytes(), f"{actual!r} is not {expected!r}"
+
+
+def command(*args):
+    return subprocess.run([sys.executable, "-m", "truesum", *map(str, args)], capture_output=True, text=True)
+
+
+def succeeds(line):
+    """Runs a command line whose words have no spaces, and returns what it printed."""
+    done = command(*line.split())
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def fails(line):
+    done = command(*line.split())
+    assert done.returncode in (1, 2) and "panicked" not in done.stderr, done.stderr
+    return done.stderr
+
+
+def peak_mib(line):
+    """The most memory that a command line has resident."""
+    # A child's peak starts from its parent's, so a small parent is put between.
+    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    run = [sys.executable, "-c", measure, sys.executable, "-m", "truesum", *line.split()]
+    peak = int(subprocess.run(run, check=True, capture_output=True).stdout.split()[-1])
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -2,20 +2,17 @@
 
 import io
 import json
-import subprocess
-import sys
 import zipfile
 
+import h5py
+import hdf5storage
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
+import scipy.io
 import truesum
-from conftest import assert_same
-
-
-def command(*args):
-    return subprocess.run([sys.executable, "-m", "truesum", *map(str, args)], capture_output=True, text=True)
+from conftest import assert_same, command
 
 
 def reduced(tmp_path, *args):
@@ -92,3 +89,80 @@ def test_every_f16_prints_as_numpy_prints_it(tmp_path):
     np.save(tmp_path / "a.npy", a)
     lines = command("reduce", "max", tmp_path / "a.npy", "--axis=").stdout.split()
     assert [float(line) for line in lines] == [float(np.format_float_scientific(x)) for x in a]
+
+
+def save_mat(path, variables, kind):
+    if kind == "v7.3":
+        hdf5storage.savemat(str(path), variables, format="7.3", store_python_metadata=False)
+    else:
+        scipy.io.savemat(path, variables, do_compression=kind == "v7")
+
+
+def stored(tmp_path, path, *args):
+    """The array itself, as the sum over no axes."""
+    return reduced(tmp_path, "sum", path, "--axis=", *args)
+
+
+@pytest.mark.parametrize("kind", ["v6", "v7", "v7.3"])
+def test_matlab(tmp_path, rng, kind):
+    a, path = rng.standard_normal((3, 40, 50)), tmp_path / "a.mat"
+    arrays = {
+        "iq": (a + 1j * a[::-1]).astype("c8"),
+        "rf": (a * 99).astype("i2"),
+        "z": a[0] * 1j + 2,
+        "ok": a[0] > 0,
+    }
+    save_mat(path, {**arrays, "note": "text", "probe": {"pitch": np.array([[0.3]]), "data": a}}, kind)
+    for name, array in {**arrays, "probe.data": a}.items():
+        assert_same(stored(tmp_path, path, f"--array={name}"), truesum.sum(array, ()))
+    assert "arrays: iq, ok, probe.data, probe.pitch, rf, z;" in command("reduce", "sum", path).stderr
+    path.write_bytes(path.read_bytes()[:5000])
+    assert "damaged" in command("reduce", "sum", path, "--array=probe.data").stderr
+
+
+@pytest.mark.parametrize(("order", "mark"), [("<", b"\0\1IM"), (">", b"\1\0MI")])
+def test_matlab_stores_whole_doubles_in_narrower_types(tmp_path, order, mark):
+    def words(*values):
+        return np.array(values, order + "u4").tobytes()
+
+    # A complex 2 x 1 double named x, with its real part as i16 and its imaginary part as u8.
+    matrix = words(6, 8, 0x806, 0, 5, 8, 2, 1, 1 << 16 | 1) + b"x\0\0\0"
+    matrix += (
+        words(4 << 16 | 3) + np.array([-300, 7], order + "i2").tobytes() + words(2 << 16 | 2) + b"\5\xff\0\0"
+    )
+    (tmp_path / "a.mat").write_bytes(b"MATLAB 5.0".ljust(124) + mark + words(14, len(matrix)) + matrix)
+    assert_same(stored(tmp_path, tmp_path / "a.mat"), np.array([[-300 + 5j], [7 + 255j]]))
+
+
+@pytest.mark.parametrize("storage", [{}, {"chunks": (2, 7, 9), "compression": "gzip", "shuffle": True}])
+def test_hdf5(tmp_path, rng, storage):
+    a, path = rng.standard_normal((5, 20, 30)) * 99, tmp_path / "a.h5"
+    arrays = {
+        "scan/iq": (a + 1j).astype("c8"),
+        "scan/deep/rf": a.astype(">i2"),
+        "half": a.astype("f2"),
+        "ok": a > 0,
+    }
+    pairs = np.rec.fromarrays([a, -a], [("I", "i2"), ("Q", "i2")])
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in {**arrays, "pairs": pairs}.items():
+            file.create_dataset(name, data=array, **storage)
+        file["title"], file["scan/again"] = "text", file["/"]
+    for name, array in {**arrays, "pairs": (pairs["I"] + 1j * pairs["Q"]).astype("c8")}.items():
+        assert_same(stored(tmp_path, path, f"--array=/{name}"), truesum.sum(array, ()))
+    assert "arrays: half, ok, pairs, scan/deep/rf, scan/iq;" in command("reduce", "sum", path).stderr
+
+
+def test_an_hdf5_file_that_claims_more_than_it_can_hold(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("vast", (2**20, 2**20), "f4", chunks=(8, 8))
+    assert "cannot hold" in command("reduce", "sum", tmp_path / "a.h5").stderr
+
+
+def test_raw(tmp_path):
+    a, path = np.arange(24, dtype="<i2"), tmp_path / "a.bin"
+    path.write_bytes(b"head!" + a.tobytes())
+    assert_same(
+        stored(tmp_path, path, "--raw=i16", "--shape=3x4", "--skip=5"), a.reshape(2, 3, 4).astype("i8")
+    )
+    assert "not a whole number of times" in command("reduce", "sum", path, "--raw=i16", "--shape=3x4").stderr

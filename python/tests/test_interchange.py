@@ -1,14 +1,11 @@
 """Other libraries' arrays, through DLPack. The CUDA cases need a GPU and that library."""
 
 import gc
-import os
 
 import numpy as np
 import pytest
 import truesum
 from conftest import assert_same, require
-
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 class Foreign:
@@ -22,19 +19,6 @@ class Foreign:
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
-
-
-@pytest.fixture(params=["torch cpu", "jax cpu", "torch cuda", "cupy cuda", "jax cuda"])
-def library(request):
-    """A pair of functions: from NumPy to the library, and back."""
-    name, place = request.param.split()
-    require(place)
-    module = pytest.importorskip(name)
-    if name == "torch":
-        return lambda a: module.from_numpy(a).to(place), lambda t: t.cpu().numpy()
-    if name == "cupy":
-        return module.asarray, module.asnumpy
-    return lambda a: module.device_put(a, module.devices(place)[0]), np.asarray
 
 
 @pytest.fixture(params=["cpu", "cuda"])

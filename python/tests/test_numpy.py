@@ -191,11 +191,12 @@ def test_everything_public_is_documented_and_picklable():
     for name in truesum.__all__:
         public = getattr(truesum, name)
         assert inspect.getdoc(public), name
-        assert pickle.loads(pickle.dumps(public)) is public
+        assert inspect.ismodule(public) or pickle.loads(pickle.dumps(public)) is public
+        assert not inspect.ismodule(public) or doctest.testmod(public).failed == 0
     assert doctest.testmod(truesum) == (0, 2)
 
 
 def test_the_docs_examples():
-    for page in ("README.md", "docs/python.md"):
+    for page in ("README.md", "docs/python.md", "docs/bmode.md"):
         failed, tried = doctest.testfile(f"../../{page}")
         assert tried > 0 and failed == 0, page

@@ -64,6 +64,10 @@ def test_the_cases_were_found():
 def test_case(case, device):
     (node,) = case.model.graph.node
     for inputs, (expected,) in case.data_sets:
+        if device == "webgpu" and "LogSum" in node.op_type:
+            with pytest.raises(NotImplementedError, match="use cpu"):
+                run(node, inputs, device)
+            continue
         result = run(node, inputs, device)
         assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
         # ONNX's expected values are NumPy's inexact ones, so they come with a tolerance. Ours do not.

@@ -10,7 +10,7 @@ Replace ``np.`` with ``truesum.`` on a reduction:
 import importlib.util
 import os
 
-from . import _native
+from . import _native, bmode
 from ._native import DeviceArray, devices, get_threads, set_threads
 from ._reductions import (
     all,
@@ -57,6 +57,7 @@ __all__ = [
     "argmax",
     "argmin",
     "average",
+    "bmode",
     "coarsen",
     "count_nonzero",
     "devices",

@@ -1,6 +1,7 @@
 //! The `truesum` command, as a library so that the Python package can carry it too.
 
 mod bench;
+mod bmode;
 mod devices;
 mod options;
 mod present;
@@ -26,6 +27,7 @@ enum Command {
     Verify(verify::Verify),
     Devices(devices::Devices),
     Bench(bench::Bench),
+    Bmode(Box<bmode::Bmode>),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -43,6 +45,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(&mut out),
         Command::Devices(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),
+        Command::Bmode(command) => command.run(&mut out),
     };
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {

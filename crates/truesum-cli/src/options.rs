@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
-use truesum::{Cpu, Device};
+use anyhow::{Result, anyhow, bail};
+use truesum::{Cpu, DType, Device};
 use truesum_io::{Cause, StoredArray};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ impl Common {
     }
 }
 
-/// Whole numbers as people type them: `1,2`, `(1, 2)` or `64x64`.
+/// Numbers as people type them: `1,2`, `(1, 2)` or `64x64`.
 #[derive(Clone)]
 pub struct Numbers<T>(pub Vec<T>);
 
@@ -43,9 +43,9 @@ impl<T: FromStr> FromStr for Numbers<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let words = text.split([',', ' ', 'x', '(', ')', '[', ']']).filter(|word| !word.is_empty());
+        let words = text.split([',', ' ', 'x', 'X', '(', ')', '[', ']']).filter(|word| !word.is_empty());
         let numbers =
-            words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a whole number in range")));
+            words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind")));
         numbers.collect::<Result<_, _>>().map(Numbers)
     }
 }
@@ -56,4 +56,58 @@ pub fn open(path: &Path, name: Option<&str>, flag: &str) -> Result<StoredArray> 
         Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
         _ => error.into(),
     })
+}
+
+/// Which array of a file to read, and how.
+#[derive(clap::Args)]
+pub struct Source {
+    /// The array, in a file with several
+    #[arg(long, value_name = "NAME")]
+    array: Option<String>,
+
+    /// The file has no header, and holds this type, such as i16, f32, c64, rgba8 or rgba16
+    #[arg(long, value_name = "TYPE", value_parser = truesum_io::packed_type, conflicts_with = "array")]
+    raw: Option<DType>,
+
+    /// The shape of a raw array, or of each of its frames, such as 512x256
+    #[arg(long, requires = "raw")]
+    shape: Option<Numbers<usize>>,
+
+    /// The bytes before a raw array
+    #[arg(long, value_name = "BYTES", requires = "raw", default_value_t = 0)]
+    skip: usize,
+}
+
+impl Source {
+    pub fn open(&self, path: &Path) -> Result<StoredArray> {
+        let shape = self.shape.as_ref().map_or(&[][..], |shape| &shape.0);
+        match self.raw {
+            Some(dtype) => Ok(truesum_io::read_raw(path, dtype, shape, self.skip)?),
+            None => open(path, self.array.as_deref(), "--array"),
+        }
+    }
+
+    /// For a command that was given no file.
+    pub fn check_unused(&self) -> Result<()> {
+        if self.array.is_some() || self.raw.is_some() {
+            bail!("--array and --raw describe a file, and none was given");
+        }
+        Ok(())
+    }
+}
+
+/// In lower case, or empty.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Refuses to write over an input.
+pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
+    if input
+        .canonicalize()
+        .is_ok_and(|input| input.is_file() && output.canonicalize().is_ok_and(|output| input == output))
+    {
+        bail!("{} is an input, and would be lost; give the output another name", output.display());
+    }
+    Ok(())
 }

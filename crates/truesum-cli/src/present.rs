@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use truesum::{Array, DType};
 use truesum_io::shortest_decimal;
@@ -88,4 +89,15 @@ pub fn records(out: &mut dyn Write, records: &[Value], json: bool) -> io::Result
     }
     writer.flush()?;
     out.write_all(writer.get_ref())
+}
+
+/// A bar on standard error, if that is a terminal.
+pub fn progress(len: u64, unit: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
+        .expect("it is well formed");
+    ProgressBar::new(len).with_style(style).with_message(unit).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn warn(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "warning: {message}");
 }

@@ -5,10 +5,10 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use truesum::{DType, Op, Reduction, Scalar};
 
-use crate::options::{Common, Numbers, open};
+use crate::options::{Common, Numbers, Source, open};
 use crate::present;
 
-/// Reduce an array in a .npy, .npz or safetensors file
+/// Reduce an array in a .npy, .npz, safetensors, MATLAB, HDF5 or raw file
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   truesum reduce mean images.npy --axis 1,2
@@ -22,9 +22,8 @@ pub struct Reduce {
     /// The file
     file: PathBuf,
 
-    /// The array, in a file with several
-    #[arg(long, value_name = "NAME")]
-    array: Option<String>,
+    #[command(flatten)]
+    source: Source,
 
     /// The axes to reduce, such as 1,2 or -1 [default: all]
     #[arg(long, visible_alias = "axes", value_name = "AXES", allow_hyphen_values = true)]
@@ -100,7 +99,7 @@ impl Reduce {
                 .then(|| open(file.as_ref().unwrap_or(&self.file), name.as_deref(), flag))
                 .transpose()
         };
-        let values = open(&self.file, self.array.as_deref(), "--array")?;
+        let values = self.source.open(&self.file)?;
         let second = companion(&self.with, &self.with_array, "--with-array")?;
         let mask = companion(&self.mask, &self.mask_array, "--where-array")?;
         if self.op == Op::Dot && second.is_none() {

@@ -62,6 +62,11 @@ INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 INLINE u32 multiply_high_u32(u32 a, u32 b) { return __umulhi(a, b); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 
+// Adds to a total that the group shares, once for each warp where it can. Every thread must call it.
+INLINE void add_together(u32* total, u32 amount) {
+    UNROLL for (int distance = 16; distance > 0; distance /= 2) amount += __shfl_xor_sync(~0u, amount, distance);
+    if (THREAD_ID % 32 == 0) atomicAdd(total, amount);
+}
 INLINE u32 atomic_add_local(u32* total, u32 amount) { return atomicAdd(total, amount); }
 INLINE u32 atomic_add_u32(u32* total, u32 amount) { return atomicAdd(total, amount); }
 INLINE u64 atomic_add_local_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }

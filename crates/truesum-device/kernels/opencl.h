@@ -48,6 +48,7 @@ INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 INLINE u32 multiply_high_u32(u32 a, u32 b) { return mul_hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 
+INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amount); }
 INLINE u32 atomic_add_local(LOCAL u32* total, u32 amount) { return atomic_add(total, amount); }
 INLINE u32 atomic_add_u32(GLOBAL u32* total, u32 amount) { return atomic_add(total, amount); }
 INLINE u64 atomic_add_local_u64(LOCAL u64* total, u64 amount) { return atom_add(total, amount); }

@@ -1,30 +1,77 @@
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
 
 use crate::{Cause, Error};
 
-/// Writes a file through `write`, and puts it in place only once it is complete. If anything fails, an
-/// existing file is untouched. A pipe or a device is written directly.
-pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-    replace(path, write).map_err(|error| Cause::from(error).at(path))
+/// A file that is put in place only once it is complete. Until then an existing one is untouched. A pipe or
+/// a device is written directly. Errors in writing name the file.
+pub struct WholeFile {
+    path: PathBuf,
+    writer: BufWriter<File>,
+    /// Where it is being written, and where it goes.
+    moves: Option<(TempPath, PathBuf)>,
 }
 
-fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return write(&mut File::create(path)?);
+impl WholeFile {
+    /// Starts the file.
+    pub fn create(path: &Path) -> Result<WholeFile, Error> {
+        WholeFile::start(path).map_err(|error| Cause::from(error).at(path))
     }
-    // A link keeps pointing at its file.
-    let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-    let folder = target.parent().unwrap_or(&target);
-    let mut temporary =
-        tempfile::Builder::new().prefix(".truesum").make_in(folder, |path| File::create_new(path))?;
-    if let Some(existing) = existing {
-        temporary.as_file().set_permissions(existing.permissions())?;
+
+    fn start(path: &Path) -> io::Result<WholeFile> {
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Ok(WholeFile {
+                path: path.into(),
+                writer: BufWriter::new(File::create(path)?),
+                moves: None,
+            });
+        }
+        // A link keeps pointing at its file.
+        let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+        let folder = target.parent().unwrap_or(&target);
+        let (file, temporary) = tempfile::Builder::new()
+            .prefix(".truesum")
+            .make_in(folder, |path| File::create_new(path))?
+            .into_parts();
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions())?;
+        }
+        Ok(WholeFile { path: path.into(), writer: BufWriter::new(file), moves: Some((temporary, target)) })
     }
-    write(temporary.as_file_mut())?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(target)?;
-    Ok(())
+
+    /// Puts it in place.
+    pub fn finish(mut self) -> Result<(), Error> {
+        let finished = self.writer.flush().and_then(|()| match self.moves {
+            Some((temporary, target)) => {
+                self.writer.get_ref().sync_all().and_then(|()| Ok(temporary.persist(target)?))
+            }
+            None => Ok(()),
+        });
+        finished.map_err(|error| Cause::from(error).at(&self.path))
+    }
+
+    fn named(&self, error: io::Error) -> io::Error {
+        io::Error::new(error.kind(), Cause::from(error).at(&self.path))
+    }
+}
+
+impl Write for WholeFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes).map_err(|error| self.named(error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush().map_err(|error| self.named(error))
+    }
+}
+
+/// Writes a [`WholeFile`] through `write`.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    let mut file = WholeFile::create(path)?;
+    write(&mut file.writer).map_err(|error| Cause::from(error).at(path))?;
+    file.finish()
 }

@@ -1,4 +1,4 @@
-//! Reads and writes the array files that truesum works on.
+//! Reads and writes the array files and pictures that truesum works on.
 //!
 //! ```no_run
 //! use truesum::{Op, Reduction};
@@ -10,17 +10,27 @@
 //! ```
 
 mod atomic;
+mod bytes;
+mod convert;
 mod decimal;
+mod frames;
+mod hdf5;
+mod mat;
 mod npy;
 mod npz;
+mod picture;
+mod raw;
 mod safetensors;
 mod stored;
 
 use std::path::{Path, PathBuf};
 
-pub use atomic::write_whole;
+pub use atomic::{WholeFile, write_whole};
 pub use decimal::shortest_decimal;
-pub use npy::write_npy;
+pub use frames::Frames;
+pub use npy::{npy_header, write_npy};
+pub use picture::{Picture, PngWriter, ticks};
+pub use raw::{packed_type, read_raw};
 pub use stored::{StoredArray, read_array};
 
 /// A file that could not be read or written, and why.
@@ -50,7 +60,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    fn at(self, path: &Path) -> Error {
+    /// The error that this is, in a file.
+    pub fn at(self, path: &Path) -> Error {
         Error { path: path.into(), cause: self }
     }
 }

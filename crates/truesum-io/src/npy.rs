@@ -7,7 +7,8 @@ use std::path::Path;
 
 use truesum::{Array, DType, Device};
 
-use crate::stored::{Bytes, Description, StoredArray};
+use crate::bytes::Bytes;
+use crate::stored::{Description, StoredArray};
 use crate::{Cause, Error, reject, write_whole};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
@@ -115,7 +116,7 @@ fn parse_type(text: &str) -> Result<(DType, bool), Cause> {
 
 /// Writes a .npy file, whole or not at all.
 pub fn write_npy(path: &Path, array: &Array) -> Result<(), Error> {
-    let header = header_for(array).map_err(|cause| cause.at(path))?;
+    let header = npy_header(array.dtype(), array.shape()).map_err(|cause| cause.at(path))?;
     let copy = array.as_buffer().map(|_| array.view().to_device(&Device::CPU)).transpose();
     let copy = copy.map_err(|error| Cause::from(error).at(path))?;
     write_whole(path, |file| {
@@ -124,12 +125,13 @@ pub fn write_npy(path: &Path, array: &Array) -> Result<(), Error> {
     })
 }
 
-fn header_for(array: &Array) -> Result<Vec<u8>, Cause> {
-    let Some(code) = type_code(array.dtype()) else {
-        reject!(".npy has no {} type; ask for the result as f32", array.dtype());
+/// What comes before the elements, which are little-endian and in C order.
+pub fn npy_header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>, Cause> {
+    let Some(code) = type_code(dtype) else {
+        reject!(".npy has no {} type; ask for the result as f32", dtype);
     };
-    let order = if array.dtype().size() == 1 { '|' } else { '<' };
-    let shape: String = array.shape().iter().map(|len| format!("{len}, ")).collect();
+    let order = if dtype.size() == 1 { '|' } else { '<' };
+    let shape: String = shape.iter().map(|len| format!("{len}, ")).collect();
     let dict = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
     // The elements start on a multiple of 64 bytes, and the header ends with a newline.
     let prefix_len = MAGIC.len() + 4;

@@ -1,11 +1,12 @@
 //! NumPy's .npz format: a zip archive of .npy files.
 
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Write};
 
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::stored::{Bytes, StoredArray, choose};
+use crate::bytes::{Bytes, SLAB_BYTES};
+use crate::stored::{StoredArray, choose};
 use crate::{Cause, npy, reject};
 
 /// Deflate cannot shrink anything by more than this.
@@ -44,7 +45,7 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
     if entry.compression() == CompressionMethod::Stored {
         let (extent, checksum) = (start..start.saturating_add(size as usize), entry.crc32());
         drop(entry);
-        let Some(stored) = bytes.get(extent.clone()).filter(|stored| crc32fast::hash(stored) == checksum)
+        let Some(stored) = bytes.get(extent.clone()).filter(|stored| checksum_of(&bytes, stored) == checksum)
         else {
             return Err(damaged(format!("the checksum of {name} is wrong")));
         };
@@ -52,18 +53,32 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
         return StoredArray::new(bytes, description);
     }
 
-    // The header must agree with the archive before room is made; memory is then touched only as it fills.
-    let mut inflated = Vec::new();
-    entry.by_ref().take(HEADER_BYTES).read_to_end(&mut inflated).map_err(damaged)?;
-    let description = npy::describe(&inflated, 0..size as usize)?;
-    if inflated.try_reserve_exact((size as usize).saturating_sub(inflated.len())).is_err() {
-        reject!("{name} needs {size} bytes of memory to decompress; save it uncompressed");
-    }
-    let left = size.saturating_sub(inflated.len() as u64);
-    entry.by_ref().take(left).read_to_end(&mut inflated).map_err(damaged)?;
-    // The checksum is verified by the read that finds the end.
-    if entry.read(&mut [0]).map_err(damaged)? != 0 || inflated.len() as u64 != size {
+    // The header must agree with the archive before the rest is inflated.
+    let mut slab = Vec::new();
+    entry.by_ref().take(HEADER_BYTES).read_to_end(&mut slab).map_err(damaged)?;
+    let description = npy::describe(&slab, 0..size as usize)?;
+    let inflated = Bytes::spool(|spool| -> Result<(), Cause> {
+        // The checksum is verified by the read that finds the end.
+        let mut rest = entry.take(size.saturating_sub(slab.len() as u64) + 1);
+        while !slab.is_empty() {
+            spool.write_all(&slab)?;
+            slab.clear();
+            rest.by_ref().take(SLAB_BYTES as u64).read_to_end(&mut slab).map_err(damaged)?;
+            bytes.release();
+        }
+        Ok(())
+    })?;
+    if inflated.len() as u64 != size {
         return Err(damaged(format!("{name} is not the {size} bytes that it claims")));
     }
-    StoredArray::new(Box::new(inflated), description)
+    StoredArray::new(inflated, description)
+}
+
+fn checksum_of(file: &Bytes, stored: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    for slab in stored.chunks(SLAB_BYTES) {
+        hasher.update(slab);
+        file.release();
+    }
+    hasher.finalize()
 }

@@ -3,7 +3,8 @@
 use safetensors::{Dtype, SafeTensors};
 use truesum::DType;
 
-use crate::stored::{Bytes, Description, StoredArray, choose};
+use crate::bytes::Bytes;
+use crate::stored::{Description, StoredArray, choose};
 use crate::{Cause, reject};
 
 pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Cause> {

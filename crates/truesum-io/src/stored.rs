@@ -1,15 +1,14 @@
 //! Opens an array file of any format, which its first bytes tell.
 
 use std::fs::File;
-use std::io::Read;
-use std::ops::{Deref, Range};
+use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use truesum::{DType, View};
 
-use crate::{Cause, Error, npy, npz, reject, safetensors};
-
-pub(crate) type Bytes = Box<dyn Deref<Target = [u8]> + Send + Sync>;
+use crate::bytes::Bytes;
+use crate::{Cause, Error, hdf5, mat, npy, npz, reject, safetensors};
 
 /// What a header says of an array, and where in the file its elements are.
 pub(crate) struct Description {
@@ -20,17 +19,31 @@ pub(crate) struct Description {
     pub data: Range<usize>,
 }
 
-/// An array in a file. The file is mapped, not read, unless it is compressed or a pipe.
+/// An array in a file. The file is mapped, not read. What is compressed, or comes from a pipe, is first
+/// unpacked: into a temporary file, if it is large.
 pub struct StoredArray {
     bytes: Bytes,
     description: Description,
+    from_matlab: bool,
 }
 
 impl StoredArray {
     pub(crate) fn new(bytes: Bytes, description: Description) -> Result<StoredArray, Cause> {
-        let stored = StoredArray { bytes, description };
+        let stored = StoredArray { bytes, description, from_matlab: false };
         stored.checked_view()?;
         Ok(stored)
+    }
+
+    pub(crate) fn saved_by_matlab(self) -> StoredArray {
+        StoredArray { from_matlab: true, ..self }
+    }
+
+    pub(crate) fn is_from_matlab(&self) -> bool {
+        self.from_matlab
+    }
+
+    pub(crate) fn release(&self) {
+        self.bytes.release();
     }
 
     /// Its elements, where they lie.
@@ -52,23 +65,26 @@ impl StoredArray {
     }
 }
 
-/// Opens an array in a .npy, .npz or safetensors file. `name` may be left out if there is only one.
+/// Opens an array in a .npy, .npz, safetensors, MATLAB or HDF5 file. `name` may be left out if there is only
+/// one.
 pub fn read_array(path: &Path, name: Option<&str>) -> Result<StoredArray, Error> {
-    open(path).and_then(|bytes| parse(bytes, name)).map_err(|cause| cause.at(path))
+    let read = || {
+        let bytes = open(path, |start| reader_for(start).map(drop))?;
+        reader_for(&bytes)?(bytes, name)
+    };
+    read().map_err(|cause: Cause| cause.at(path))
 }
 
-fn open(path: &Path) -> Result<Bytes, Cause> {
+/// A stream may be endless, so its start must pass `check` before the rest is taken in.
+pub(crate) fn open(path: &Path, check: impl Fn(&[u8]) -> Result<(), Cause>) -> Result<Bytes, Cause> {
     let mut file = File::open(path)?;
     if file.metadata()?.is_file() {
-        // SAFETY: as with any mapped file, another program must not shorten it while it is read.
-        return Ok(Box::new(unsafe { memmap2::Mmap::map(&file) }?));
+        return Ok(Bytes::map(&file)?);
     }
-    // A stream may be endless, so its start must look right before the rest is taken in.
-    let mut bytes = Vec::new();
-    file.by_ref().take(9).read_to_end(&mut bytes)?;
-    reader_for(&bytes)?;
-    file.read_to_end(&mut bytes)?;
-    Ok(Box::new(bytes))
+    let mut start = Vec::new();
+    file.by_ref().take(9).read_to_end(&mut start)?;
+    check(&start)?;
+    Ok(Bytes::spool(|spool| io::copy(&mut start.chain(file), spool).map(drop))?)
 }
 
 type Reader = fn(Bytes, Option<&str>) -> Result<StoredArray, Cause>;
@@ -79,15 +95,22 @@ fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
         _ if npy::MAGIC.starts_with(&start[..start.len().min(npy::MAGIC.len())]) => Ok(npy::read),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(npz::read),
         [_, _, _, _, _, _, _, 0, b'{', ..] => Ok(safetensors::read),
+        _ if start.starts_with(b"MATLAB") => Ok(mat::read),
+        // An HDF5 file may begin with a block of the user's, whose size is a power of two.
+        _ if [0, 512, 1024, 2048, 4096]
+            .iter()
+            .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(hdf5::MAGIC))) =>
+        {
+            Ok(hdf5::read)
+        }
+        _ if start.starts_with(b"# Created") => {
+            reject!("it is in Octave's text format; write it with save -v7")
+        }
         [0x80, 2..=5, ..] => {
             reject!("it is a Python pickle, which is never run; save the array with numpy.save")
         }
-        _ => reject!("it is not a .npy, .npz or safetensors file"),
+        _ => reject!("it is not a .npy, .npz, safetensors, MATLAB (v5 to v7.3) or HDF5 file"),
     }
-}
-
-fn parse(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Cause> {
-    reader_for(&bytes)?(bytes, name)
 }
 
 /// The array that `wanted` names: exactly, or else as the only match in another letter case.
@@ -96,7 +119,7 @@ pub(crate) fn choose(mut names: Vec<String>, wanted: Option<&str>) -> Result<Str
     let alike: Vec<_> =
         names.iter().filter(|name| wanted.is_none_or(|wanted| name.eq_ignore_ascii_case(wanted))).collect();
     match (wanted, &alike[..]) {
-        _ if names.is_empty() => reject!("it holds no arrays"),
+        _ if names.is_empty() => reject!("it holds no arrays of numbers"),
         (Some(wanted), _) if names.iter().any(|name| name == wanted) => Ok(wanted.into()),
         (_, [only]) => Ok((*only).clone()),
         (None, _) => Err(Cause::SeveralArrays(names)),

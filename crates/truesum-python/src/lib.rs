@@ -1,6 +1,7 @@
 //! The native half of the `truesum` Python package. `python/truesum` adapts other libraries' arrays to
 //! the two forms that this takes: NumPy arrays and DLPack capsules.
 
+mod bmode;
 mod dlpack;
 mod errors;
 mod ndarray;
@@ -14,7 +15,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCapsule, PyList, PyTuple};
 use smallvec::{SmallVec, smallvec};
-use truesum::{Device, Op, Reduction, Scalar, View};
+use truesum::{Array, Device, Op, Reduction, Scalar, View};
 
 /// Shorter reductions keep the GIL, since getting it back could take far longer than they do.
 const RELEASE_GIL_FROM: usize = 1 << 12;
@@ -122,10 +123,15 @@ fn reduce<'py>(
         if export { result } else { result?.into_device(&Device::CPU) }
     };
     let result = if is_brief { run() } else { py.detach(run) }.map_err(translate)?;
+    deliver(py, result, export)
+}
+
+/// NumPy's array, or with `export` an object that has `__dlpack__`.
+fn deliver(py: Python<'_>, array: Array, export: bool) -> PyResult<Bound<'_, PyAny>> {
     if export {
-        Ok(Bound::new(py, dlpack::DeviceArray::new(result))?.into_any())
+        Ok(Bound::new(py, dlpack::DeviceArray::new(array))?.into_any())
     } else {
-        ndarray::from_array(py, result)
+        ndarray::from_array(py, array.into_device(&Device::CPU).map_err(translate)?)
     }
 }
 
@@ -160,6 +166,8 @@ fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
     #[pymodule_export]
     use super::{
         devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,

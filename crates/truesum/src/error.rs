@@ -36,6 +36,9 @@ pub enum Error {
     /// A back end cannot keep the promise for this call. The message names one that can.
     #[error("{0}")]
     Unsupported(String),
+    /// A long run was told to stop.
+    #[error("it was interrupted")]
+    Interrupted,
     /// A device is missing, full or failing.
     #[error(transparent)]
     Device(#[from] truesum_device::Error),

@@ -58,6 +58,7 @@ mod gpu;
 mod job;
 mod op;
 mod plan;
+mod progress;
 mod request;
 mod slices;
 #[doc(hidden)]
@@ -72,6 +73,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use op::Op;
+pub use progress::Progress;
 pub use request::{Reduction, Report};
 pub use slices::{Real, max, mean, min, prod, std, sum, var};
 /// The device layer: what was found, its limits, and raw buffers.

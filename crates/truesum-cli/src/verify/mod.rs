@@ -10,7 +10,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use truesum::{Array, Device, InstructionSet, Op, Reduction, View};
 
-use crate::options::{Common, Numbers, open};
+use crate::options::{Common, Numbers, Source};
 use crate::present;
 
 /// Show every device's result and digest side by side, with an ordinary loop's error
@@ -22,9 +22,8 @@ pub struct Verify {
     /// The file [default: a built-in sum of a million f32 that cancel to just above a tie]
     file: Option<PathBuf>,
 
-    /// The array, in a file with several
-    #[arg(long, value_name = "NAME", requires = "file")]
-    array: Option<String>,
+    #[command(flatten)]
+    source: Source,
 
     /// The operation
     #[arg(long, value_parser = crate::reduce::operations(), ignore_case = true, default_value = "sum")]
@@ -53,8 +52,10 @@ fn hard_case() -> Vec<f32> {
 
 impl Verify {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
-        let stored =
-            self.file.as_ref().map(|file| open(file, self.array.as_deref(), "--array")).transpose()?;
+        let stored = match &self.file {
+            Some(file) => Some(self.source.open(file)?),
+            None => self.source.check_unused().map(|()| None)?,
+        };
         let built_in = if stored.is_none() { hard_case() } else { Vec::new() };
         let values = stored.as_ref().map_or(View::from(&built_in), |stored| stored.view());
         let axes = self.axis.as_ref().map(|axes| &axes.0[..]);

@@ -82,7 +82,14 @@ impl Program for Pipeline {
         let bound = args.iter().map(|arg| arg.window().map(|window| self.bound(window)).transpose());
         let bound = bound.collect::<Result<Vec<_>>>()?;
         let copies = || bound.iter().flatten().filter_map(|bound| Some((bound, bound.copy.as_ref()?)));
-        let value = lock(&self.queue.value);
+        let bytes = args
+            .iter()
+            .find_map(|arg| if let Arg::Value(bytes) = arg { Some(*bytes) } else { None })
+            .unwrap_or_default();
+        let mut values = lock(&self.queue.values);
+        let known = values.iter().position(|(held, _)| held == bytes);
+        values[known.unwrap_or(0)..].rotate_left(1);
+        let (held, value) = values.last_mut().expect("there are some");
         let entries: Vec<_> = (0..)
             .zip(&bound)
             .map(|(binding, bound)| BindGroupEntry {
@@ -91,10 +98,9 @@ impl Program for Pipeline {
             })
             .collect();
         self.queue.submit(LAUNCHING, |encoder| {
-            for arg in args {
-                if let Arg::Value(bytes) = arg {
-                    self.queue.queue.write_buffer(&value, 0, bytes);
-                }
+            if known.is_none() {
+                self.queue.queue.write_buffer(value, 0, bytes);
+                bytes.clone_into(held);
             }
             let group = wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
             copies().for_each(|(bound, copy)| bound.memory.gather(encoder, bound.range.clone(), copy));
@@ -107,7 +113,7 @@ impl Program for Pipeline {
                 bound.memory.scatter(encoder, bound.range.clone(), copy);
             }
         })?;
-        drop(value);
+        drop(values);
         // Copies may be large, and are freed only once the launch is known to be done.
         if copies().next().is_some() { self.queue.finish() } else { Ok(()) }
     }

@@ -10,7 +10,9 @@ use wgpu::{BufferUsages, ErrorFilter};
 use crate::{Error, Result};
 
 /// The most bytes in a kernel's value argument.
-pub(super) const VALUE_BYTES: usize = 4096;
+const VALUE_BYTES: usize = 4096;
+/// Writing a value takes longer than the rest of a launch, and repeated work repeats its values.
+const VALUES_KEPT: usize = 16;
 
 /// A wait polls for this long before it sleeps, since waking can take as long as a large reduction.
 const SPIN: Duration = Duration::from_millis(2);
@@ -18,8 +20,8 @@ const SPIN: Duration = Duration::from_millis(2);
 pub(super) struct Queue {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// Holds the value argument of a launch, from its write until its submission.
-    pub value: Mutex<wgpu::Buffer>,
+    /// Recent value arguments, the latest last. It stays locked from a value's write until its submission.
+    pub values: Mutex<Vec<(Vec<u8>, wgpu::Buffer)>>,
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
     spin: Duration,
@@ -32,8 +34,10 @@ impl Queue {
         device.set_device_lost_callback(move |reason, why| _ = on_loss.set(format!("{reason:?} {why}")));
         // wgpu's own handler panics. No call waits on such an error, so nothing after it can be trusted.
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
-        let value = create(&device, VALUE_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST).into();
-        let queue = Queue { device, queue, value, lost, spin: if software { Duration::ZERO } else { SPIN } };
+        let value =
+            |_| (Vec::new(), create(&device, VALUE_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST));
+        let values = Mutex::new((0..VALUES_KEPT).map(value).collect());
+        let queue = Queue { device, queue, values, lost, spin: if software { Duration::ZERO } else { SPIN } };
         queue.check_alive("opening a device")?;
         Ok(queue)
     }
@@ -84,7 +88,7 @@ impl Queue {
         let core = self.device.as_core().ok_or_else(|| Error::failed(ACTION, "the device is not native"))?;
         let start = Instant::now();
         let polled = loop {
-            if start.elapsed() >= self.spin || std::env::var("K_NOSPIN").is_ok() {
+            if start.elapsed() >= self.spin {
                 break core.poll(PollType::wait_indefinitely());
             }
             match core.poll(PollType::Poll) {

@@ -24,6 +24,51 @@ impl ExactSum {
         }
     }
 
+    /// Adds many terms, in loops that become vectors of the caller's instruction set.
+    ///
+    /// Each pass takes the terms within 2^20 of the greatest that is left. Those are multiples of its last
+    /// place over 2^20, and 512 of them sum to less than 2^(24 + 20 + 9) of that, so f64 adds them exactly in
+    /// any order.
+    #[inline(always)]
+    pub fn add_all(&mut self, terms: &[f32]) {
+        const LANES: usize = 16;
+        for tile in terms.chunks(512) {
+            let (size, mut ceiling) = (|term: &f32| (term.to_bits() & 0x7fff_ffff) as i32, i32::MAX);
+            loop {
+                let top = tile
+                    .iter()
+                    .map(size)
+                    .fold(0, |top, size| top.max(if size <= ceiling { size } else { 0 }));
+                if top == 0 {
+                    break;
+                }
+                let floor = ((top >> 23) - 20).max(0) << 23;
+                let taken = |term: &f32| {
+                    f64::from(if (floor <= size(term)) & (size(term) <= ceiling) { *term } else { 0.0 })
+                };
+                let ((whole, rest), mut sums) = (tile.as_chunks::<LANES>(), [0.0; LANES]);
+                for terms in whole {
+                    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += taken(term));
+                }
+                self.add(sums.into_iter().chain(rest.iter().map(taken)).sum());
+                ceiling = floor - 1;
+            }
+        }
+    }
+
+    /// The words that `kernels/group_sums.h` gives each sum.
+    pub const KERNEL_WORDS: usize = 19;
+
+    /// The sum of fewer than 2^37 terms that a kernel made. It is NaN if any was not finite.
+    pub fn from_kernel(words: &[i64; ExactSum::KERNEL_WORDS]) -> ExactSum {
+        let ([digits @ .., not_finite], mut sum) = (words, ExactSum::default());
+        for (&digit, place) in digits.iter().zip((1023u64 - 149..).step_by(16)) {
+            sum.add(digit as f64 * f64::from_bits(place << 52));
+        }
+        sum.add(if *not_finite == 0 { 0.0 } else { f64::NAN });
+        sum
+    }
+
     /// Adds another sum.
     pub fn merge(&mut self, other: &ExactSum) {
         self.0.add_words(other.0.words());

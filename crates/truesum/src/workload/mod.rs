@@ -4,18 +4,22 @@
 pub mod testing;
 
 pub use fearless_simd;
-use truesum_device::{Buffer, File};
+use truesum_device::{Buffer, File, kernel_file};
 
 use crate::array::Memory;
 pub use crate::cpu::{Level, Team, with_default_float_mode};
 pub use crate::exact::ExactSum;
-use crate::{Array, Cpu, DType, Device, Error, Result, View};
+use crate::{Array, Cpu, DType, Device, Error, Op, Reduction, Result, View};
 
 /// The twins of `truesum_math`, for a kernel's list of files.
 pub const MATH_H: File = File { name: "truesum-math/kernels/math.h", text: truesum_math::C_SOURCE };
 pub const RANDOM_H: File =
     File { name: "truesum-math/kernels/random.h", text: truesum_math::random::C_SOURCE };
 pub const MATH_WGSL: File = File { name: "truesum-math/kernels/math.wgsl", text: truesum_math::WGSL_SOURCE };
+
+/// A kernel's side of [`ExactSum::from_kernel`].
+pub const GROUP_SUMS_H: File = kernel_file!("group_sums.h");
+pub const GROUP_SUMS_WGSL: File = kernel_file!("wgsl/group_sums.wgsl");
 
 /// Compiles `$body`, and all that is inlined into it, for a [`Level`]'s instruction set.
 #[doc(hidden)]
@@ -33,6 +37,15 @@ pub fn level(cpu: &Cpu) -> Result<Level> {
 /// An array of zeros on the host, or with unspecified contents on a GPU.
 pub fn allocate(dtype: DType, shape: &[usize], device: &Device) -> Result<Array> {
     Array::allocate(dtype, shape, device.gpu())
+}
+
+/// A dense copy on `device` in another real type, each element rounded once.
+pub fn converted(view: &View<'_>, dtype: DType, device: &Device) -> Result<Array> {
+    if view.dtype == dtype && view.memory.gpu().is_none() {
+        return view.to_device(device);
+    }
+    // The product of one element is that element, and keeps a zero's sign.
+    Reduction::new(Op::Prod).axes(&[]).dtype(dtype).run(view)?.into_device(device)
 }
 
 /// The elements of a host array of the caller's own making.

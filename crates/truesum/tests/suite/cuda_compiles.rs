@@ -11,6 +11,9 @@ fn every_kernel_compiles_for_cuda() {
         let path = file.unwrap().path();
         let name = format!("truesum/{}", path.strip_prefix(root).unwrap().display());
         let is_used = sources.iter().flat_map(|source| &source.files).any(|file| file.name == name);
-        assert!(is_used || path.is_dir(), "no variant compiles {name}");
+        assert!(
+            is_used || path.is_dir() || name == truesum::workload::GROUP_SUMS_H.name,
+            "no variant compiles {name}"
+        );
     }
 }

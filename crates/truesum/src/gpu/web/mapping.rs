@@ -68,9 +68,9 @@ impl Mapping {
 
     /// About `lanes` lanes: more to fill the last group, and fewer if their partials would not fit.
     fn new(run: &Run<'_>, walk: Walk, outputs: usize, abreast: usize, lanes: usize) -> Mapping {
-        let threads = run.shader.threads();
         let joined = lanes.next_power_of_two().min(1 << (run.shader.most_joined() / abreast).max(1).ilog2());
         let slots = lanes.div_ceil(joined).min(run.capacity() / outputs).max(1);
+        let threads = run.shader.threads(joined);
         let working = if joined == 1 { threads } else { threads - threads % (abreast * joined) };
         Mapping { walk, abreast, lanes: slots * joined, joined, working }
     }

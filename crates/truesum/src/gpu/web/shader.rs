@@ -1,6 +1,6 @@
 //! Which files and constants make the kernel for a pass, and what its partials cost.
 
-use truesum_device::{Source, kernel_file};
+use truesum_device::{GROUP_SIZE, Source, kernel_file};
 
 use super::launch::{Pass, axes_in_use};
 use crate::Op;
@@ -67,13 +67,14 @@ impl Shader<'_> {
         self.cells() * LEAST_THREADS <= SHARED_WORDS && self.product_words <= 8
     }
 
-    pub fn threads(&self) -> usize {
-        if self.shares_cells() { 1 << (SHARED_WORDS / self.cells()).ilog2().min(8) } else { 128 }
+    /// The threads in a group that joins this many lanes.
+    pub fn threads(&self, joined: usize) -> usize {
+        if joined > 1 { self.most_joined() } else { super::mapping::knob("K_THR", GROUP_SIZE) }
     }
 
     /// The most lanes that a group can join.
     pub fn most_joined(&self) -> usize {
-        if self.shares_cells() { self.threads() } else { 1 }
+        if self.shares_cells() { GROUP_SIZE.min(1 << (SHARED_WORDS / self.cells()).ilog2()) } else { 1 }
     }
 
     /// The most elements for one thread. A desktop resets a GPU whose launch takes seconds, and a software
@@ -147,7 +148,7 @@ impl Shader<'_> {
         defines.extend(FAULTS.into_iter().zip(0..));
         defines.extend([
             ("CELLS", self.cells() as i64),
-            ("THREADS", self.threads() as i64),
+            ("THREADS", self.threads(pass.mapping.joined) as i64),
             ("SOFTWARE", self.software.into()),
             ("REDUCED_RANK", axes_in_use(&pass.piece.plan.reduced).count().min(3) as i64),
             ("ABSORBS", pass.earlier.is_some().into()),
