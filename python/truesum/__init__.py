@@ -10,7 +10,7 @@ Replace ``np.`` with ``truesum.`` on a reduction:
 import importlib.util
 import os
 
-from . import _native, bmode
+from . import _native, bmode, lattice, soil
 from ._native import DeviceArray, devices, get_threads, set_threads
 from ._reductions import (
     all,
@@ -63,6 +63,7 @@ __all__ = [
     "devices",
     "dot",
     "get_threads",
+    "lattice",
     "log_sum",
     "logsumexp",
     "max",
@@ -81,6 +82,7 @@ __all__ = [
     "norm2",
     "prod",
     "set_threads",
+    "soil",
     "std",
     "sum",
     "sum_squares",

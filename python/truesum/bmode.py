@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import adopt, type_name
+from ._options import device_name
 
 __all__ = ["compress", "pack_rgba", "phantom", "scan_convert", "unpack_rgba"]
 
@@ -43,8 +44,7 @@ def compress(
     echoes, restore = adopt(frames)
     numbers = (dynamic_range, gain, tgc, _lengths(spacing)[0])
     names = (mode, reference if isinstance(reference, str) else repr(float(reference)), type_name(dtype))
-    device = device if device is None else str(device)
-    grey, negative = _native.bmode_compress(echoes, numbers, names, bool(rf), device, restore is not None)
+    grey, negative = _native.bmode_compress(echoes, numbers, names, bool(rf), device_name(device), restore is not None)
     if negative:
         message = f"{negative} values are negative, and count by magnitude; if the data is RF, pass rf=True"
         warnings.warn(message, RuntimeWarning, stacklevel=2)

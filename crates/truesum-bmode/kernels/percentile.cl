@@ -16,7 +16,7 @@ KERNEL count_digits(PARAMETERS) {
     own[THREAD_ID] = 0;
     BARRIER();
     for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {
-        if (at >= tile.first && pixels[at] >> shift >> 8 == above) atomic_add_local(own + (u8)(pixels[at] >> shift), 1);
+        if (at >= tile.first && pixels[at] >> shift >> 8 == above) atomic_add_u32(own + (u8)(pixels[at] >> shift), 1);
     }
     BARRIER();
     if (own[THREAD_ID]) atomic_add_u64(counts + tile.frame * (DIGITS + 1) + THREAD_ID, own[THREAD_ID]);

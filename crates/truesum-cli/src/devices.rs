@@ -46,6 +46,6 @@ impl Devices {
                 Err(error) => records.push(record(api.to_string(), false, false, error.to_string())),
             }
         }
-        Ok(present::records(out, &records, self.common.json)?)
+        Ok(present::records(out, records, self.common.json)?)
     }
 }

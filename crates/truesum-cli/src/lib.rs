@@ -3,9 +3,12 @@
 mod bench;
 mod bmode;
 mod devices;
+mod lattice;
 mod options;
 mod present;
 mod reduce;
+mod settings;
+mod soil;
 mod verify;
 
 use std::ffi::OsString;
@@ -28,6 +31,8 @@ enum Command {
     Devices(devices::Devices),
     Bench(bench::Bench),
     Bmode(Box<bmode::Bmode>),
+    Lattice(Box<lattice::Lattice>),
+    Soil(Box<soil::Soil>),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -46,6 +51,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Devices(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),
         Command::Bmode(command) => command.run(&mut out),
+        Command::Lattice(command) => command.run(&mut out),
+        Command::Soil(command) => command.run(&mut out),
     };
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {

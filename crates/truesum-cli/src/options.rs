@@ -1,9 +1,10 @@
 //! Flags that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
+use serde::{Deserialize, Deserializer};
 use truesum::{Cpu, DType, Device};
 use truesum_io::{Cause, StoredArray};
 
@@ -26,6 +27,12 @@ impl Common {
         Ok(cpu)
     }
 
+    /// For a simulation, which picks its own device unless one is named.
+    pub fn chosen_device(&self, name: Option<&str>) -> Result<Option<Device>> {
+        truesum::set_threads(self.cpu()?.threads_in_use()?)?;
+        name.map(|name| self.device(name)).transpose()
+    }
+
     pub fn device(&self, name: &str) -> Result<Device> {
         let cpu = self.cpu()?;
         Ok(match Device::open(name)? {
@@ -36,7 +43,7 @@ impl Common {
 }
 
 /// Numbers as people type them: `1,2`, `(1, 2)` or `64x64`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Numbers<T>(pub Vec<T>);
 
 impl<T: FromStr> FromStr for Numbers<T> {
@@ -47,6 +54,14 @@ impl<T: FromStr> FromStr for Numbers<T> {
         let numbers =
             words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind")));
         numbers.collect::<Result<_, _>>().map(Numbers)
+    }
+}
+
+/// In a file of settings, one number, a list or the text of a flag.
+impl<'de, T: FromStr> Deserialize<'de> for Numbers<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        value.as_str().unwrap_or(&value.to_string()).parse().map_err(serde::de::Error::custom)
     }
 }
 
@@ -101,13 +116,21 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Refuses to write over an input.
-pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
-    if input
-        .canonicalize()
-        .is_ok_and(|input| input.is_file() && output.canonicalize().is_ok_and(|output| input == output))
-    {
-        bail!("{} is an input, and would be lost; give the output another name", output.display());
+/// Refuses to write over another of a command's files, whether or not that exists yet.
+pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
+    let [first, second] =
+        [other, output].map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok());
+    if first == second && !other.metadata().is_ok_and(|found| !found.is_file()) {
+        bail!("{} is already in use here, and would be lost; give the output another name", output.display());
     }
     Ok(())
+}
+
+/// Checks, before a long run, that its output has one of these extensions, can be written, and is no input.
+pub fn check_output(path: &Path, extensions: &[&str], inputs: &[PathBuf]) -> Result<()> {
+    if !extensions.contains(&extension(path).as_str()) {
+        bail!("{}: this output's name must end in .{}", path.display(), extensions.join(" or ."));
+    }
+    inputs.iter().try_for_each(|input| check_distinct(input, path))?;
+    Ok(truesum_io::WholeFile::create(path).map(drop)?)
 }

@@ -1,14 +1,17 @@
 //! Arrays and tables, as text for people and for programs.
 
 use std::io::{self, IsTerminal, Write};
+use std::ops::ControlFlow;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
-use truesum::{Array, DType};
+use truesum::{Array, DType, Progress};
 use truesum_io::shortest_decimal;
 
 /// A terminal is shown this many rows and columns from each end of a large result.
 const EDGE: usize = 10;
+/// And this many records.
+const MOST_ALIGNED: usize = 1000;
 
 /// The element of a host array with this index in C order.
 pub fn element(array: &Array, index: usize) -> String {
@@ -68,34 +71,70 @@ fn aligned(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::
 }
 
 /// Records that all have the same keys: as JSON, aligned on a terminal, or else as CSV.
-pub fn records(out: &mut dyn Write, records: &[Value], json: bool) -> io::Result<()> {
+pub fn records(out: &mut dyn Write, records: impl IntoIterator<Item = Value>, json: bool) -> io::Result<()> {
+    let mut records = records.into_iter();
     if json {
-        return writeln!(out, "{}", Value::from(records));
+        write!(out, "[")?;
+        records
+            .enumerate()
+            .try_for_each(|(at, record)| write!(out, "{}{record}", if at > 0 { "," } else { "" }))?;
+        return writeln!(out, "]");
+    } else if !io::stdout().is_terminal() {
+        return csv(out, records);
     }
+    aligned(out, rows_of(records.by_ref().take(MOST_ALIGNED)))?;
+    match records.count() {
+        0 => Ok(()),
+        more => writeln!(out, "and {more} more; use a file or a pipe for all of them"),
+    }
+}
+
+/// The keys, and then each record's values.
+fn rows_of(records: impl Iterator<Item = Value>) -> impl Iterator<Item = Vec<String>> {
     let text = |value: &Value| match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    let objects = || records.iter().filter_map(Value::as_object);
-    let header = objects().take(1).map(|object| object.keys().cloned().collect());
-    let rows = header.chain(objects().map(|object| object.values().map(text).collect()));
-    if io::stdout().is_terminal() {
-        return aligned(out, rows);
-    }
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    for row in rows {
-        writer.write_record(row)?;
-    }
-    writer.flush()?;
-    out.write_all(writer.get_ref())
+    let mut records = records.peekable();
+    let header = records.peek().and_then(Value::as_object).map(|first| first.keys().cloned().collect());
+    header
+        .into_iter()
+        .chain(records.filter_map(move |record| Some(record.as_object()?.values().map(text).collect())))
 }
 
-/// A bar on standard error, if that is a terminal.
-pub fn progress(len: u64, unit: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
-        .expect("it is well formed");
-    ProgressBar::new(len).with_style(style).with_message(unit).with_finish(ProgressFinish::AndClear)
+pub fn csv(out: &mut dyn Write, records: impl Iterator<Item = Value>) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in rows_of(records) {
+        // The caller tells a closed pipe by its kind, which the library's own conversion would hide.
+        writer.write_record(row).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })?;
+    }
+    writer.flush()
+}
+
+/// A bar on standard error, if that is a terminal. It is cleared when it is dropped.
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    pub fn new(unit: &'static str) -> Bar {
+        let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
+            .expect("it is well formed");
+        Bar(ProgressBar::no_length()
+            .with_style(style)
+            .with_message(unit)
+            .with_finish(ProgressFinish::AndClear))
+    }
+}
+
+impl Progress for Bar {
+    fn reached(&mut self, done: u64, whole: u64) -> ControlFlow<()> {
+        self.0.set_length(whole);
+        self.0.set_position(done);
+        ControlFlow::Continue(())
+    }
 }
 
 pub fn warn(message: impl std::fmt::Display) {

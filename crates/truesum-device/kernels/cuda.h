@@ -25,8 +25,9 @@ typedef unsigned long long u64;
 // Also orders what the group wrote to global memory.
 #define FULL_BARRIER() __syncthreads()
 
-// Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
+// Threads that exchange registers with no barrier. Where it is 1, the next two do not exist.
 #define WARP_SIZE 32
+#define WARP_BARRIER() __syncwarp()
 INLINE u64 shuffle_down(u64 word, u32 distance) { return __shfl_down_sync(~0u, word, distance); }
 
 INLINE float f32_from_bits(u32 bits) { return __uint_as_float(bits); }
@@ -67,10 +68,11 @@ INLINE void add_together(u32* total, u32 amount) {
     UNROLL for (int distance = 16; distance > 0; distance /= 2) amount += __shfl_xor_sync(~0u, amount, distance);
     if (THREAD_ID % 32 == 0) atomicAdd(total, amount);
 }
-INLINE u32 atomic_add_local(u32* total, u32 amount) { return atomicAdd(total, amount); }
-INLINE u32 atomic_add_u32(u32* total, u32 amount) { return atomicAdd(total, amount); }
-INLINE u64 atomic_add_local_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
-INLINE u64 atomic_add_u64(u64* total, u64 amount) { return atomicAdd(total, amount); }
+
+// On local or global memory. Each returns what was there.
+#define atomic_add_u32(total, amount) atomicAdd(total, (u32)(amount))
+#define atomic_add_u64(total, amount) atomicAdd(total, (u64)(amount))
+#define atomic_swap_u32(place, word) atomicExch(place, (u32)(word))
 
 // Aligned loads of memory that no thread of this launch writes.
 INLINE void load_16_bytes(const u8* from, u32* words) {

@@ -49,10 +49,10 @@ INLINE u32 multiply_high_u32(u32 a, u32 b) { return mul_hi(a, b); }
 INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 
 INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amount); }
-INLINE u32 atomic_add_local(LOCAL u32* total, u32 amount) { return atomic_add(total, amount); }
-INLINE u32 atomic_add_u32(GLOBAL u32* total, u32 amount) { return atomic_add(total, amount); }
-INLINE u64 atomic_add_local_u64(LOCAL u64* total, u64 amount) { return atom_add(total, amount); }
-INLINE u64 atomic_add_u64(GLOBAL u64* total, u64 amount) { return atom_add(total, amount); }
+
+#define atomic_add_u32(total, amount) atomic_add(total, (u32)(amount))
+#define atomic_add_u64(total, amount) atom_add(total, (u64)(amount))
+#define atomic_swap_u32(place, word) atomic_xchg(place, (u32)(word))
 
 INLINE void load_16_bytes(const GLOBAL u8* from, u32* words) {
     uint4 v = *(const GLOBAL uint4*)from;

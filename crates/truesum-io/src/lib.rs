@@ -19,9 +19,11 @@ mod mat;
 mod npy;
 mod npz;
 mod picture;
+mod plot;
 mod raw;
 mod safetensors;
 mod stored;
+mod table;
 
 use std::path::{Path, PathBuf};
 
@@ -29,9 +31,11 @@ pub use atomic::{WholeFile, write_whole};
 pub use decimal::shortest_decimal;
 pub use frames::Frames;
 pub use npy::{npy_header, write_npy};
-pub use picture::{Picture, PngWriter, ticks};
+pub use picture::{Picture, PngWriter, read_png, ticks};
+pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
 pub use stored::{StoredArray, read_array};
+pub use table::{Table, read_text};
 
 /// A file that could not be read or written, and why.
 #[derive(Debug, thiserror::Error)]

@@ -1,12 +1,21 @@
 //! Grey pictures with labels, and PNG files of them.
 
 use std::convert::Infallible;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::path::Path;
 
 use embedded_graphics::mono_font::{MonoFont, MonoTextStyle, ascii};
 use embedded_graphics::pixelcolor::Gray8;
 use embedded_graphics::prelude::*;
 use embedded_graphics::text::{Baseline, Text};
+
+use truesum::{Array, Device, View};
+
+use crate::{Cause, Error, reject, write_whole};
+
+/// Past this many pixels, a picture is not read.
+const MOST_PIXELS: usize = 1 << 28;
 
 const FONT: &MonoFont<'_> = &ascii::FONT_7X13;
 
@@ -49,6 +58,15 @@ impl Picture {
         for (row, levels) in self.pixels.chunks_mut(self.width).skip(y).zip(levels.chunks(width)) {
             row[x..][..width].copy_from_slice(levels);
         }
+    }
+
+    /// Writes it as a PNG, whole or not at all.
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
+        write_whole(path, |file| {
+            let mut png = PngWriter::new(file, self.size(), 1, 1.0)?;
+            png.frame(&self.pixels)?;
+            png.finish()
+        })
     }
 
     /// Writes white text from its top left corner, with each dot of the font `scale` pixels wide.
@@ -117,6 +135,37 @@ impl<W: Write> PngWriter<W> {
     pub fn finish(self) -> io::Result<()> {
         Ok(self.0.finish()?)
     }
+}
+
+/// A PNG's brightness as f32, from 0 for black to 1 for white. A pixel that is mostly transparent is NaN.
+pub fn read_png(path: &Path) -> Result<Array, Error> {
+    let damaged = |error| Cause::Contents(format!("it is a truncated or damaged PNG ({error})"));
+    let read = || {
+        let mut decoder = png::Decoder::new(BufReader::new(File::open(path)?));
+        decoder.set_transformations(png::Transformations::EXPAND);
+        let mut reader = decoder.read_info().map_err(damaged)?;
+        let shape = [reader.info().height as usize, reader.info().width as usize];
+        let Some(bytes) = reader.output_buffer_size().filter(|_| shape[0] * shape[1] <= MOST_PIXELS) else {
+            reject!("its {} by {} pixels are past the limit of 2^28", shape[1], shape[0]);
+        };
+        let mut samples = vec![0; bytes];
+        let frame = reader.next_frame(&mut samples).map_err(damaged)?;
+        let (size, channels) = (frame.bit_depth as usize / 8, frame.color_type.samples());
+        let brightness = |pixel: &[u8]| {
+            let channel =
+                |at: usize| f32::from(u16::from_be_bytes([pixel[at * size], pixel[at * size + size - 1]]));
+            let colours = if channels > 2 { 3 } else { 1 };
+            let is_clear = channels > colours && channel(colours) < 32768.0;
+            if is_clear {
+                f32::NAN
+            } else {
+                (0..colours).map(channel).sum::<f32>() / (65535.0 * colours as f32)
+            }
+        };
+        let levels: Vec<_> = samples.chunks_exact(size * channels).map(brightness).collect();
+        Ok(View::from(&levels).reshape(&shape)?.to_device(&Device::CPU)?)
+    };
+    read().map_err(|cause: Cause| cause.at(path))
 }
 
 /// Round values within a range, at most about `most` of them, each with its text.

@@ -1,11 +1,11 @@
 //! The native half of `truesum.bmode`.
 
 use pyo3::prelude::*;
-use truesum::{Cpu, Device};
+use truesum::Cpu;
 use truesum_bmode::{Compression, Geometry};
 
 use crate::errors::translate;
-use crate::{Input, deliver};
+use crate::{Input, deliver, open};
 
 /// The grey levels, and how many values were negative.
 #[pyfunction]
@@ -24,7 +24,7 @@ pub fn bmode_compress<'py>(
         let contrast =
             Compression::new().dynamic_range(dynamic_range).gain(gain).time_gain(tgc, spacing).rf(rf);
         let compression = contrast.mode(mode.parse()?).reference(reference.parse()?).dtype(dtype.parse()?);
-        device.map(Device::open).transpose()?.into_iter().fold(compression, Compression::device).run(&echoes)
+        open(device)?.into_iter().fold(compression, Compression::device).run(&echoes)
     };
     let compressed = py.detach(run).map_err(translate)?;
     Ok((deliver(py, compressed.grey, export)?, compressed.tally.negative))

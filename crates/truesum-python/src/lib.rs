@@ -4,7 +4,10 @@
 mod bmode;
 mod dlpack;
 mod errors;
+mod lattice;
 mod ndarray;
+mod signals;
+mod soil;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -126,6 +129,10 @@ fn reduce<'py>(
     deliver(py, result, export)
 }
 
+fn open(device: Option<&str>) -> truesum::Result<Option<Device>> {
+    device.map(Device::open).transpose()
+}
+
 /// NumPy's array, or with `export` an object that has `__dlpack__`.
 fn deliver(py: Python<'_>, array: Array, export: bool) -> PyResult<Bound<'_, PyAny>> {
     if export {
@@ -168,6 +175,10 @@ fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
+    #[pymodule_export]
+    use super::lattice::Lattice;
+    #[pymodule_export]
+    use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]
     use super::{
         devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,

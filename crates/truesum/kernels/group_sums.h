@@ -18,12 +18,12 @@ INLINE void add_term(LOCAL u32* sums, int sum, float term) {
     u32 mantissa = rest - (place << 23), sign = rest == bits ? 1 : ~0u;
     LOCAL u32* own = sums + sum * SUM_WORDS * SUM_COPIES + THREAD_ID % SUM_COPIES;
     if (rest >= 0x7f800000) {
-        atomic_add_local(own + (SUM_WORDS - 1) * SUM_COPIES, 1);
+        atomic_add_u32(own + (SUM_WORDS - 1) * SUM_COPIES, 1);
     } else if (rest != 0) {
         own += place / 16 * SUM_COPIES;
-        atomic_add_local(own, sign * (mantissa << shift & 0xffff));
-        atomic_add_local(own + SUM_COPIES, sign * (mantissa >> (16 - shift) & 0xffff));
-        atomic_add_local(own + 2 * SUM_COPIES, sign * (mantissa >> (16 - shift) >> 16));
+        atomic_add_u32(own, sign * (mantissa << shift & 0xffff));
+        atomic_add_u32(own + SUM_COPIES, sign * (mantissa >> (16 - shift) & 0xffff));
+        atomic_add_u32(own + 2 * SUM_COPIES, sign * (mantissa >> (16 - shift) >> 16));
     }
 }
 

@@ -136,7 +136,7 @@ impl Bench {
                 self.measure(device, dtype, data, &mut records)?;
             }
         }
-        Ok(present::records(out, &records, self.common.json)?)
+        Ok(present::records(out, records, self.common.json)?)
     }
 
     fn measure(&self, device: &Device, dtype: DType, data: Data, records: &mut Vec<Value>) -> Result<()> {

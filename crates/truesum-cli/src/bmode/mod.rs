@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use output::{Format, Output};
 use serde_json::json;
-use truesum::{Array, DType};
+use truesum::{Array, DType, Progress};
 use truesum_bmode::{Compression, Geometry, Mode, PHANTOM_SPACING, Reference, Scan, Tally};
 use truesum_io::Frames;
 
@@ -154,7 +154,7 @@ impl Bmode {
         let mut output =
             Output::create(&path, format, self.dtype, &written[usize::from(!is_loop)..], self.fps, canvas)?;
 
-        let progress = present::progress(shape[0] as u64, "frames");
+        let (mut progress, mut done) = (present::Bar::new("frames"), 0);
         let read = |frames| -> Result<Array> {
             Ok(match &echoes {
                 Echoes::Stored(stored) if self.transpose => {
@@ -170,12 +170,13 @@ impl Bmode {
                 let converted = scan.as_ref().map(|scan| scan.convert(&levels, &cpu)).transpose()?;
                 output
                     .frame(converted.as_ref().map_or(levels, Array::view).as_bytes().unwrap_or_default())?;
-                progress.inc(1);
+                done += 1;
+                progress.report(done, shape[0] as u64)?;
             }
             Ok(())
         })?;
         output.finish()?;
-        progress.finish_and_clear();
+        drop(progress);
 
         warn(tally);
         if self.common.json {

@@ -99,7 +99,7 @@ impl Verify {
             ordinary::reduce(self.op, &values, axes, &reference)?
                 .map(|result| record("ordinary loop", &result)),
         );
-        present::records(out, &records, self.common.json)?;
+        present::records(out, records, self.common.json)?;
 
         if stored.is_none() && self.op == Op::Sum && reference.item().is_ok_and(|sum: f32| sum != HARD_SUM) {
             faults.push(format!("the sum should be {HARD_SUM}"));

@@ -25,8 +25,11 @@ pub const GROUP_SUMS_WGSL: File = kernel_file!("wgsl/group_sums.wgsl");
 #[doc(hidden)]
 #[macro_export]
 macro_rules! vectorized {
+    ($level:expr, $simd:ident => $body:expr) => {
+        $crate::with_token!($level, $simd => $crate::workload::fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body))
+    };
     ($level:expr, $body:expr) => {
-        $crate::with_token!($level, simd => $crate::workload::fearless_simd::Simd::vectorize(simd, #[inline(always)] || $body))
+        $crate::vectorized!($level, simd => $body)
     };
 }
 

@@ -1,0 +1,337 @@
+mod model;
+mod show;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use model::{Description, read_grid};
+use serde_json::{Map, Value, json};
+use truesum::{Array, DType, Device, workload};
+use truesum_lattice::{Chains, Energy, Method, Model, Record, Relax};
+
+use crate::options::{Common, check_output};
+use crate::present::{self, Bar};
+
+/// The points of a plot.
+const RECORDS: u32 = 101;
+const MOST_SHEET_PIXELS: usize = 1 << 30;
+
+/// Energies, solving and sampling for patterns on a grid
+#[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  truesum lattice
+  truesum lattice solve --size 32 --mirror left-right --count 400 --boards 16 -o sheet.png
+  truesum lattice sample --size 64 --coupling 2 --periodic --temperature 2.3 --chains 9 -o ising.npy
+  truesum lattice relax --model tiles.toml --plot energy.svg -o relaxed.png
+  truesum lattice energy board.csv --mirror left-right,top-bottom --count 12"
+)]
+pub struct Lattice {
+    #[command(subcommand)]
+    job: Option<Job>,
+
+    #[command(flatten)]
+    solve: Solve,
+}
+
+#[derive(clap::Subcommand)]
+enum Job {
+    /// Anneal to binary boards that obey the rules; this is the default
+    #[command(allow_negative_numbers = true)]
+    Solve(Solve),
+    /// Binary boards from the Boltzmann distribution
+    #[command(allow_negative_numbers = true)]
+    Sample(Sample),
+    /// Projected gradient descent on boards from 0 to 1
+    #[command(allow_negative_numbers = true)]
+    Relax(Descend),
+    /// Each board's energy, term by term
+    #[command(allow_negative_numbers = true)]
+    Energy(Measure),
+    /// The gradient of each board's energy
+    #[command(allow_negative_numbers = true)]
+    Gradient(Differentiate),
+}
+
+#[derive(clap::Args)]
+struct Solve {
+    /// How many times each cell is visited
+    #[arg(long, default_value_t = Chains::default().sweeps)]
+    sweeps: u32,
+
+    #[command(flatten)]
+    run: Run,
+}
+
+#[derive(clap::Args)]
+struct Sample {
+    /// The temperature, in the energy's units
+    #[arg(long, short, value_name = "T")]
+    temperature: f64,
+
+    #[command(flatten)]
+    chains: Solve,
+}
+
+#[derive(clap::Args)]
+struct Descend {
+    /// The boards to start from, in .npy, CSV or PNG [default: uniform random ones]
+    #[arg(conflicts_with = "boards")]
+    start: Option<PathBuf>,
+
+    /// How many steps to take
+    #[arg(long, default_value_t = Relax::default().steps)]
+    steps: u32,
+
+    /// descent or adam
+    #[arg(long, default_value = "descent")]
+    method: Method,
+
+    /// [default: one that is stable for the weights]
+    #[arg(long, value_name = "H")]
+    step_size: Option<f64>,
+
+    /// Of Langevin noise
+    #[arg(long, short, value_name = "T", default_value_t = 0.0)]
+    temperature: f64,
+
+    #[command(flatten)]
+    run: Run,
+}
+
+#[derive(clap::Args)]
+struct Measure {
+    /// A board or a batch, in .npy, CSV or PNG
+    boards: PathBuf,
+
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(clap::Args)]
+struct Differentiate {
+    /// Write the gradient to this .npy file, and do not print it
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    measure: Measure,
+}
+
+#[derive(clap::Args)]
+struct Place {
+    /// cpu, cuda[:N], opencl[:N], or except to solve and sample webgpu[:N] [default: the fastest for the work]
+    #[arg(long, value_name = "DEVICE")]
+    #[allow(rustdoc::broken_intra_doc_links)]
+    device: Option<String>,
+
+    #[command(flatten)]
+    common: Common,
+
+    #[command(flatten)]
+    description: Description,
+}
+
+/// What the jobs that make boards share.
+#[derive(clap::Args)]
+struct Run {
+    /// How many boards to make
+    #[arg(long, visible_alias = "chains", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    boards: u32,
+
+    /// Fixes the result on the CPU, CUDA and OpenCL
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+
+    /// Write the boards to a .npy file or a .png contact sheet; it may be given twice
+    #[arg(short, long, value_name = "OUT")]
+    output: Vec<PathBuf>,
+
+    /// The pixels along a cell of a contact sheet [default: to suit its size]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    zoom: Option<u8>,
+
+    /// Plot the energy's terms over time
+    #[arg(long, value_name = "OUT.svg")]
+    plot: Option<PathBuf>,
+
+    #[command(flatten)]
+    place: Place,
+}
+
+struct Outcome {
+    boards: Array,
+    history: Vec<Record>,
+    /// Only when solving.
+    valid: Vec<bool>,
+    unit: &'static str,
+}
+
+impl Lattice {
+    pub fn run(self, out: &mut dyn Write) -> Result<()> {
+        match self.job.unwrap_or(Job::Solve(self.solve)) {
+            Job::Solve(Solve { sweeps, mut run }) => {
+                let (model, chains) = run.chains(sweeps)?;
+                let solved = model.solve(&chains, &mut Bar::new("sweeps"))?;
+                run.finish(
+                    out,
+                    &model,
+                    Outcome {
+                        boards: solved.boards,
+                        history: solved.history,
+                        valid: solved.valid,
+                        unit: "sweep",
+                    },
+                )?;
+                solved.unmet.map_or(Ok(()), |unmet| bail!("{unmet}"))
+            }
+            Job::Sample(Sample { temperature, chains: Solve { sweeps, mut run } }) => {
+                let (model, chains) = run.chains(sweeps)?;
+                let sampled = model.sample(temperature, &chains, &mut Bar::new("sweeps"))?;
+                run.finish(
+                    out,
+                    &model,
+                    Outcome {
+                        boards: sampled.boards,
+                        history: sampled.history,
+                        valid: Vec::new(),
+                        unit: "sweep",
+                    },
+                )
+            }
+            Job::Relax(job) => job.run(out),
+            Job::Energy(mut job) => {
+                let (model, boards, device) = job.open(None)?;
+                Ok(present::records(
+                    out,
+                    records(&model.energy(&boards, device.as_ref())?, &[]),
+                    job.place.common.json,
+                )?)
+            }
+            Job::Gradient(Differentiate { output, mut measure }) => {
+                let (model, boards, device) = measure.open(output.as_ref())?;
+                let gradient = model.gradient(&boards, device.as_ref())?;
+                match output {
+                    Some(path) => truesum_io::write_npy(&path, &gradient)?,
+                    None if measure.place.common.json => {
+                        present::json_array(out, &gradient, gradient.shape(), 0)
+                            .and_then(|()| writeln!(out))?
+                    }
+                    None => present::array(out, &gradient)?,
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Measure {
+    fn open(&mut self, output: Option<&PathBuf>) -> Result<(Model, Array, Option<Device>)> {
+        let boards = read_grid(&self.boards, false)?;
+        let (model, mut inputs) = std::mem::take(&mut self.place.description).build(Some(&boards))?;
+        inputs.push(self.boards.clone());
+        output.iter().try_for_each(|path| check_output(path, &["npy"], &inputs))?;
+        Ok((model, boards, self.place.common.chosen_device(self.place.device.as_deref())?))
+    }
+}
+
+impl Descend {
+    fn run(mut self, out: &mut dyn Write) -> Result<()> {
+        let given = self.start.as_deref().map(|path| read_grid(path, false)).transpose()?;
+        let (model, device) = self.run.prepare(given.as_ref(), self.start)?;
+        let start = given.map_or_else(|| model.random_boards(self.run.boards as usize, self.run.seed), Ok)?;
+        if start.is_empty() {
+            bail!("there are no boards to start from");
+        }
+        let mut relax = Relax::default();
+        (relax.steps, relax.method, relax.step_size, relax.temperature) =
+            (self.steps, self.method, self.step_size, self.temperature);
+        (relax.seed, relax.records, relax.device) = (self.run.seed, self.run.records(), device);
+        let relaxed = model.relax(&start, &relax, &mut Bar::new("steps"))?;
+        self.run.finish(
+            out,
+            &model,
+            Outcome { boards: relaxed.boards, history: relaxed.history, valid: Vec::new(), unit: "step" },
+        )
+    }
+}
+
+impl Run {
+    fn records(&self) -> u32 {
+        if self.plot.is_some() { RECORDS } else { 0 }
+    }
+
+    /// Finds what would be wrong with the outputs before the work is done.
+    fn prepare(&mut self, boards: Option<&Array>, input: Option<PathBuf>) -> Result<(Model, Option<Device>)> {
+        let (model, mut inputs) = std::mem::take(&mut self.place.description).build(boards)?;
+        inputs.extend(input);
+        self.output.iter().try_for_each(|path| check_output(path, &["npy", "png"], &inputs))?;
+        self.plot.iter().try_for_each(|path| check_output(path, &["svg"], &inputs))?;
+        let cells = boards.map_or(self.boards as usize * model.shape()[0] * model.shape()[1], Array::len);
+        if self.zoom.is_some_and(|zoom| cells.saturating_mul(usize::from(zoom).pow(2)) > MOST_SHEET_PIXELS) {
+            bail!("with that --zoom, the sheet would be past the limit of 2^30 pixels");
+        }
+        Ok((model, self.place.common.chosen_device(self.place.device.as_deref())?))
+    }
+
+    fn chains(&mut self, sweeps: u32) -> Result<(Model, Chains)> {
+        let ((model, device), mut chains) = (self.prepare(None, None)?, Chains::default());
+        (chains.count, chains.sweeps, chains.seed, chains.records, chains.device) =
+            (self.boards, sweeps, self.seed, self.records(), device);
+        Ok((model, chains))
+    }
+
+    fn finish(
+        &self,
+        out: &mut dyn Write,
+        model: &Model,
+        Outcome { boards, history, valid, unit }: Outcome,
+    ) -> Result<()> {
+        let levels = workload::converted(&boards.view(), DType::F32, &Device::CPU)?;
+        for path in &self.output {
+            match crate::options::extension(path).as_str() {
+                "png" => show::contact_sheet(levels.as_slice()?, model.shape(), self.zoom.map(usize::from))
+                    .write(path)?,
+                _ => truesum_io::write_npy(path, &boards)?,
+            }
+        }
+        self.plot
+            .iter()
+            .try_for_each(|path| truesum_io::write_plot(path, &[show::energy_plot(&history, unit)]))?;
+        let energies = model.energy(&levels, None)?;
+        if self.place.common.json {
+            write!(out, r#"{{"energy":{}"#, Value::from(records(&energies, &valid)))?;
+            if self.output.is_empty() {
+                write!(out, r#","boards":"#)?;
+                present::json_array(out, &boards, boards.shape(), 0)?;
+            }
+            return Ok(writeln!(out, "}}")?);
+        }
+        let (count, totals) = (energies.len(), Vec::from_iter(energies.iter().map(|energy| energy.total)));
+        let drawn =
+            if self.output.is_empty() { show::draw(out, levels.as_slice()?, model.shape())? } else { count };
+        let verdict = if valid.is_empty() {
+            String::new()
+        } else {
+            format!(", {} valid", valid.iter().filter(|&&valid| valid).count())
+        };
+        let (noun, which) = if count == 1 { ("board", "energy") } else { ("boards", "mean energy") };
+        let hint = if drawn < count { "; use -o to keep them" } else { "" };
+        Ok(writeln!(out, "{count} {noun}{verdict}, {which} {}{hint}", truesum::mean(&totals))?)
+    }
+}
+
+fn records(energies: &[Energy], valid: &[bool]) -> Vec<Value> {
+    let record = |(board, energy): (usize, &Energy)| {
+        let terms = Energy::NAMES.into_iter().zip(energy.values().map(Value::from));
+        let entries = [("board", json!(board))]
+            .into_iter()
+            .chain(valid.get(board).map(|valid| ("valid", json!(valid))))
+            .chain(terms);
+        Value::from(Map::from_iter(entries.map(|(name, value)| (name.into(), value))))
+    };
+    energies.iter().enumerate().map(record).collect()
+}

@@ -1,0 +1,169 @@
+//! A model from flags, from a TOML file, or from both.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use truesum::{Array, Device, View};
+use truesum_io::Table;
+use truesum_lattice::{Model, Terms};
+
+use crate::options::{Numbers, extension, open};
+use crate::settings;
+
+/// The weights that `--count` and `--center` bring with them.
+const COUNT_WEIGHT: f64 = 0.2;
+const CENTER_WEIGHT: f64 = 1.0;
+
+/// A TOML file has these keys too.
+#[derive(clap::Args, Deserialize, Default, PartialEq)]
+#[serde(deny_unknown_fields)]
+#[command(next_help_heading = "Model (with none of these, the classic 5 x 5)")]
+pub struct Description {
+    /// A TOML file of the settings below; flags override it
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    model: Option<PathBuf>,
+
+    /// The side, or the rows and columns, such as 32 or 32x48 [default: that of the boards, field or pins]
+    #[arg(long = "size", visible_alias = "shape", value_name = "SIZE")]
+    #[serde(alias = "size")]
+    shape: Option<Numbers<usize>>,
+
+    /// left-right, top-bottom or transpose; several, with commas
+    #[arg(long = "mirror", visible_alias = "mirrors", value_name = "MIRROR", value_delimiter = ',')]
+    #[serde(alias = "mirror")]
+    mirrors: Option<Vec<String>>,
+
+    /// The weight of each pair of mirror cells [default: 1]
+    #[arg(long, value_name = "W")]
+    symmetry_weight: Option<f64>,
+
+    /// How many cells are on
+    #[arg(long = "count", visible_alias = "count-target", value_name = "N")]
+    #[serde(alias = "count")]
+    count_target: Option<f64>,
+
+    /// [default: 0.2 with --count]
+    #[arg(long, value_name = "W")]
+    count_weight: Option<f64>,
+
+    /// The value of the center cell
+    #[arg(long = "center", visible_alias = "center-target", value_name = "X")]
+    #[serde(alias = "center")]
+    center_target: Option<f64>,
+
+    /// [default: 1 with --center]
+    #[arg(long, value_name = "W")]
+    center_weight: Option<f64>,
+
+    /// The weight of x (1 - x), which drives cells to 0 or 1
+    #[arg(long = "binarize", visible_alias = "binarize-weight", value_name = "W")]
+    #[serde(alias = "binarize")]
+    binarize_weight: Option<f64>,
+
+    /// The weight of each pair of neighbours; 2 is the Ising model with J = 1
+    #[arg(long, value_name = "W")]
+    coupling: Option<f64>,
+
+    /// The edges wrap
+    #[arg(long)]
+    #[serde(default)]
+    periodic: bool,
+
+    /// Each cell's own weight, from .npy, CSV or PNG
+    #[arg(long, value_name = "FILE")]
+    field: Option<PathBuf>,
+
+    /// Cells to hold at a value, from .npy (NaN is free), CSV (blank is free) or PNG (grey or clear is free)
+    #[arg(long, value_name = "FILE")]
+    pins: Option<PathBuf>,
+}
+
+/// A board, a batch of them, a field or pins.
+pub fn read_grid(path: &Path, is_pins: bool) -> Result<Array> {
+    Ok(match extension(path).as_str() {
+        "png" if is_pins => {
+            let levels = truesum_io::read_png(path)?;
+            let pin = |&level: &f32| if (0.1..0.9).contains(&level) { f32::NAN } else { level.round() };
+            View::from(&levels.as_slice()?.iter().map(pin).collect::<Vec<_>>())
+                .reshape(levels.shape())?
+                .to_device(&Device::CPU)?
+        }
+        "png" => truesum_io::read_png(path)?,
+        "csv" | "tsv" | "txt" | "dat" => Table::parse(&truesum_io::read_text(path)?)
+            .and_then(|table| table.grid(is_pins))
+            .map_err(|cause| cause.at(path))?,
+        _ => open(path, None, "a file of its own")?.view().to_device(&Device::CPU)?,
+    })
+}
+
+impl Description {
+    fn over(self, base: Description) -> Description {
+        Description {
+            model: self.model,
+            shape: self.shape.or(base.shape),
+            mirrors: self.mirrors.or(base.mirrors),
+            symmetry_weight: self.symmetry_weight.or(base.symmetry_weight),
+            count_target: self.count_target.or(base.count_target),
+            count_weight: self.count_weight.or(base.count_weight),
+            center_target: self.center_target.or(base.center_target),
+            center_weight: self.center_weight.or(base.center_weight),
+            binarize_weight: self.binarize_weight.or(base.binarize_weight),
+            coupling: self.coupling.or(base.coupling),
+            periodic: self.periodic || base.periodic,
+            field: self.field.or(base.field),
+            pins: self.pins.or(base.pins),
+        }
+    }
+
+    /// The model, and the files that it was read from.
+    pub fn build(mut self, boards: Option<&Array>) -> Result<(Model, Vec<PathBuf>)> {
+        if self == Description::default() {
+            return Ok((Model::classic(), Vec::new()));
+        } else if let Some(path) = &self.model {
+            let mut base: Description = settings::read(path)?;
+            [&mut base.field, &mut base.pins]
+                .into_iter()
+                .flatten()
+                .for_each(|named| *named = settings::beside(path, named));
+            self = self.over(base);
+        }
+        let read = |path: &Option<PathBuf>, is_pins| {
+            path.as_deref().map(|path| read_grid(path, is_pins)).transpose()
+        };
+        let (field, pins) = (read(&self.field, false)?, read(&self.pins, true)?);
+        let shown = || {
+            [field.as_ref(), pins.as_ref(), boards]
+                .into_iter()
+                .flatten()
+                .find_map(|array| array.shape().last_chunk().copied())
+        };
+        let shape = match self.shape.as_ref().map(|shape| &shape.0[..]) {
+            None => shown().context("the board needs a --size")?,
+            Some(&[side]) => [side; 2],
+            Some(&[rows, columns]) => [rows, columns],
+            Some(other) => bail!("a size is a side, or rows and columns, not {other:?}"),
+        };
+
+        let mut terms = Terms::default();
+        terms.mirrors = self.mirrors.iter().flatten().map(|name| name.parse()).collect::<Result<_, _>>()?;
+        terms.symmetry_weight = self.symmetry_weight.unwrap_or(terms.symmetry_weight);
+        terms.count_target = self.count_target.unwrap_or(terms.count_target);
+        terms.count_weight =
+            self.count_weight.or(self.count_target.and(Some(COUNT_WEIGHT))).unwrap_or_default();
+        terms.center_target = self.center_target.unwrap_or(terms.center_target);
+        terms.center_weight =
+            self.center_weight.or(self.center_target.and(Some(CENTER_WEIGHT))).unwrap_or_default();
+        (terms.binarize_weight, terms.coupling, terms.periodic) =
+            (self.binarize_weight.unwrap_or_default(), self.coupling.unwrap_or_default(), self.periodic);
+        let mut model = Model::new(shape, terms)?;
+        if let Some((field, path)) = field.zip(self.field.as_ref()) {
+            model = model.with_field(&field).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        }
+        if let Some((pins, path)) = pins.zip(self.pins.as_ref()) {
+            model = model.with_pins(&pins).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        }
+        Ok((model, [self.model, self.field, self.pins].into_iter().flatten().collect()))
+    }
+}

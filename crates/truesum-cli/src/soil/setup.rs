@@ -1,0 +1,183 @@
+//! An ensemble from flags, from a TOML file, or from both.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use serde::Deserialize;
+use truesum_io::Table;
+use truesum_soil::{Agents, Ensemble, Parameter, Parameters};
+
+use crate::options::Common;
+use crate::settings;
+
+/// What `--layout clustered` gives each kind of agent.
+const CLUSTERS: f64 = 5.0;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Layout {
+    Uniform,
+    Clustered,
+}
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// A TOML file whose keys are the world's flags, which override it [default: the reference world]
+    #[arg(value_name = "WORLD.toml")]
+    file: Option<PathBuf>,
+
+    /// Fixes every world [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+
+    /// Cut a run off here [default: at the first step that releases no CO2]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+
+    /// cpu, cuda[:N] or opencl[:N] [default: the fastest for the work]
+    #[arg(long, value_name = "DEVICE")]
+    #[allow(rustdoc::broken_intra_doc_links)]
+    device: Option<String>,
+
+    #[command(flatten)]
+    pub common: Common,
+
+    /// Short for five clusters of each kind of agent, or for none
+    #[arg(long, ignore_case = true, help_heading = "World")]
+    layout: Option<Layout>,
+
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Default, Deserialize)]
+struct File {
+    seed: Option<u64>,
+    max_steps: Option<u64>,
+    layout: Option<Layout>,
+    #[serde(flatten)]
+    parameters: BTreeMap<String, toml::Value>,
+}
+
+/// A flag for each parameter, as it was typed.
+struct Flags(Vec<(Parameter, String)>);
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
+        let typed =
+            |&parameter: &Parameter| Some((parameter, matches.get_one::<String>(parameter.name())?.clone()));
+        Ok(Flags(Parameter::ALL.iter().filter_map(typed).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Flags::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+impl Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        command.args(Parameter::ALL.iter().map(|&parameter| {
+            let (name, is_agents) =
+                (parameter.name(), matches!(parameter, Parameter::Colonies | Parameter::Deposits));
+            let or_file = if is_agents { "; or a CSV file of their x, y and carbon" } else { "" };
+            let help = format!(
+                "{}{or_file} [default: {}]",
+                parameter.meaning().trim_end_matches('.'),
+                Parameters::default()[parameter]
+            );
+            let flag = Arg::new(name).long(name.replace('_', "-")).value_name(if is_agents {
+                "N|FILE"
+            } else {
+                "X"
+            });
+            flag.allow_negative_numbers(true).help(help).help_heading("World")
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Flags::augment_args(command)
+    }
+}
+
+fn read_agents(path: &Path) -> Result<Agents> {
+    let table =
+        Table::parse(&truesum_io::read_text(path)?).and_then(|table| table.columns(["x", "y", "carbon"]));
+    let mut agents = Agents::default();
+    for (line, [x, y, carbon]) in table.map_err(|cause| cause.at(path))? {
+        agents.push(x, y, carbon).map_err(|error| anyhow!("{}: line {line}: {error}", path.display()))?;
+    }
+    Ok(agents)
+}
+
+impl Setup {
+    /// The ensemble, and the files that it was read from.
+    pub fn ensemble(&self) -> Result<(Ensemble, Vec<PathBuf>)> {
+        let file: File = self.file.as_deref().map(settings::read).transpose()?.unwrap_or_default();
+        let (mut ensemble, mut inputs) = (Ensemble::default(), Vec::from_iter(self.file.clone()));
+        (ensemble.seed, ensemble.max_steps) =
+            (self.seed.or(file.seed).unwrap_or(0), self.max_steps.or(file.max_steps));
+        ensemble.device = self.common.chosen_device(self.device.as_deref())?;
+
+        // Each setting, with the file that it is from, in the order in which they override each other.
+        let clusters = |layout: Option<Layout>| {
+            let count = layout.map(|layout| if layout == Layout::Clustered { CLUSTERS } else { 0.0 });
+            count.into_iter().flat_map(|count| {
+                [Parameter::ColonyClusters, Parameter::DepositClusters]
+                    .map(|parameter| (parameter, count.to_string(), None))
+            })
+        };
+        let mut stated = Vec::new();
+        for ((key, value), path) in file.parameters.iter().zip(self.file.iter().cycle()) {
+            let parameter = key.parse().map_err(|error| {
+                anyhow!("{}: {error}, and the other keys seed, max_steps and layout", path.display())
+            })?;
+            stated.push((
+                parameter,
+                value.as_str().map_or_else(|| value.to_string(), String::from),
+                Some(path),
+            ));
+        }
+        let typed = self.flags.0.iter().map(|(parameter, text)| (*parameter, text.clone(), None));
+        let in_order: Vec<_> = clusters(file.layout)
+            .chain(stated.iter().cloned())
+            .chain(clusters(self.layout))
+            .chain(typed)
+            .collect();
+        for &parameter in Parameter::ALL {
+            let Some((_, text, source)) = in_order.iter().rfind(|(name, ..)| *name == parameter) else {
+                continue;
+            };
+            let place = source.map_or(String::new(), |path| format!("{}: ", path.display()));
+            match (text.trim().parse(), parameter) {
+                (Ok(value), _) => {
+                    parameter.check(value).map_err(|error| anyhow!("{place}{error}"))?;
+                    ensemble.parameters[parameter] = value + 0.0;
+                }
+                (_, Parameter::Colonies | Parameter::Deposits) => {
+                    let path = source.map_or(text.into(), |file| settings::beside(file, text.as_ref()));
+                    *(if parameter == Parameter::Colonies {
+                        &mut ensemble.colonies
+                    } else {
+                        &mut ensemble.deposits
+                    }) = Some(read_agents(&path)?);
+                    inputs.push(path);
+                }
+                _ => bail!("{place}{parameter} must be a number, not {text:?}"),
+            }
+        }
+        let mut named = stated
+            .iter()
+            .map(|(parameter, ..)| parameter)
+            .chain(self.flags.0.iter().map(|(parameter, _)| parameter));
+        named.try_for_each(|&parameter| {
+            if matches!(parameter, Parameter::Colonies | Parameter::Deposits) {
+                Ok(())
+            } else {
+                ensemble.check_matters(parameter)
+            }
+        })?;
+        Ok((ensemble, inputs))
+    }
+}

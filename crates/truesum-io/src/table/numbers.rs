@@ -1,0 +1,82 @@
+//! Numbers with a decimal point or comma, and perhaps grouped digits.
+
+/// What a file's cells show of its decimal mark.
+#[derive(Clone, Copy)]
+pub struct Notation {
+    has_decimal_point: bool,
+    has_decimal_comma: bool,
+    /// Files with semicolons come from where a point may group digits.
+    doubts_points: bool,
+}
+
+/// The whole part of a number, if `mark` groups it in threes.
+fn is_grouped(whole: &str, mark: char) -> bool {
+    let mut groups = whole.trim_start_matches(['-', '+']).split(mark);
+    let first = groups.next().unwrap_or_default();
+    whole.contains(mark)
+        && (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// The number, if its decimal mark is this one.
+fn with_mark(cell: &str, decimal: char) -> Option<f64> {
+    if let Some(plain) = cell.parse().ok().filter(|_| decimal == '.' || !cell.contains('.')) {
+        return Some(plain);
+    }
+    let cell = cell.replace('−', "-");
+    let (whole, fraction) = cell
+        .split_once(decimal)
+        .map_or((&cell[..], String::new()), |(whole, fraction)| (whole, format!(".{fraction}")));
+    let grouping =
+        ['.', ',', ' ', '\u{a0}', '\u{202f}', '\'', '’'].into_iter().find(|&mark| is_grouped(whole, mark));
+    let whole = grouping.map_or(whole.into(), |mark| whole.replace(mark, ""));
+    format!("{whole}{fraction}").parse().ok().filter(|_| !whole.contains('.'))
+}
+
+fn truth(cell: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|value| value as f64)
+}
+
+pub fn resembles_one(cell: &str) -> bool {
+    with_mark(cell, '.').or(with_mark(cell, ',')).or(truth(cell)).is_some()
+}
+
+impl Notation {
+    pub fn of<'a>(cells: impl Iterator<Item = &'a str>, doubts_points: bool) -> Notation {
+        let mut notation = Notation { has_decimal_point: false, has_decimal_comma: false, doubts_points };
+        for cell in cells {
+            let shows = |mark, other| {
+                cell.contains(['.', ','])
+                    && with_mark(cell, mark).is_some()
+                    && with_mark(cell, other).is_none()
+            };
+            notation.has_decimal_point = notation.has_decimal_point || shows('.', ',');
+            notation.has_decimal_comma =
+                notation.has_decimal_comma || (cell.contains(',') && shows(',', '.'));
+        }
+        notation
+    }
+
+    pub fn read(self, cell: &str) -> Result<f64, String> {
+        let is_plain = !self.has_decimal_comma && (self.has_decimal_point || !self.doubts_points);
+        if let Some(number) = cell.parse().ok().filter(|_| is_plain) {
+            return Ok(number);
+        }
+        match (with_mark(cell, '.'), with_mark(cell, ',')) {
+            (Some(point), Some(comma)) if point.to_bits() != comma.to_bits() => {
+                match (self.has_decimal_point, self.has_decimal_comma) {
+                    (true, false) => Ok(point),
+                    (false, true) => Ok(comma),
+                    _ => Err(format!(
+                        "{cell:?} could be {point} or {comma}; write it with no grouping of digits, or another number of decimals"
+                    )),
+                }
+            }
+            _ if cell.is_empty() => Err("it is empty".into()),
+            (point, comma) => {
+                point.or(comma).or(truth(cell)).ok_or_else(|| format!("{cell:.40?} is not a number"))
+            }
+        }
+    }
+}

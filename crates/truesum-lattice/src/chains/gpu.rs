@@ -1,0 +1,124 @@
+//! Sweeps on CUDA and OpenCL.
+
+use bytemuck::{Pod, Zeroable};
+use truesum::Result;
+use truesum::driver::{Arg, Buffer, GROUP_SIZE, Gpu, Source, kernel_file};
+use truesum::workload::{MATH_H, RANDOM_H};
+
+use super::graph::Graph;
+use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
+
+/// A colour with more quads of sites than this is worth a launch of its own, if chains are few.
+const QUADS_PER_GROUP: usize = 8 * GROUP_SIZE;
+
+/// The host's side of `Job` in `kernels/sweep.cl`, which explains it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Job {
+    rules: Rules,
+    symmetry: f32,
+    counts: [u32; 9],
+}
+
+pub fn kernel_source(is_counted: bool) -> Source {
+    let streams =
+        [("FLIP_STREAM", FLIP_STREAM), ("TRADE_STREAM", TRADE_STREAM), ("PARTNER_STREAM", PARTNER_STREAM)];
+    let mut defines = vec![("IS_COUNTED", is_counted.into()), ("JOB_BYTES", size_of::<Job>() as i64)];
+    defines.extend(streams.map(|(name, stream)| (name, i64::from(stream))));
+    Source { entry: "sweep", files: vec![MATH_H, RANDOM_H, kernel_file!("sweep.cl")], defines }
+}
+
+/// The chains that a group takes side by side. A count ties all of a chain's sites, so it has one thread;
+/// otherwise a group's other threads take other sites of the same colour.
+pub fn lanes(gpu: &Gpu, graph: &Graph, rules: &Rules, chains: usize) -> usize {
+    let quads = graph.colour_starts.get(1).map_or(1, |&sites| sites as usize / 4);
+    let filling = (chains / (2 * gpu.info().compute_units)).clamp(1, 32);
+    let wanted =
+        if rules.count_weight == 0.0 { filling.max(GROUP_SIZE / quads) } else { 32.max(chains / 1024) };
+    wanted.min(chains).min(GROUP_SIZE).next_power_of_two()
+}
+
+pub struct Resident<'a> {
+    gpu: &'a Gpu,
+    graph: &'a Graph,
+    rules: &'a Rules,
+    lanes: usize,
+    bundles: usize,
+    /// The sites, where each colour starts, the spins, and each chain's excess.
+    buffers: [Buffer; 4],
+}
+
+impl<'a> Resident<'a> {
+    pub fn new(gpu: &'a Gpu, graph: &'a Graph, rules: &'a Rules, spins: &Spins) -> Result<Resident<'a>> {
+        use bytemuck::cast_slice;
+        let [sites, starts, values, excess] = [
+            cast_slice(&graph.sites),
+            cast_slice(&graph.colour_starts),
+            cast_slice(&spins.values),
+            cast_slice(&spins.excess),
+        ]
+        .map(|bytes| gpu.upload(bytes));
+        Ok(Resident {
+            gpu,
+            graph,
+            rules,
+            lanes: spins.lanes,
+            bundles: spins.excess.len() / spins.lanes,
+            buffers: [sites?, starts?, values?, excess?],
+        })
+    }
+
+    pub fn sweep(&self, first_sweep: u32, temperatures: &[f32]) -> Result<()> {
+        let (is_counted, colours) = (self.rules.count_weight != 0.0, self.graph.colour_starts.len() - 1);
+        let (kernel, table) = (
+            self.gpu.kernel(&kernel_source(is_counted))?,
+            self.gpu.upload(bytemuck::cast_slice(temperatures))?,
+        );
+        let wanted = 8 * self.gpu.info().compute_units / self.bundles;
+        let parts = if is_counted {
+            1
+        } else {
+            wanted.min(self.graph.sites.len() / 4 / colours.max(1) * self.lanes / QUADS_PER_GROUP).max(1)
+        };
+        let launch = |sweeps: [usize; 2], colours: [usize; 2]| {
+            let counts = [
+                first_sweep as usize,
+                sweeps[0],
+                sweeps[1],
+                colours[0],
+                colours[1],
+                self.lanes,
+                parts,
+                self.graph.held.len(),
+                self.graph.sites.len(),
+            ];
+            let job = Job {
+                rules: *self.rules,
+                symmetry: self.graph.symmetry,
+                counts: counts.map(|count| count as u32),
+            };
+            let args: Vec<_> = [Arg::Value(bytemuck::bytes_of(&job))]
+                .into_iter()
+                .chain(self.buffers.iter().chain([&table]).map(Arg::Buffer))
+                .collect();
+            // SAFETY: these are the kernel's parameters. Every site names a spin of the graph, and each bundle has
+            // all of those for all its lanes.
+            unsafe { kernel.launch(self.bundles * parts, &args) }
+        };
+        if parts == 1 {
+            launch([0, temperatures.len()], [0, colours])?;
+        } else {
+            let turns =
+                (0..temperatures.len()).flat_map(|sweep| (0..colours).map(move |colour| (sweep, colour)));
+            turns
+                .into_iter()
+                .try_for_each(|(sweep, colour)| launch([sweep, sweep + 1], [colour, colour + 1]))?;
+        }
+        Ok(self.gpu.finish()?)
+    }
+
+    pub fn read(&self, spins: &mut Spins) -> Result<()> {
+        self.buffers[2].read(0, bytemuck::cast_slice_mut(&mut spins.values))?;
+        Ok(self.buffers[3].read(0, bytemuck::cast_slice_mut(&mut spins.excess))?)
+    }
+}

@@ -1,0 +1,149 @@
+//! Launches the kernels that work on boards of f32. A group takes one tile of one board.
+
+use bytemuck::{Pod, Zeroable};
+use truesum::Result;
+use truesum::driver::{Api, Arg, Buffer, File, GROUP_SIZE, Gpu, Kernel, Source, kernel_file};
+use truesum::workload::{ExactSum, GROUP_SUMS_H, GROUP_SUMS_WGSL, MATH_H, MATH_WGSL, RANDOM_H};
+
+use crate::energy::SUMS;
+use crate::relax::Stepping;
+use crate::{Mirror, Model};
+
+/// The cells of a tile. A group's sums have room for no more.
+const TILE: usize = 16 * GROUP_SIZE;
+/// The most that any buffer but those of cells holds for one board.
+pub const BYTES_PER_BOARD: usize = 8 * SUMS * ExactSum::KERNEL_WORDS;
+
+pub fn tiles(model: &Model) -> usize {
+    model.cells().div_ceil(TILE)
+}
+
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Energy,
+    Gradient,
+    Relax { is_adam: bool, is_noisy: bool },
+}
+
+/// The host's side of `Job` in `kernels/board.h` and `board.wgsl`, which explain it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Job {
+    count: [f64; 2],
+    sizes: [u32; 8],
+    weights: [f32; 8],
+    stepping: Stepping,
+}
+
+/// The terms that are on, as the bits that the kernels name.
+fn terms_of(model: &Model) -> u32 {
+    let mirrors = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose]
+        .map(|mirror| model.mirrors().contains(&mirror));
+    let others = [
+        model.terms.coupling != 0.0,
+        !model.field.is_empty(),
+        !model.pins.is_empty(),
+        model.wraps(model.rows),
+        model.wraps(model.columns),
+    ];
+    mirrors.into_iter().chain(others).enumerate().map(|(bit, is_on)| u32::from(is_on) << bit).sum()
+}
+
+impl Stage {
+    /// Only the loop that runs many times is worth a compile for each set of terms.
+    fn source(self, api: Api, terms: u32) -> Source {
+        let either = |c: File, wgsl: File| if api == Api::WebGpu { wgsl } else { c };
+        let mut files = if api == Api::WebGpu {
+            vec![MATH_WGSL, kernel_file!("board.wgsl")]
+        } else {
+            vec![MATH_H, RANDOM_H, kernel_file!("board.h")]
+        };
+        let mut defines = vec![("TILE", TILE as i64), ("JOB_BYTES", size_of::<Job>() as i64)];
+        let (entry, known_terms) = match self {
+            Stage::Energy => {
+                files.extend([
+                    either(GROUP_SUMS_H, GROUP_SUMS_WGSL),
+                    either(kernel_file!("energy.cl"), kernel_file!("energy.wgsl")),
+                ]);
+                defines.push(("SUMS", SUMS as i64));
+                ("energy", -1)
+            }
+            Stage::Gradient => {
+                files.push(either(kernel_file!("gradient.cl"), kernel_file!("gradient.wgsl")));
+                ("gradient", -1)
+            }
+            Stage::Relax { is_adam, is_noisy } => {
+                files.push(either(kernel_file!("relax.cl"), kernel_file!("relax.wgsl")));
+                defines.extend([("IS_ADAM", is_adam.into()), ("IS_NOISY", is_noisy.into())]);
+                ("relax", terms.into())
+            }
+        };
+        defines.push(("KNOWN_TERMS", known_terms));
+        Source { entry, files, defines }
+    }
+}
+
+/// Variants that between them use every CUDA kernel, for checking that they compile.
+pub fn kernel_sources() -> Vec<Source> {
+    let stages = [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true }];
+    stages
+        .map(|stage| stage.source(Api::Cuda, 255))
+        .into_iter()
+        .chain([true, false].map(crate::chains::kernel_source))
+        .collect()
+}
+
+pub struct Kernels<'a> {
+    model: &'a Model,
+    gpu: &'a Gpu,
+    boards: usize,
+    field: Buffer,
+    pins: Buffer,
+}
+
+impl<'a> Kernels<'a> {
+    pub fn new(model: &'a Model, gpu: &'a Gpu, boards: usize) -> Result<Kernels<'a>> {
+        let upload = |cells: &[f32]| gpu.upload(bytemuck::cast_slice(cells));
+        Ok(Kernels { model, gpu, boards, field: upload(&model.field)?, pins: upload(&model.pins)? })
+    }
+
+    pub fn compile(&self, stage: Stage) -> Result<Kernel<'a>> {
+        Ok(self.gpu.kernel(&stage.source(self.gpu.info().api, terms_of(self.model)))?)
+    }
+
+    pub fn launch(&self, kernel: &Kernel<'_>, stepping: Stepping, buffers: &[Arg<'_>]) -> Result<()> {
+        let (model, terms) = (self.model, &self.model.terms);
+        let (columns, target) = (model.columns, terms.count_target);
+        let job = Job {
+            count: [terms.count_weight, target],
+            sizes: [
+                model.rows,
+                columns,
+                model.cells(),
+                tiles(model),
+                model.center(),
+                GROUP_SIZE / columns,
+                GROUP_SIZE % columns,
+                terms_of(model) as usize,
+            ]
+            .map(|size| size as u32),
+            weights: [
+                terms.symmetry_weight,
+                terms.binarize_weight,
+                terms.coupling,
+                terms.center_weight,
+                terms.center_target,
+                terms.count_weight,
+                target,
+                target - f64::from(target as f32),
+            ]
+            .map(|x| x as f32),
+            stepping,
+        };
+        let shared =
+            [Arg::Value(bytemuck::bytes_of(&job)), Arg::Buffer(&self.field), Arg::Buffer(&self.pins)];
+        // SAFETY: each caller gives its kernel's own buffers in order, sized for these boards. An absent field or
+        // pins are never read.
+        Ok(unsafe { kernel.launch(self.boards * tiles(model), &[&shared, buffers].concat()) }?)
+    }
+}

@@ -1,0 +1,32 @@
+//! Energy models of patterns on a grid: energies and gradients of boards, relaxation, annealing to boards
+//! that obey the rules, and Boltzmann sampling. A seed fixes every result on the CPU, CUDA and OpenCL.
+//!
+//! ```
+//! use truesum_lattice::{Chains, Model};
+//!
+//! let model = Model::classic();
+//! let mut chains = Chains::default();
+//! chains.count = 100;
+//! let solved = model.solve(&chains, &mut ())?;
+//! assert!(solved.valid.iter().all(|&valid| valid));
+//! assert!(model.energy(&solved.boards, None)?.iter().all(|energy| energy.total == 0.0));
+//! # Ok::<(), truesum::Error>(())
+//! ```
+
+mod boards;
+mod chains;
+mod energy;
+mod gradient;
+mod kernels;
+mod model;
+mod relax;
+mod rows;
+mod schedule;
+
+pub use chains::{Chains, Sampled, Solved};
+pub use energy::Energy;
+#[doc(hidden)]
+pub use kernels::kernel_sources;
+pub use model::{Mirror, Model, Terms};
+pub use relax::{Method, Relax, Relaxed};
+pub use schedule::Record;

@@ -1,0 +1,277 @@
+//! The terms of the energy, and the checks on them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use truesum::{DType, Device, Error, Result, View, refuse, workload};
+
+/// Kernels count a board's cells in 32 bits.
+const MOST_CELLS: usize = 1 << 30;
+/// Below this, no term or gradient of a board within [0, 1] can overflow f32.
+const MOST_WEIGHT: f64 = 1e12;
+
+/// In an array of pins, a cell that has none.
+pub const FREE: f32 = -1.0;
+
+/// A symmetry that boards are drawn toward.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mirror {
+    /// Each row reads the same backwards.
+    LeftRight,
+    /// Each column does.
+    TopBottom,
+    /// Rows equal columns. Only for square boards.
+    Transpose,
+}
+
+/// The weights and targets of the energy's terms. Weights may be negative.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Terms {
+    /// None by default.
+    pub mirrors: Vec<Mirror>,
+    /// Times the squared difference of each pair of mirror cells. 1 by default.
+    pub symmetry_weight: f64,
+    /// What the sum of the cells is drawn toward.
+    pub count_target: f64,
+    /// Times the square of the sum's distance from that.
+    pub count_weight: f64,
+    /// What the cell at (rows / 2, columns / 2) is drawn toward. 1 by default.
+    pub center_target: f64,
+    /// Times the square of that cell's distance from it.
+    pub center_weight: f64,
+    /// Times x (1 - x) for each cell.
+    pub binarize_weight: f64,
+    /// Times the squared difference of each pair of edge neighbours.
+    pub coupling: f64,
+    /// Whether the edges wrap.
+    pub periodic: bool,
+}
+
+impl Default for Terms {
+    fn default() -> Terms {
+        Terms {
+            mirrors: Vec::new(),
+            symmetry_weight: 1.0,
+            count_target: 0.0,
+            count_weight: 0.0,
+            center_target: 1.0,
+            center_weight: 0.0,
+            binarize_weight: 0.0,
+            coupling: 0.0,
+            periodic: false,
+        }
+    }
+}
+
+/// An energy for boards of one shape, whose cells are from 0 to 1.
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) terms: Terms,
+    /// Each is empty, or has a number for every cell.
+    pub(crate) field: Vec<f32>,
+    pub(crate) pins: Vec<f32>,
+}
+
+impl Model {
+    /// A model for boards of these rows and columns, with up to 2^30 cells.
+    pub fn new([rows, columns]: [usize; 2], mut terms: Terms) -> Result<Model> {
+        let Some(cells @ 1..=MOST_CELLS) = rows.checked_mul(columns) else {
+            refuse!(Invalid, "a board has from 1 to 2^30 cells, not {rows} x {columns}");
+        };
+        let numbers = [
+            ("symmetry_weight", terms.symmetry_weight),
+            ("count_target", terms.count_target),
+            ("count_weight", terms.count_weight),
+            ("center_target", terms.center_target),
+            ("center_weight", terms.center_weight),
+            ("binarize_weight", terms.binarize_weight),
+            ("coupling", terms.coupling),
+        ];
+        if let Some((name, value)) =
+            numbers.iter().find(|(_, value)| !(..=MOST_WEIGHT).contains(&value.abs()))
+        {
+            refuse!(Invalid, "{name} is {value}; it must be a number within {MOST_WEIGHT:e} of zero");
+        } else if !(0.0..=cells as f64).contains(&terms.count_target) {
+            refuse!(
+                Invalid,
+                "the count, {}, must be from 0 to the board's {cells} cells",
+                terms.count_target
+            );
+        } else if !(0.0..=1.0).contains(&terms.center_target) {
+            refuse!(Invalid, "center_target, {}, must be from 0 to 1", terms.center_target);
+        } else if terms.mirrors.contains(&Mirror::Transpose) && rows != columns {
+            refuse!(Invalid, "the transpose mirror needs a square board, not {rows} x {columns}");
+        }
+        terms.mirrors = Mirror::ALL.into_iter().filter(|mirror| terms.mirrors.contains(mirror)).collect();
+        Ok(Model { rows, columns, terms, field: Vec::new(), pins: Vec::new() })
+    }
+
+    /// The classic puzzle: 5 x 5, both axis mirrors, and 12 cells on.
+    pub fn classic() -> Model {
+        let mirrors = vec![Mirror::LeftRight, Mirror::TopBottom];
+        let terms = Terms {
+            mirrors,
+            count_target: 12.0,
+            count_weight: 0.2,
+            binarize_weight: 0.01,
+            ..Terms::default()
+        };
+        Model { rows: 5, columns: 5, terms, field: Vec::new(), pins: Vec::new() }
+    }
+
+    /// Adds `field[i][j] * x[i][j]` for each cell.
+    pub fn with_field<'v>(self, field: impl Into<View<'v>>) -> Result<Model> {
+        let field = self.per_cell("field", &field.into())?;
+        if let Some(at) = field.iter().position(|value| !(..=MOST_WEIGHT as f32).contains(&value.abs())) {
+            refuse!(
+                Invalid,
+                "the field is {} at {}; it must be a number within {MOST_WEIGHT:e} of zero",
+                field[at],
+                self.place(at)
+            );
+        }
+        Ok(Model { field, ..self })
+    }
+
+    /// Holds cells at values from 0 to 1 while boards are relaxed, solved or sampled. NaN leaves a cell free.
+    pub fn with_pins<'v>(self, pins: impl Into<View<'v>>) -> Result<Model> {
+        let mut pins = self.per_cell("pins", &pins.into())?;
+        if let Some(at) = pins.iter().position(|pin| !pin.is_nan() && !(0.0..=1.0).contains(pin)) {
+            refuse!(
+                Invalid,
+                "the pin at {} is {}; a pin is from 0 to 1, or NaN for a free cell",
+                self.place(at),
+                pins[at]
+            );
+        }
+        pins.iter_mut().for_each(|pin| *pin = if pin.is_nan() { FREE } else { pin.abs() });
+        for at in (0..self.cells()).filter(|&at| pins[at] != FREE) {
+            if let Some(other) =
+                self.orbit(at).into_iter().find(|&other| pins[other] != FREE && pins[other] != pins[at])
+            {
+                let [here, there] = [at, other].map(|at| format!("{} at {}", pins[at], self.place(at)));
+                refuse!(
+                    Invalid,
+                    "the pins {here} and {there} contradict the mirrors, which make those cells equal"
+                );
+            }
+        }
+        Ok(Model { pins, ..self })
+    }
+
+    fn per_cell(&self, name: &str, values: &View<'_>) -> Result<Vec<f32>> {
+        if values.shape() != self.shape() {
+            refuse!(
+                Invalid,
+                "the shape of the {name} is {:?}, and that of the board {:?}",
+                values.shape(),
+                self.shape()
+            );
+        }
+        workload::converted(values, DType::F32, &Device::CPU)?.to_vec()
+    }
+
+    /// The rows and columns of a board.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.rows, self.columns]
+    }
+
+    /// Its weights and targets.
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    pub(crate) fn cells(&self) -> usize {
+        self.rows * self.columns
+    }
+
+    pub(crate) fn center(&self) -> usize {
+        self.rows / 2 * self.columns + self.columns / 2
+    }
+
+    pub(crate) fn place(&self, cell: usize) -> String {
+        format!("row {}, column {} (from 0)", cell / self.columns, cell % self.columns)
+    }
+
+    pub(crate) fn pin(&self, cell: usize) -> Option<f32> {
+        self.pins.get(cell).copied().filter(|&pin| pin != FREE)
+    }
+
+    /// The mirrors that have a weight.
+    pub(crate) fn mirrors(&self) -> &[Mirror] {
+        if self.terms.symmetry_weight == 0.0 { &[] } else { &self.terms.mirrors }
+    }
+
+    pub(crate) fn image(&self, mirror: Mirror, cell: usize) -> usize {
+        let (row, column) = (cell / self.columns, cell % self.columns);
+        match mirror {
+            Mirror::LeftRight => row * self.columns + self.columns - 1 - column,
+            Mirror::TopBottom => (self.rows - 1 - row) * self.columns + column,
+            Mirror::Transpose => column * self.columns + row,
+        }
+    }
+
+    /// The cells that a positive symmetry weight makes equal to this one, in order: one, two, four or eight.
+    pub(crate) fn orbit(&self, cell: usize) -> Vec<usize> {
+        let (mut orbit, mut next) = (vec![cell], 0);
+        while next < orbit.len() && self.terms.symmetry_weight > 0.0 {
+            for &mirror in self.mirrors() {
+                let image = self.image(mirror, orbit[next]);
+                orbit.extend(Some(image).filter(|image| !orbit.contains(image)));
+            }
+            next += 1;
+        }
+        orbit.sort_unstable();
+        orbit
+    }
+
+    /// Along an axis of two, wrapping would only repeat the one pair.
+    pub(crate) fn wraps(&self, len: usize) -> bool {
+        self.terms.periodic && len > 2
+    }
+
+    /// The indices before and after one along an axis. Where there is none it is the index itself, whose
+    /// difference is zero.
+    pub(crate) fn beside(&self, index: usize, len: usize) -> [usize; 2] {
+        let [first, last] = if self.wraps(len) { [len - 1, 0] } else { [0, len - 1] };
+        [index.checked_sub(1).unwrap_or(first), if index + 1 < len { index + 1 } else { last }]
+    }
+
+    /// Left, right, above and below.
+    pub(crate) fn neighbours(&self, cell: usize) -> [usize; 4] {
+        let (row, column) = (cell / self.columns, cell % self.columns);
+        let ([left, right], [above, below]) =
+            (self.beside(column, self.columns), self.beside(row, self.rows));
+        [(row, left), (row, right), (above, column), (below, column)]
+            .map(|(row, column)| row * self.columns + column)
+    }
+}
+
+impl Mirror {
+    const ALL: [Mirror; 3] = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose];
+}
+
+impl fmt::Display for Mirror {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["left_right", "top_bottom", "transpose"][*self as usize])
+    }
+}
+
+impl FromStr for Mirror {
+    type Err = Error;
+
+    /// Takes the name in any letter case, with `_`, `-` or a space between words.
+    fn from_str(text: &str) -> Result<Mirror> {
+        let name = text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
+        let unknown = || {
+            Error::Invalid(format!(
+                "unknown mirror {text:?}; the mirrors are left_right, top_bottom and transpose"
+            ))
+        };
+        Mirror::ALL.into_iter().find(|mirror| mirror.to_string() == name).ok_or_else(unknown)
+    }
+}

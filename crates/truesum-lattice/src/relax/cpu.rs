@@ -1,0 +1,316 @@
+//! Relaxation on the host: the definition of a step. The twins are `kernels/relax.cl` and `relax.wgsl`.
+//!
+//! Each row is stored beside its opposite, the one as far from the other edge, and the two step together. Where
+//! no term reaches further, they do so in place.
+
+use std::ops::Range;
+
+use truesum::workload::fearless_simd::prelude::*;
+use truesum::workload::fearless_simd::{f32x8, u32x8};
+use truesum::workload::{self, Level, Team, try_filled};
+use truesum::{Array, Cpu, DType, Device, Result, View, vectorized};
+use truesum_math::random::{normals, philox};
+
+use super::{Descent, FORGETTING, NOISE_STREAM, Stepping};
+use crate::boards::cells_of;
+use crate::rows::{Lines, Slopes, WIDTH, load, per_cell, store};
+use crate::{Mirror, Model};
+
+/// From this many cells, threads share one board.
+const LARGE: usize = 1 << 16;
+/// This many vectors of up to 2^19 + 1 units each fit 32 bits.
+const VECTORS_PER_SUM: usize = 4096;
+
+/// For each lane of a vector, the sums of the cells and of the gains, in units.
+type Sums = [[u64; WIDTH]; 2];
+
+/// What is the same for all the rows of a step.
+#[derive(Clone, Copy)]
+struct Step<'a, const LANES: usize> {
+    model: &'a Model,
+    stepping: Stepping,
+    /// The numbers in a stored row.
+    stride: usize,
+    mu: [f32; WIDTH],
+    shifts: [f32; WIDTH],
+}
+
+#[inline(always)]
+fn within_unit<S: Simd>(x: f32x8<S>) -> f32x8<S> {
+    let x = x.simd_gt(0.0).select(x, f32x8::splat(x.simd, 0.0));
+    x.simd_lt(1.0).select(x, f32x8::splat(x.simd, 1.0))
+}
+
+/// A number from 0 to 1, in units: 16 has a last place of 2^-19.
+#[inline(always)]
+fn in_units<S: Simd>(x: f32x8<S>) -> u32x8<S> {
+    (x + 16.0).bitcast::<u32x8<S>>() - 16f32.to_bits()
+}
+
+impl<const LANES: usize> Step<'_, LANES> {
+    fn place(&self, row: usize) -> usize {
+        let opposite = self.model.rows - 1 - row;
+        (2 * row.min(opposite) + usize::from(row > opposite)) * self.stride
+    }
+
+    fn pins(&self, row: usize) -> &[f32] {
+        self.model.pins.get(row * self.model.columns..).unwrap_or_default()
+    }
+
+    /// A cell is its pin, or else what is stored less its lane's shift, within [0, 1].
+    #[inline(always)]
+    fn decode<S: Simd>(&self, simd: S, row: usize, stored: &[f32], cells: &mut [f32]) {
+        let (shifts, pins) = (f32x8::load_array(simd, self.shifts), self.pins(row));
+        for (vector, (cells, stored)) in
+            cells.as_chunks_mut().0.iter_mut().zip(stored[..self.stride].as_chunks().0).enumerate()
+        {
+            let mut x = within_unit(f32x8::load_array(simd, *stored) - shifts);
+            if !pins.is_empty() {
+                let pins = per_cell::<S, LANES>(simd, pins, vector * WIDTH);
+                x = pins.simd_ge(0.0).select(pins, x);
+            }
+            *cells = x.to_array();
+        }
+    }
+
+    /// Steps the rows that `next` has room for, from pair `first_pair` on. `old` is the whole of the boards
+    /// before, or empty if that is `next` itself.
+    #[inline(always)]
+    fn band<S: Simd>(
+        &self,
+        simd: S,
+        old: &[f32],
+        first_pair: usize,
+        (next, means): (&mut [f32], &mut [f32]),
+        (lines, noise): &mut (Lines, Vec<f32>),
+    ) -> Sums {
+        let (model, stride, slopes, mut sums) =
+            (self.model, self.stride, Slopes::<LANES>::new(self.model), Sums::default());
+        let mut means = means.chunks_mut(2 * stride);
+        for (top, pair) in (first_pair..).zip(next.chunks_mut(2 * stride)) {
+            let (rows, stored) = (
+                [top, model.rows - 1 - top],
+                if old.is_empty() { &*pair } else { &old[2 * top * stride..][..pair.len()] },
+            );
+            self.decode(simd, rows[0], stored, &mut lines.own[WIDTH..]);
+            self.decode(simd, rows[1], &stored[stored.len() - stride..], &mut lines.opposite[WIDTH..]);
+            for (row, next) in rows.into_iter().zip(pair.chunks_mut(stride)) {
+                if !old.is_empty() {
+                    let cell = |row: usize, column: usize| -> [f32; LANES] {
+                        let (pin, stored) = (
+                            model.pin(row * model.columns + column),
+                            &old[self.place(row) + column * LANES..][..LANES],
+                        );
+                        std::array::from_fn(|lane| {
+                            pin.unwrap_or((stored[lane] - self.shifts[lane]).clamp(0.0, 1.0) + 0.0)
+                        })
+                    };
+                    lines.surround(
+                        model,
+                        row,
+                        #[inline(always)]
+                        |row, cells| self.decode(simd, row, &old[self.place(row)..], cells),
+                        cell,
+                    );
+                }
+                let (stepping, first_cell) = (&self.stepping, (row * model.columns) as u32);
+                for (at, noise) in noise.iter_mut().enumerate() {
+                    let (cell, board) =
+                        (first_cell + (at / LANES) as u32, stepping.first_board + (at % LANES) as u32);
+                    let words = philox(stepping.seed, [cell, stepping.steps[0], board, NOISE_STREAM]);
+                    *noise = normals(words[0], words[1])[0];
+                }
+                self.row(
+                    simd,
+                    (slopes.of_row(row), self.pins(row)),
+                    (lines, noise),
+                    (next, means.next().unwrap_or_default()),
+                    &mut sums,
+                );
+                std::mem::swap(&mut lines.own, &mut lines.opposite);
+            }
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn row<S: Simd>(
+        &self,
+        simd: S,
+        (slopes, pins): (Slopes<'_, LANES>, &[f32]),
+        (lines, noise): (&Lines, &[f32]),
+        (next, means): (&mut [f32], &mut [f32]),
+        sums: &mut Sums,
+    ) {
+        let (stepping, mu, len, none) = (
+            self.stepping,
+            f32x8::load_array(simd, self.mu),
+            self.model.columns * LANES,
+            u32x8::splat(simd, 0),
+        );
+        for first in (0..len).step_by(VECTORS_PER_SUM * WIDTH) {
+            let (mut cells, mut gains) = (none, none);
+            for at in (first..len.min(first + VECTORS_PER_SUM * WIDTH)).step_by(WIDTH) {
+                let [x, gradient] = slopes.at(simd, lines, at);
+                let (mut direction, mut share) = (gradient + mu, f32x8::splat(simd, 0.0));
+                if !means.is_empty() {
+                    let (mean, square) = (load(simd, means, at), load(simd, means, self.stride + at));
+                    let mean = (gradient - mean).mul_add_precise(FORGETTING[0], mean);
+                    let square = (direction * direction - square).mul_add_precise(FORGETTING[1], square);
+                    let gain =
+                        f32x8::splat(simd, 1.0) / ((square / stepping.weights[1]).sqrt() + stepping.epsilon);
+                    store(means, at, mean);
+                    store(means, self.stride + at, square);
+                    (direction, share) = ((mean / stepping.weights[0] + mu) * gain, gain * stepping.epsilon);
+                }
+                let mut z = direction.mul_add_precise(-stepping.size, x);
+                if !noise.is_empty() {
+                    z = load(simd, noise, at).mul_add_precise(stepping.noise, z);
+                }
+                store(next, at, z);
+                if !pins.is_empty() {
+                    let is_pinned = per_cell::<S, LANES>(simd, pins, at).simd_ge(0.0);
+                    (z, share) = (is_pinned.select(x, z), is_pinned.select(f32x8::splat(simd, 0.0), share));
+                }
+                let (mut cell, mut gain) = (in_units(within_unit(z)), in_units(share) + 1);
+                if at + WIDTH > len {
+                    let is_cell =
+                        u32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt((len - at) as u32);
+                    (cell, gain) = (is_cell.select(cell, none), is_cell.select(gain, none));
+                }
+                (cells, gains) = (cells + cell, gains + gain);
+            }
+            for (sums, added) in sums.iter_mut().zip([cells.to_array(), gains.to_array()]) {
+                *sums = std::array::from_fn(|lane| sums[lane] + u64::from(added[lane]));
+            }
+        }
+    }
+}
+
+/// `LANES` boards, interleaved.
+struct Bundle<'a, const LANES: usize> {
+    step: Step<'a, LANES>,
+    stored: Vec<f32>,
+    /// The boards before the step, or nothing if it is in place.
+    old: Vec<f32>,
+    /// Adam's two means for each row in turn, or nothing.
+    means: Vec<f32>,
+}
+
+impl<const LANES: usize> Bundle<'_, LANES> {
+    fn advance(&mut self, steps: Range<u32>, level: Level, team: &Team) {
+        let (model, stride, all_pairs) =
+            (self.step.model, self.step.stride, self.step.model.rows.div_ceil(2));
+        let pairs = if model.cells() < LARGE { all_pairs } else { all_pairs.div_ceil(4 * team.threads()) };
+        let scratch =
+            |_| (Lines::new(stride), vec![0.0; if self.step.stepping.noise > 0.0 { stride } else { 0 }]);
+        let mut scratches: Vec<_> = (0..all_pairs.div_ceil(pairs)).map(scratch).collect();
+        for _ in steps {
+            self.step.stepping.advance();
+            if !self.old.is_empty() {
+                std::mem::swap(&mut self.stored, &mut self.old);
+            }
+            let (step, old, mut totals) = (self.step, &self.old, [[0; 2]; LANES]);
+            let means =
+                self.means.chunks_mut(4 * pairs * stride).chain(std::iter::repeat_with(Default::default));
+            let bands = self.stored.chunks_mut(2 * pairs * stride).zip(means).zip(&mut scratches).enumerate();
+            let work = |(band, (rows, scratch))| vectorized!(level, simd => step.band(simd, old, band * pairs, rows, scratch));
+            let mut add = |[cells, gains]: Sums| {
+                (0..WIDTH).for_each(|lane| {
+                    totals[lane % LANES] =
+                        [totals[lane % LANES][0] + cells[lane], totals[lane % LANES][1] + gains[lane]]
+                });
+            };
+            if pairs == all_pairs {
+                bands.map(work).for_each(add)
+            } else {
+                team.map(bands, work).into_iter().for_each(&mut add)
+            }
+            self.step.shifts = std::array::from_fn(|lane| {
+                step.stepping.settle(totals[lane % LANES], &mut self.step.mu[lane])
+            });
+        }
+    }
+}
+
+struct Bundles<'a, const LANES: usize> {
+    level: Level,
+    team: Team,
+    bundles: Vec<Bundle<'a, LANES>>,
+    boards: Array,
+}
+
+pub fn start<'a>(
+    model: &'a Model,
+    cpu: &Cpu,
+    stepping: Stepping,
+    boards: &View<'_>,
+) -> Result<Box<dyn Descent + 'a>> {
+    let is_narrow = model.columns < 128 && model.cells() < LARGE && boards.shape()[0] >= WIDTH / 2;
+    Ok(match is_narrow {
+        true => Box::new(Bundles::<WIDTH>::new(model, cpu, stepping, boards)?),
+        false => Box::new(Bundles::<1>::new(model, cpu, stepping, boards)?),
+    })
+}
+
+impl<'a, const LANES: usize> Bundles<'a, LANES> {
+    fn new(model: &'a Model, cpu: &Cpu, stepping: Stepping, boards: &View<'_>) -> Result<Self> {
+        let (stride, team) =
+            ((model.columns * LANES).next_multiple_of(WIDTH), Team::for_work(cpu, 256 * boards.len())?);
+        let reaches_far = model.terms.coupling != 0.0 || model.mirrors().contains(&Mirror::Transpose);
+        let zeros = |copies: usize| try_filled(0.0, copies * stride * model.rows);
+        let bundles =
+            cells_of(boards).chunks(LANES * model.cells()).zip((stepping.first_board..).step_by(LANES));
+        let bundles = team.map(bundles, |(boards, first_board)| {
+            let step = Step {
+                model,
+                stepping: Stepping { first_board, ..stepping },
+                stride,
+                mu: [0.0; WIDTH],
+                shifts: [0.0; WIDTH],
+            };
+            let mut stored = zeros(1)?;
+            for (line, cells) in boards.chunks(model.columns).enumerate() {
+                let first = step.place(line % model.rows) + line / model.rows;
+                stored[first..].iter_mut().step_by(LANES).zip(cells).for_each(|(to, &x)| *to = x);
+            }
+            Ok(Bundle {
+                step,
+                stored,
+                old: zeros(reaches_far.into())?,
+                means: zeros(2 * usize::from(stepping.epsilon > 0.0))?,
+            })
+        });
+        let (bundles, boards) = (
+            bundles.into_iter().collect::<Result<_>>()?,
+            workload::allocate(DType::F32, boards.shape(), &Device::CPU)?,
+        );
+        Ok(Bundles { level: workload::level(cpu)?, team, bundles, boards })
+    }
+}
+
+impl<const LANES: usize> Descent for Bundles<'_, LANES> {
+    fn advance(&mut self, steps: Range<u32>) -> Result<()> {
+        self.team.map(&mut self.bundles, |bundle| bundle.advance(steps.clone(), self.level, &self.team));
+        Ok(())
+    }
+
+    fn boards(&mut self) -> Result<View<'_>> {
+        let (model, all) = (self.bundles[0].step.model, workload::elements_mut::<f32>(&mut self.boards));
+        self.team.map(self.bundles.iter().zip(all.chunks_mut(LANES * model.cells())), |(Bundle { step, stored, .. }, boards)| {
+            let mut cells = vec![0.0; step.stride];
+            for row in 0..model.rows {
+                vectorized!(self.level, simd => step.decode(simd, row, &stored[step.place(row)..], &mut cells));
+                for (lane, board) in boards.chunks_mut(model.cells()).enumerate() {
+                    let line = &mut board[row * model.columns..][..model.columns];
+                    line.iter_mut().zip(cells[lane..].iter().step_by(LANES)).for_each(|(to, &x)| *to = x);
+                }
+            }
+        });
+        Ok(self.boards.view())
+    }
+
+    fn into_boards(self: Box<Self>) -> Array {
+        self.boards
+    }
+}

@@ -1,0 +1,145 @@
+//! The native half of `truesum.lattice`.
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use truesum_lattice::{Chains, Energy, Model, Record, Relax, Terms};
+
+use crate::errors::translate;
+use crate::signals::interruptibly;
+use crate::{Input, deliver, open};
+
+/// Rows of numbers, end to end.
+type Rows<'py> = Bound<'py, PyArray1<f64>>;
+
+/// The count, sweeps, seed, records and device.
+type ChainSettings = (u32, u32, u64, u32, Option<String>);
+
+#[pyclass(frozen, module = "truesum._native")]
+pub struct Lattice(Model);
+
+fn chains_of((count, sweeps, seed, records, device): ChainSettings) -> truesum::Result<Chains> {
+    let mut chains = Chains::default();
+    (chains.count, chains.sweeps, chains.seed, chains.records, chains.device) =
+        (count, sweeps, seed, records, open(device.as_deref())?);
+    Ok(chains)
+}
+
+fn energy_rows<'py>(py: Python<'py>, energies: &[Energy]) -> Rows<'py> {
+    PyArray1::from_iter(py, energies.iter().flat_map(Energy::values))
+}
+
+fn history_rows<'py>(py: Python<'py>, history: &[Record]) -> Rows<'py> {
+    PyArray1::from_iter(
+        py,
+        history.iter().flat_map(|record| [record.step.into()].into_iter().chain(record.energy.values())),
+    )
+}
+
+#[pymethods]
+impl Lattice {
+    #[new]
+    fn new(
+        shape: [usize; 2],
+        mirrors: Vec<String>,
+        numbers: [f64; 7],
+        periodic: bool,
+        field: Option<&Bound<'_, PyAny>>,
+        pins: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Lattice> {
+        let mut terms = Terms::default();
+        [
+            terms.symmetry_weight,
+            terms.count_target,
+            terms.count_weight,
+            terms.center_target,
+            terms.center_weight,
+            terms.binarize_weight,
+            terms.coupling,
+        ] = numbers;
+        terms.mirrors =
+            mirrors.iter().map(|name| name.parse()).collect::<Result<_, _>>().map_err(translate)?;
+        terms.periodic = periodic;
+        let mut model = Model::new(shape, terms).map_err(translate)?;
+        if let Some(field) = field {
+            model = model.with_field(Input::new(field)?.view()?).map_err(translate)?;
+        }
+        if let Some(pins) = pins {
+            model = model.with_pins(Input::new(pins)?.view()?).map_err(translate)?;
+        }
+        Ok(Lattice(model))
+    }
+
+    /// The energies, and whether the boards were a batch.
+    fn energy<'py>(&self, boards: &Bound<'py, PyAny>, device: Option<&str>) -> PyResult<(Rows<'py>, bool)> {
+        let (py, input) = (boards.py(), Input::new(boards)?);
+        let view = input.view()?;
+        let energies = py.detach(|| self.0.energy(&view, open(device)?.as_ref())).map_err(translate)?;
+        Ok((energy_rows(py, &energies), view.shape().len() == 3))
+    }
+
+    fn gradient<'py>(
+        &self,
+        boards: &Bound<'py, PyAny>,
+        device: Option<&str>,
+        export: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, input) = (boards.py(), Input::new(boards)?);
+        let view = input.view()?;
+        deliver(py, py.detach(|| self.0.gradient(&view, open(device)?.as_ref())).map_err(translate)?, export)
+    }
+
+    fn random_boards<'py>(&self, py: Python<'py>, count: usize, seed: u64) -> PyResult<Bound<'py, PyAny>> {
+        deliver(py, py.detach(|| self.0.random_boards(count, seed)).map_err(translate)?, false)
+    }
+
+    /// The boards, their energies, and the history.
+    fn relax<'py>(
+        &self,
+        start: &Bound<'py, PyAny>,
+        settings: (u32, String, Option<f64>, f64, u64, u32),
+        device: Option<&str>,
+        export: bool,
+    ) -> PyResult<(Bound<'py, PyAny>, Rows<'py>, Rows<'py>)> {
+        let (py, input, mut relax) = (start.py(), Input::new(start)?, Relax::default());
+        let (view, method) = (input.view()?, settings.1.parse().map_err(translate)?);
+        (relax.steps, _, relax.step_size, relax.temperature, relax.seed, relax.records) = settings;
+        let relaxed = interruptibly(py, |progress| {
+            (relax.method, relax.device) = (method, open(device)?);
+            self.0.relax(&view, &relax, progress)
+        })?;
+        Ok((
+            deliver(py, relaxed.boards, export)?,
+            energy_rows(py, &relaxed.energy),
+            history_rows(py, &relaxed.history),
+        ))
+    }
+
+    fn sample<'py>(
+        &self,
+        py: Python<'py>,
+        temperature: f64,
+        chains: ChainSettings,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        deliver(
+            py,
+            interruptibly(py, |progress| self.0.sample(temperature, &chains_of(chains)?, progress))?.boards,
+            false,
+        )
+    }
+
+    /// The boards, whether each is valid, why none can be, and the history.
+    #[allow(clippy::type_complexity)]
+    fn solve<'py>(
+        &self,
+        py: Python<'py>,
+        chains: ChainSettings,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<bool>, Option<String>, Rows<'py>)> {
+        let solved = interruptibly(py, |progress| self.0.solve(&chains_of(chains)?, progress))?;
+        Ok((
+            deliver(py, solved.boards, false)?,
+            solved.valid,
+            solved.unmet,
+            history_rows(py, &solved.history),
+        ))
+    }
+}

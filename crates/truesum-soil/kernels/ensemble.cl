@@ -1,0 +1,214 @@
+// Whole worlds, each made and run by one team of TEAM threads: a warp or a group. The host's side is
+// src/gpu/many.rs.
+
+#if TEAM < GROUP_SIZE
+#define TEAM_BARRIER() WARP_BARRIER()
+#else
+#define TEAM_BARRIER() FULL_BARRIER()
+#endif
+#define MEMBER (THREAD_ID % TEAM)
+#define EACH(index, count) for (u32 index = MEMBER; index < (count); index += TEAM)
+#define NONE (~0u)
+
+enum { COLONIES, DEPOSITS };
+
+// See src/layout.rs.
+typedef struct {
+    u64 carbon;
+    u32 count, clusters;
+    float spread, width;
+} Scatter;
+
+typedef struct {
+    u64 number;
+    Scatter scatters[2];
+    Rates rates;
+    // See `reach` in src/links.rs. `inverse` is one over the side of the grid's cells.
+    float radius, reach, inverse;
+} Plan;
+
+typedef char plan_matches_the_host[sizeof(Plan) == PLAN_BYTES ? 1 : -1];
+
+typedef struct {
+    u64 steps, released, biomass;
+    u32 dormant, links, has_ended, did_fit;
+} End;
+
+typedef struct {
+    u64 seed, max_steps, worlds, slab_bytes;
+} Job;
+
+// The first 64 bytes of a slab.
+typedef struct {
+    u64 released, biomass, links;
+    // The last step that released CO2.
+    u64 lively;
+    u32 dormant, ticket, next_link;
+} Header;
+
+typedef struct {
+    HELD Header* header;
+    HELD Amount *colonies, *deposits, *shares;
+    // Until there are shares, their room holds the colonies' places and a hashed grid: each bucket's first
+    // colony, and each colony's next.
+    HELD float* places;
+    HELD u32 *firsts, *nexts;
+    u32 buckets;
+    // Where each colony's links start and end.
+    HELD u32 *starts, *ends;
+    HELD Index *sharers, *links;
+    u64 room_for_links;
+} World;
+
+INLINE World carve(HELD u8* slab, u64 bytes, u32 colonies, u32 deposits) {
+    World world;
+    for (world.buckets = 8; world.buckets < colonies; world.buckets *= 2) {}
+    u32 grid_bytes = 12 * colonies + 4 * world.buckets, share_bytes = sizeof(Amount) * deposits;
+    u32 amount_bytes = sizeof(Amount) * (colonies + deposits) + max(share_bytes, grid_bytes);
+    world.header = (HELD Header*)slab;
+    world.colonies = (HELD Amount*)(slab + 64), world.deposits = world.colonies + colonies, world.shares = world.deposits + deposits;
+    world.places = (HELD float*)world.shares, world.nexts = (HELD u32*)world.places + 2 * colonies, world.firsts = world.nexts + colonies;
+    world.starts = (HELD u32*)(slab + 64 + (amount_bytes + 7) / 8 * 8), world.ends = world.starts + colonies;
+    world.sharers = (HELD Index*)(world.ends + colonies), world.links = world.sharers + deposits;
+    world.room_for_links = (u64)(slab + bytes - (HELD u8*)world.links) / sizeof(Index);
+    return world;
+}
+
+INLINE void place_of(u64 seed, const Plan* plan, int kind, const GLOBAL float* given, u32 index, float* place) {
+    if (GIVEN_KINDS >> kind & 1) {
+        place[0] = given[2 * index], place[1] = given[2 * index + 1];
+        return;
+    }
+    Scatter scatter = plan->scatters[kind];
+    u32 low = (u32)plan->number, high = (u32)(plan->number >> 32);
+    Random own = philox(seed, index, low, high, kind);
+    place[0] = uniform(own.word[0]) * scatter.width, place[1] = uniform(own.word[1]) * scatter.width;
+    if (scatter.clusters == 0 || scatter.width == 0.0f) return;
+    Random centre = philox(seed, multiply_high_u32(own.word[2], scatter.clusters), low, high, kind + 2);
+    normals(own.word[0], own.word[1], place);
+    UNROLL for (int axis = 0; axis < 2; axis++) {
+        float anywhere = fma(place[axis], scatter.spread, uniform(centre.word[axis]) * scatter.width);
+        float inside = fma(floor(anywhere / scatter.width), -scatter.width, anywhere);
+        place[axis] = inside > 0.0f ? fmin(inside, scatter.width) : 0.0f;
+    }
+}
+
+// It never falls as a coordinate rises.
+INLINE u32 cell_of(const Plan* plan, float coordinate) { return (u32)(fmin(fmax(coordinate, 0.0f), 0x1.fffffep127f) * plan->inverse); }
+INLINE u32 bucket_of(const World* world, u32 column, u32 row) { return (column + (row * 0x9e3779b9u >> 12)) & (world->buckets - 1); }
+
+// Visits the colonies in reach of a deposit, and returns how many they are. Each one's end moves on by a link, which
+// is stored if `stores`.
+INLINE u32 link_deposit(const Plan* plan, const World* world, u32 deposit, const float* place, bool stores) {
+    u32 found = 0, left = cell_of(plan, place[0] - plan->reach), right = cell_of(plan, place[0] + plan->reach);
+    for (u32 row = cell_of(plan, place[1] - plan->reach); row <= cell_of(plan, place[1] + plan->reach); row++) {
+        for (u32 column = left; column <= right; column++) {
+            for (u32 colony = world->firsts[bucket_of(world, column, row)]; colony != NONE; colony = world->nexts[colony]) {
+                float y = world->places[2 * colony + 1], dx = world->places[2 * colony] - place[0], dy = y - place[1];
+                // Another row may share the bucket.
+                if (!(dx * dx + dy * dy <= plan->radius * plan->radius) || cell_of(plan, y) != row) continue;
+                u32 at = atomic_add_u32(world->ends + colony, 1);
+                if (stores) world->links[at] = (Index)deposit;
+                found++;
+            }
+        }
+    }
+    return found;
+}
+
+KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u32* tickets, GLOBAL u8* slabs,
+                const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
+                const GLOBAL float* deposit_places, const GLOBAL u64* deposit_carbon) {
+#if IS_SHARED
+    SHARED u64 shared[GROUP_SIZE / TEAM * SHARED_SLAB_BYTES / 8];
+    u64 slab_bytes = SHARED_SLAB_BYTES;
+    HELD u8* slab = (HELD u8*)shared + THREAD_ID / TEAM * SHARED_SLAB_BYTES;
+#else
+    u64 slab_bytes = job.slab_bytes;
+    HELD u8* slab = slabs + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM * slab_bytes;
+#endif
+    HELD Header* header = (HELD Header*)slab;
+    while (true) {
+        if (MEMBER == 0) {
+            Header fresh = {0, 0, 0, 0, 0, atomic_add_u32(tickets, 1), 0};
+            *header = fresh;
+        }
+        TEAM_BARRIER();
+        u32 ticket = header->ticket;
+        if (ticket >= job.worlds) break;
+        Plan plan = plans[ticket];
+        u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
+        World world = carve(slab, slab_bytes, colonies, deposits);
+        float place[2];
+
+        EACH(bucket, world.buckets) world.firsts[bucket] = NONE;
+        TEAM_BARRIER();
+        EACH(colony, colonies) {
+            place_of(job.seed, &plan, COLONIES, colony_places, colony, place);
+            world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
+            world.colonies[colony] = (Amount)(GIVEN_KINDS & 1 ? colony_carbon[colony] : plan.scatters[COLONIES].carbon);
+            world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]), cell_of(&plan, place[1])), colony);
+        }
+        TEAM_BARRIER();
+
+        // Links are counted, and then stored. Deposits take turns in sets, so each colony's come nearly in order.
+        u64 links = 0;
+        EACH(deposit, deposits) {
+            place_of(job.seed, &plan, DEPOSITS, deposit_places, deposit, place);
+            u32 sharers = link_deposit(&plan, &world, deposit, place, false);
+            world.sharers[deposit] = (Index)sharers, links += sharers;
+            world.deposits[deposit] = (Amount)(GIVEN_KINDS & 2 ? deposit_carbon[deposit] : plan.scatters[DEPOSITS].carbon);
+        }
+        atomic_add_u64(&header->links, links);
+        TEAM_BARRIER();
+        links = header->links;
+        bool fits = links <= world.room_for_links;
+        colonies = fits ? colonies : 0, deposits = fits ? deposits : 0;
+        EACH(colony, colonies) world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
+        TEAM_BARRIER();
+        for (u32 first = 0; first < deposits; first += TEAM) {
+            if (first + MEMBER < deposits) {
+                place_of(job.seed, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
+                link_deposit(&plan, &world, first + MEMBER, place, true);
+            }
+            TEAM_BARRIER();
+        }
+        EACH(colony, colonies) {
+            for (u32 start = world.starts[colony], next = start + 1; next < world.ends[colony]; next++) {
+                Index deposit = world.links[next];
+                u32 at = next;
+                for (; at > start && world.links[at - 1] > deposit; at--) world.links[at] = world.links[at - 1];
+                world.links[at] = deposit;
+            }
+        }
+
+        u64 steps = 0, released = 0;
+        bool has_ended = false;
+        while (steps < job.max_steps && !has_ended) {
+            steps++;
+            EACH(deposit, deposits) world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
+            TEAM_BARRIER();
+            Amount breathed = 0;
+            EACH(colony, colonies) {
+                if (world.colonies[colony] >= DORMANT) continue;
+                breathed += feed_colony(plan.rates, world.colonies + colony, world.links + world.starts[colony], world.links + world.ends[colony], world.shares, world.deposits);
+            }
+            if (breathed > 0) header->lively = steps;
+            released += breathed;
+            TEAM_BARRIER();
+            has_ended = header->lively != steps;
+        }
+
+        u64 biomass = 0;
+        u32 dormant = 0;
+        EACH(colony, colonies) biomass += world.colonies[colony] & ~DORMANT, dormant += world.colonies[colony] >= DORMANT;
+        if (released > 0) atomic_add_u64(&header->released, released);
+        if (biomass > 0) atomic_add_u64(&header->biomass, biomass);
+        if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
+        TEAM_BARRIER();
+        if (MEMBER == 0) {
+            End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended, fits};
+            ends[ticket] = end;
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and runs it to its
+//! end. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use truesum::driver::{Api, Arg, GROUP_SIZE, Gpu, Source, kernel_file};
+use truesum::workload::{MATH_H, RANDOM_H, Team};
+use truesum::{Cpu, Result};
+
+use crate::ensemble::Vary;
+use crate::layout::Scatter;
+use crate::links::{MOST_LINKS, reach, too_many_links};
+use crate::world::{NARROW_CARBON, Rates};
+use crate::{Ensemble, Outcome, Parameter, Stop};
+
+const WARP: usize = 32;
+/// A slab in a group's own memory: eight warps' fill what CUDA allows, and every OpenCL device has a group's.
+const WARP_SLAB_BYTES: usize = 5632;
+const GROUP_SLAB_BYTES: usize = 16384;
+/// Up to this many colonies, a warp is team enough.
+const WARP_COLONIES: u32 = 128;
+/// From this size, a world is worth the whole device.
+const LARGEST_SLAB_BYTES: usize = 4 << 20;
+/// The slabs in global memory take at most this much.
+const SLABS_BYTES: usize = 512 << 20;
+
+/// The host's side of `Plan` in `kernels/ensemble.cl`, which explains it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Plan {
+    number: u64,
+    scatters: [Scatter; 2],
+    rates: Rates,
+    radius: f32,
+    reach: f32,
+    inverse: f32,
+}
+
+/// The host's side of `End`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct End {
+    steps: u64,
+    released: u64,
+    biomass: u64,
+    dormant: u32,
+    links: u32,
+    has_ended: u32,
+    did_fit: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Variant {
+    pub is_wide: bool,
+    pub is_shared: bool,
+    pub is_warp: bool,
+}
+
+impl Variant {
+    pub fn source(self, is_given: [bool; 2]) -> Source {
+        let defines = vec![
+            ("IS_WIDE", self.is_wide.into()),
+            ("IS_SHARED", self.is_shared.into()),
+            ("TEAM", self.team() as i64),
+            ("SHARED_SLAB_BYTES", self.shared_bytes() as i64),
+            ("GIVEN_KINDS", i64::from(is_given[0]) + 2 * i64::from(is_given[1])),
+            ("PLAN_BYTES", size_of::<Plan>() as i64),
+        ];
+        Source {
+            entry: "ensemble",
+            files: vec![MATH_H, RANDOM_H, kernel_file!("rules.h"), kernel_file!("ensemble.cl")],
+            defines,
+        }
+    }
+
+    fn team(self) -> usize {
+        if self.is_warp { WARP } else { GROUP_SIZE }
+    }
+
+    fn shared_bytes(self) -> usize {
+        if self.is_warp { WARP_SLAB_BYTES } else { GROUP_SLAB_BYTES }
+    }
+
+    /// What `carve` in the kernel takes for a world with this many links.
+    fn bytes(self, plan: &Plan, links: usize) -> usize {
+        let (amount, index) = (if self.is_wide { 8 } else { 4 }, if self.is_shared { 2 } else { 4 });
+        let [colonies, deposits] = plan.scatters.map(|scatter| scatter.count as usize);
+        let grid = 12 * colonies + 4 * colonies.next_power_of_two().max(8);
+        64 + (amount * (colonies + deposits) + (amount * deposits).max(grid)).next_multiple_of(8)
+            + 8 * colonies
+            + index * (deposits + links)
+    }
+}
+
+/// A world, and what its outcome starts from.
+#[derive(Clone, Copy)]
+struct Planned {
+    plan: Plan,
+    initial_co2: u64,
+    is_wide: bool,
+    /// A guess, until a launch has counted them.
+    links: usize,
+}
+
+impl Planned {
+    fn new(ensemble: &Ensemble, number: u64, vary: Vary<'_>) -> Result<Planned> {
+        let parameters = ensemble.parameters_of(number, vary);
+        let ((scatters, carbon), radius) =
+            (ensemble.scatters(&parameters)?, parameters[Parameter::Radius] as f32);
+        let width = scatters[0].width.max(scatters[1].width);
+        let inverse = 1.0 / reach(radius).max(width / (1 << 20) as f32);
+        // As if places were uniform and there were no edges.
+        let share = (std::f32::consts::PI * (radius / width) * (radius / width)).min(1.0);
+        Ok(Planned {
+            plan: Plan {
+                number,
+                scatters,
+                rates: Rates::of(&parameters),
+                radius,
+                reach: reach(radius),
+                inverse,
+            },
+            initial_co2: parameters[Parameter::InitialCo2] as u64,
+            is_wide: carbon[0] + carbon[1] >= NARROW_CARBON,
+            links: (share * scatters[0].count as f32 * scatters[1].count as f32) as usize,
+        })
+    }
+
+    /// The variant for it, and its slab in global memory: a power of two, or zero for none.
+    fn place(&self, gpu: &Gpu) -> (Variant, usize) {
+        let is_warp = gpu.info().api == Api::Cuda && self.plan.scatters[0].count <= WARP_COLONIES;
+        let shared = Variant { is_wide: self.is_wide, is_shared: true, is_warp };
+        let global = Variant { is_shared: false, ..shared };
+        if shared.bytes(&self.plan, self.links) <= shared.shared_bytes() {
+            (shared, 0)
+        } else {
+            (global, global.bytes(&self.plan, self.links).next_power_of_two())
+        }
+    }
+}
+
+/// `waiting` is called now and then, and may stop the work.
+pub fn outcomes(
+    gpu: &Gpu,
+    ensemble: &Ensemble,
+    worlds: Range<u64>,
+    vary: Vary<'_>,
+    waiting: &mut dyn FnMut() -> Result<()>,
+) -> Result<Vec<Outcome>> {
+    const TASK: u64 = 2048;
+    let team = Team::for_work(&Cpu::new(), 64 * (worlds.end - worlds.start) as usize)?;
+    let tasks =
+        worlds.clone().step_by(TASK as usize).map(|first| first..worlds.end.min(first.saturating_add(TASK)));
+    let planned = team.map(tasks, |numbers| {
+        numbers.map(|number| Planned::new(ensemble, number, vary)).collect::<Result<Vec<_>>>()
+    });
+    let mut open = planned.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    let mut outcomes =
+        vec![
+            Outcome { links: 0, steps: 0, stop: Stop::MaxSteps, co2: 0, biomass: 0, dormant: 0 };
+            open.len()
+        ];
+    while !open.is_empty() {
+        let (mut launches, batch) = (BTreeMap::<_, Vec<_>>::new(), std::mem::take(&mut open));
+        batch.iter().for_each(|world| launches.entry(world.place(gpu)).or_default().push(world));
+        for ((variant, slab_bytes), worlds_here) in launches {
+            let mut record =
+                |world: &Planned, outcome| outcomes[(world.plan.number - worlds.start) as usize] = outcome;
+            if slab_bytes > LARGEST_SLAB_BYTES {
+                for world in worlds_here {
+                    let mut goes_on = |_, _| waiting().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+                    let made = ensemble.varied_world(world.plan.number, vary, &Cpu::new())?;
+                    record(
+                        world,
+                        made.follow(ensemble.max_steps, &gpu.clone().into(), &mut drop, &mut goes_on)?.0,
+                    );
+                }
+                continue;
+            }
+            let plans: Vec<_> = worlds_here.iter().map(|world| world.plan).collect();
+            for (world, end) in
+                worlds_here.into_iter().zip(launch(gpu, ensemble, variant, slab_bytes, &plans)?)
+            {
+                let (links, stop) =
+                    (end.links as usize, if end.has_ended != 0 { Stop::NoCo2 } else { Stop::MaxSteps });
+                if links > MOST_LINKS {
+                    return too_many_links();
+                } else if end.did_fit == 0 {
+                    assert!(links > world.links, "the kernel and the host agree on a slab's size");
+                    open.push(Planned { links, ..*world });
+                }
+                record(
+                    world,
+                    Outcome {
+                        links: links as u64,
+                        steps: end.steps,
+                        stop,
+                        co2: world.initial_co2 + end.released,
+                        biomass: end.biomass,
+                        dormant: end.dormant.into(),
+                    },
+                );
+            }
+            waiting()?;
+        }
+    }
+    Ok(outcomes)
+}
+
+fn launch(
+    gpu: &Gpu,
+    ensemble: &Ensemble,
+    variant: Variant,
+    slab_bytes: usize,
+    plans: &[Plan],
+) -> Result<Vec<End>> {
+    let (kernel, teams) = (
+        gpu.kernel(&variant.source(ensemble.given().map(|agents| agents.is_some())))?,
+        GROUP_SIZE / variant.team(),
+    );
+    let room = SLABS_BYTES.min(gpu.limits().buffer_bytes as usize) / (slab_bytes * teams).max(1);
+    let groups =
+        plans.len().div_ceil(teams).min(8 * gpu.info().compute_units).min(room).clamp(1, gpu.limits().groups);
+    let mut ends = vec![End::zeroed(); plans.len()];
+    let mut buffers = vec![
+        gpu.allocate(size_of_val(&ends[..]))?,
+        gpu.upload(cast_slice(plans))?,
+        gpu.upload(&[0; 4])?,
+        gpu.allocate(groups * teams * slab_bytes)?,
+    ];
+    for agents in ensemble.given() {
+        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.places)))?);
+        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.carbon)))?);
+    }
+    let job = [ensemble.seed, ensemble.max_steps.unwrap_or(u64::MAX), plans.len() as u64, slab_bytes as u64];
+    let args: Vec<_> =
+        [Arg::Value(cast_slice(&job))].into_iter().chain(buffers.iter().map(Arg::Buffer)).collect();
+    // SAFETY: these are the kernel's parameters. Each team has a slab that holds its worlds' agents, and checks
+    // that their links fit before it stores any.
+    unsafe { kernel.launch(groups, &args) }?;
+    buffers[0].read(0, cast_slice_mut(&mut ends))?;
+    Ok(ends)
+}

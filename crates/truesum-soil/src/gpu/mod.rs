@@ -1,0 +1,19 @@
+//! The model on CUDA and OpenCL: many worlds in one launch, or one world over the whole device.
+
+mod many;
+mod single;
+
+pub use many::outcomes;
+pub use single::Stepped;
+use truesum::driver::Source;
+
+/// Variants that between them use every kernel, for checking that they compile.
+pub fn kernel_sources() -> Vec<Source> {
+    let variants = [(false, true, true), (true, false, false)]
+        .map(|(is_wide, is_shared, is_warp)| many::Variant { is_wide, is_shared, is_warp });
+    variants
+        .iter()
+        .map(|variant| variant.source([variant.is_wide; 2]))
+        .chain([single::source("feed")])
+        .collect()
+}

@@ -1,0 +1,195 @@
+//! Settings of the parameters, on a grid or a Latin hypercube, each with some replicates.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use truesum::{Error, Result, refuse};
+use truesum_math::random::{philox, uniform};
+
+use crate::{Ensemble, Parameter, Parameters};
+
+const MOST_SETTINGS: u64 = 1 << 22;
+const MOST_WORLDS: u64 = 1 << 53;
+/// Philox's counter is the sample, the parameter, zero and this. Layouts use the numbers below it.
+const HYPERCUBE_STREAM: u32 = 4;
+
+/// What one parameter takes.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Span {
+    /// These values, on a grid.
+    Values(Vec<f64>),
+    /// Anything between two ends, in a Latin hypercube.
+    Between(f64, f64),
+}
+
+/// The worlds of a sweep are numbered by setting, and then by replicate.
+#[derive(Debug, Clone)]
+pub struct Sweep {
+    /// Each varied parameter's values, and after how many settings it takes the next.
+    axes: Vec<(Parameter, Vec<f64>, u64)>,
+    settings: u64,
+    replicates: u64,
+}
+
+/// To twelve digits, so that a tenth of 3 is written as 0.3.
+fn tidy(value: f64) -> f64 {
+    if value.fract() == 0.0 { value } else { format!("{value:.11e}").parse().unwrap_or(value) }
+}
+
+impl Sweep {
+    /// Every combination of the parameters with [`Span::Values`], the last changing fastest; and for each of
+    /// those, the same `samples` points of a Latin hypercube over the ones with [`Span::Between`]. Every setting
+    /// is checked against `ensemble`, whose seed fixes the hypercube.
+    pub fn new(
+        ensemble: &Ensemble,
+        spans: &[(Parameter, Span)],
+        samples: Option<u64>,
+        replicates: u64,
+    ) -> Result<Sweep> {
+        let lens = spans
+            .iter()
+            .map(|(_, span)| if let Span::Values(values) = span { values.len() as u64 } else { 1 });
+        let settings = lens.chain(samples).fold(1, u64::saturating_mul);
+        if let Some(at) =
+            (0..spans.len()).find(|&at| spans[..at].iter().any(|(other, _)| *other == spans[at].0))
+        {
+            refuse!(Invalid, "{} is varied twice", spans[at].0);
+        } else if spans.iter().any(|(_, span)| matches!(span, Span::Between(..))) != samples.is_some() {
+            refuse!(
+                Invalid,
+                "a range such as 10:50 goes with a number of samples, for a Latin hypercube; a grid is 10:50:9 or 10,20,50"
+            );
+        } else if !(1..=MOST_SETTINGS).contains(&settings)
+            || !(1..=MOST_WORLDS).contains(&settings.saturating_mul(replicates))
+        {
+            refuse!(
+                Invalid,
+                "a sweep has from 1 to 2^22 settings and 2^53 worlds, not {settings} settings of {replicates} replicates"
+            );
+        }
+        let (mut axes, mut period) = (Vec::new(), settings);
+        for (parameter, span) in spans {
+            ensemble.check_matters(*parameter)?;
+            axes.push(match *span {
+                Span::Values(ref values) => {
+                    period /= values.len() as u64;
+                    (*parameter, values.clone(), period)
+                }
+                Span::Between(from, to) => {
+                    [from, to].iter().try_for_each(|&end| parameter.check(end))?;
+                    (
+                        *parameter,
+                        strata(
+                            ensemble.seed,
+                            *parameter,
+                            [from.min(to), from.max(to)],
+                            samples.unwrap_or(1) as u32,
+                        ),
+                        1,
+                    )
+                }
+            });
+        }
+        let sweep = Sweep { axes, settings, replicates };
+        (0..settings).try_for_each(|setting| {
+            ensemble
+                .scatters(
+                    &ensemble.parameters_of(setting * replicates, &|world, parameters| {
+                        sweep.vary(world, parameters)
+                    }),
+                )
+                .map(drop)
+        })?;
+        Ok(sweep)
+    }
+
+    /// The worlds of each setting.
+    pub fn replicates(&self) -> u64 {
+        self.replicates
+    }
+
+    /// The parameters that it varies.
+    pub fn varied(&self) -> Vec<Parameter> {
+        self.axes.iter().map(|(parameter, ..)| *parameter).collect()
+    }
+
+    /// The worlds of shard `index` of `count`, from 1. The shards follow each other, and together are the whole.
+    pub fn shard(&self, index: u64, count: u64) -> Result<Range<u64>> {
+        if !(1..=count).contains(&index) {
+            refuse!(Invalid, "shards are numbered from 1 to {count}, so there is no {index}");
+        }
+        let end = |index: u64| {
+            (u128::from(self.settings * self.replicates) * u128::from(index) / u128::from(count)) as u64
+        };
+        Ok(end(index - 1)..end(index))
+    }
+
+    /// Sets the varied parameters for a world, as [`Ensemble::stream`] wants.
+    pub fn vary(&self, world: u64, parameters: &mut Parameters) {
+        for (parameter, values, period) in &self.axes {
+            parameters[*parameter] =
+                values[(world / self.replicates / period % values.len() as u64) as usize];
+        }
+    }
+}
+
+/// One value from each of `samples` equal parts of a range, in a random order.
+fn strata(seed: u64, parameter: Parameter, [from, to]: [f64; 2], samples: u32) -> Vec<f64> {
+    let mut draws: Vec<_> = (0..samples)
+        .map(|stratum| (philox(seed, [stratum, parameter as u32, 0, HYPERCUBE_STREAM]), stratum))
+        .collect();
+    draws.sort_unstable();
+    let value = |(words, stratum): ([u32; 4], u32)| {
+        let share = (f64::from(stratum) + f64::from(uniform(words[3]))) / f64::from(samples);
+        if parameter.is_whole() {
+            (from + share * (to + 1.0 - from)).floor()
+        } else {
+            tidy(from + share * (to - from))
+        }
+        .clamp(from, to)
+    };
+    draws.into_iter().map(value).collect()
+}
+
+impl Ensemble {
+    /// Refuses a parameter that describes random agents of a kind that is given.
+    pub fn check_matters(&self, parameter: Parameter) -> Result<()> {
+        use Parameter::*;
+        let is_unused = match parameter {
+            Colonies | ColonyCarbon | ColonyClusters | ColonySpread => self.colonies.is_some(),
+            Deposits | DepositCarbon | DepositClusters | DepositSpread => self.deposits.is_some(),
+            _ => false,
+        };
+        if is_unused {
+            refuse!(Invalid, "{parameter} describes agents that are placed at random, and these are given");
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for Span {
+    type Err = Error;
+
+    /// Takes `10,20,50`; `10:50:9` for nine evenly spaced values; or `10:50` for a range.
+    fn from_str(text: &str) -> Result<Span> {
+        let number =
+            |word: &str| word.trim().parse().map_err(|_| Error::Invalid(format!("{word:?} is not a number")));
+        let numbers = text
+            .split(if text.contains(':') { ':' } else { ',' })
+            .map(number)
+            .collect::<Result<Vec<f64>>>()?;
+        match numbers[..] {
+            _ if !text.contains(':') => Ok(Span::Values(numbers)),
+            [from, to] => Ok(Span::Between(from, to)),
+            [from, to, count] if count.fract() == 0.0 && (2.0..=MOST_SETTINGS as f64).contains(&count) => {
+                Ok(Span::Values(
+                    (0..count as u32)
+                        .map(|at| tidy(from + (to - from) * f64::from(at) / (count - 1.0)))
+                        .collect(),
+                ))
+            }
+            _ => refuse!(Invalid, "{text:?} is not FROM:TO:COUNT, with a count from 2 to 2^22"),
+        }
+    }
+}

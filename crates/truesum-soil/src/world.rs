@@ -1,0 +1,251 @@
+//! One world, and a run of it that is followed step by step.
+
+use std::fmt;
+
+use bytemuck::{Pod, Zeroable};
+use truesum::driver::Api;
+use truesum::workload::{self, with_default_float_mode};
+use truesum::{Cpu, Device, Progress, Result, refuse};
+
+use crate::links::Links;
+use crate::parameters::{MOST_AGENTS, MOST_CARBON};
+use crate::{Parameter, Parameters, cpu, gpu};
+
+/// Below this much carbon in all, 32 bits hold every amount and every sum of two.
+pub const NARROW_CARBON: u64 = 1 << 30;
+
+/// Colonies or deposits. Their order matters: a colony empties its deposits in order.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Agents {
+    pub(crate) places: Vec<[f32; 2]>,
+    pub(crate) carbon: Vec<u64>,
+    pub(crate) total: u64,
+    /// The greatest coordinate.
+    pub(crate) extent: f32,
+}
+
+impl Agents {
+    /// Adds one. Its place is rounded to f32. No number may be negative, and its carbon must be whole.
+    pub fn push(&mut self, x: f64, y: f64, carbon: f64) -> Result<()> {
+        if let Some((name, value)) =
+            [("x", x), ("y", y)].into_iter().find(|(_, value)| !(0.0..=f32::MAX.into()).contains(value))
+        {
+            refuse!(Invalid, "{name} must be finite and not negative, not {value}");
+        } else if !(carbon >= 0.0 && carbon.fract() == 0.0) {
+            refuse!(Invalid, "carbon must be a whole number and not negative, not {carbon}");
+        } else if carbon > (MOST_CARBON - self.total) as f64 {
+            refuse!(Invalid, "carbon of {carbon} takes the total past the limit of 2^53");
+        } else if self.len() == MOST_AGENTS {
+            refuse!(Invalid, "a world has at most 2^26 colonies, and as many deposits");
+        }
+        self.places.push([x as f32, y as f32]);
+        self.carbon.push(carbon as u64);
+        (self.total, self.extent) = (self.total + carbon as u64, self.extent.max(x.max(y) as f32));
+        Ok(())
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.carbon.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.carbon.is_empty()
+    }
+
+    /// The x and y of each.
+    pub fn places(&self) -> &[[f32; 2]] {
+        &self.places
+    }
+
+    /// The carbon of each.
+    pub fn carbon(&self) -> &[u64] {
+        &self.carbon
+    }
+}
+
+/// The rates, as steps use them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Rates {
+    pub respiration: f32,
+    pub growth: f32,
+    pub decomposition: f32,
+}
+
+impl Rates {
+    pub fn of(parameters: &Parameters) -> Rates {
+        let [respiration, growth, decomposition] =
+            [Parameter::RespirationRate, Parameter::GrowthRate, Parameter::DecompositionRate]
+                .map(|rate| parameters[rate] as f32);
+        Rates { respiration, growth, decomposition }
+    }
+}
+
+/// Colonies, deposits, and the rules that they follow.
+#[derive(Debug, Clone, PartialEq)]
+pub struct World {
+    /// The microbes.
+    pub colonies: Agents,
+    /// The organic matter.
+    pub deposits: Agents,
+    /// Only the radius, the rates and the initial CO2 matter here.
+    pub parameters: Parameters,
+}
+
+/// Why a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// A step released no CO2.
+    NoCo2,
+    /// It reached the most steps that it was allowed.
+    MaxSteps,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The pairs of a colony and a deposit within its reach.
+    pub links: u64,
+    /// The steps that were run, with the last, which may have released nothing.
+    pub steps: u64,
+    /// Why there were no more.
+    pub stop: Stop,
+    /// All the CO2, with what there was at the start.
+    pub co2: u64,
+    /// The carbon in colonies.
+    pub biomass: u64,
+    /// The colonies that are dormant.
+    pub dormant: u64,
+}
+
+/// A world's totals after a step.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// All the CO2 so far.
+    pub co2: u64,
+    /// The carbon in colonies.
+    pub biomass: u64,
+    /// The colonies that are dormant.
+    pub dormant: u64,
+}
+
+/// A whole run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The totals after each step.
+    pub history: Vec<Step>,
+    /// Each colony's carbon at the end.
+    pub colony_carbon: Vec<u64>,
+    /// Whether each colony is then dormant.
+    pub colony_dormant: Vec<bool>,
+    /// Each deposit's carbon at the end.
+    pub deposit_carbon: Vec<u64>,
+}
+
+/// What one step did: the CO2 that it released, the carbon that colonies gained, and how many fell dormant.
+pub type Change = [u64; 3];
+
+/// A world on its way.
+pub trait Stepper {
+    /// Takes some steps, at least one and at most `most`, and stops after any that releases nothing.
+    fn advance(&mut self, most: u64, record: &mut dyn FnMut(Change)) -> Result<()>;
+
+    /// The colonies' carbon, whether each is dormant, and the deposits' carbon.
+    fn agents(&self) -> Result<(Vec<u64>, Vec<bool>, Vec<u64>)>;
+}
+
+/// The carbon of the colonies and deposits, if the world may hold it.
+pub fn check_carbon(parameters: &Parameters, colonies: u128, deposits: u128) -> Result<u64> {
+    let total = colonies + deposits + parameters[Parameter::InitialCo2] as u128;
+    if total > MOST_CARBON.into() {
+        refuse!(Invalid, "the world's carbon, {total} in all, is past the limit of 2^53");
+    }
+    Ok((colonies + deposits) as u64)
+}
+
+pub fn check_device(device: &Device) -> Result<()> {
+    if device.gpu().is_some_and(|gpu| gpu.info().api == Api::WebGpu) {
+        refuse!(
+            Unsupported,
+            "the soil model needs f32 products rounded to nearest, which {device} does not promise; use cpu, cuda or opencl"
+        );
+    }
+    Ok(())
+}
+
+impl World {
+    /// Runs it until a step releases no CO2, or for `max_steps`. By default that is on the CPU, which skips
+    /// dormant colonies. Progress is counted in dormant colonies.
+    pub fn run(
+        &self,
+        max_steps: Option<u64>,
+        device: Option<&Device>,
+        progress: &mut dyn Progress,
+    ) -> Result<Run> {
+        let mut history = Vec::new();
+        let (outcome, stepper) =
+            self.follow(max_steps, device.unwrap_or(&Device::CPU), &mut |step| history.push(step), progress)?;
+        let (colony_carbon, colony_dormant, deposit_carbon) = stepper.agents()?;
+        Ok(Run { outcome, history, colony_carbon, colony_dormant, deposit_carbon })
+    }
+
+    pub(crate) fn follow(
+        &self,
+        max_steps: Option<u64>,
+        device: &Device,
+        record: &mut dyn FnMut(Step),
+        progress: &mut dyn Progress,
+    ) -> Result<(Outcome, Box<dyn Stepper>)> {
+        check_device(device)?;
+        self.parameters.check()?;
+        let carbon = check_carbon(&self.parameters, self.colonies.total.into(), self.deposits.total.into())?;
+        let level = workload::level(&if let Device::Cpu(cpu) = device { *cpu } else { Cpu::new() })?;
+        let links = with_default_float_mode(|| {
+            Links::find(&self.colonies, &self.deposits, self.parameters[Parameter::Radius] as f32)
+        })?;
+        let (co2, biomass) = (self.parameters[Parameter::InitialCo2] as u64, self.colonies.total);
+        let mut outcome = Outcome {
+            links: links.deposits.len() as u64,
+            steps: 0,
+            stop: Stop::MaxSteps,
+            co2,
+            biomass,
+            dormant: 0,
+        };
+        let mut stepper: Box<dyn Stepper> = match device.gpu() {
+            Some(gpu) => Box::new(gpu::Stepped::new(gpu, self, &links)?),
+            None if carbon < NARROW_CARBON => Box::new(cpu::State::<i32>::new(level, self, links)),
+            None => Box::new(cpu::State::<i64>::new(level, self, links)),
+        };
+        let max_steps = max_steps.unwrap_or(u64::MAX);
+        while outcome.steps < max_steps && outcome.stop == Stop::MaxSteps {
+            stepper.advance(max_steps - outcome.steps, &mut |[released, gained, fallen]| {
+                outcome = Outcome {
+                    steps: outcome.steps + 1,
+                    co2: outcome.co2 + released,
+                    biomass: outcome.biomass + gained,
+                    dormant: outcome.dormant + fallen,
+                    ..outcome
+                };
+                outcome.stop = if released == 0 { Stop::NoCo2 } else { Stop::MaxSteps };
+                record(Step { co2: outcome.co2, biomass: outcome.biomass, dormant: outcome.dormant });
+            })?;
+            progress.report(outcome.dormant, self.colonies.len() as u64)?;
+        }
+        Ok((outcome, stepper))
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Stop::NoCo2 { "no_co2" } else { "max_steps" })
+    }
+}

@@ -1,0 +1,180 @@
+"""Energy models of patterns on a grid. A seed fixes every result on the CPU, CUDA and OpenCL.
+
+>>> from truesum.lattice import Model
+>>> model = Model((5, 5), mirrors=["left_right", "top_bottom"], count_target=12, count_weight=0.2)
+>>> solved = model.solve(boards=100)
+>>> solved.boards.shape, bool(solved.valid.all())
+((100, 5, 5), True)
+"""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import adopt
+from ._options import device_name, whole
+
+__all__ = ["Energy", "History", "Model", "Relaxed", "Solved"]
+
+
+@dataclass(frozen=True)
+class Energy:
+    """Each term's total, and the ``sum`` of the cells: floats for one board, and arrays for several."""
+
+    sum: Any
+    symmetry: Any
+    count: Any
+    center: Any
+    binarize: Any
+    coupling: Any
+    field: Any
+    total: Any
+
+
+@dataclass(frozen=True)
+class History:
+    """The boards' mean ``energy`` after each of some ``steps`` or sweeps."""
+
+    steps: NDArray[np.int64]
+    energy: Energy
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    """float32 ``boards`` of the start's kind and shape, and their ``energy``."""
+
+    boards: Any
+    energy: Energy
+    history: History
+
+
+@dataclass(frozen=True)
+class Solved:
+    """uint8 ``boards``, and whether each is ``valid``. ``unmet`` says why, if none can be."""
+
+    boards: NDArray[np.uint8]
+    valid: NDArray[np.bool_]
+    unmet: str | None
+    history: History
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An energy for boards of one shape, whose cells are from 0 to 1.
+
+    ``mirrors`` are among ``"left_right"``, ``"top_bottom"`` and ``"transpose"``. ``field`` has a weight for
+    each cell, and ``pins`` a value to hold it at, or NaN to leave it free. docs/lattice.md has the terms.
+    """
+
+    shape: Sequence[int]
+    _: KW_ONLY
+    mirrors: Sequence[str] = ()
+    symmetry_weight: float = 1
+    count_target: float = 0
+    count_weight: float = 0
+    center_target: float = 1
+    center_weight: float = 0
+    binarize_weight: float = 0
+    coupling: float = 0
+    periodic: bool = False
+    field: Any = dataclasses.field(default=None, repr=False)
+    pins: Any = dataclasses.field(default=None, repr=False)
+    _model: _native.Lattice = dataclasses.field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if np.shape(self.shape) != (2,):
+            raise ValueError(f"shape is (rows, columns), not {self.shape!r}")
+        shape = [whole("a side", side, 64) for side in self.shape]
+        mirrors = [self.mirrors] if isinstance(self.mirrors, str) else list(self.mirrors)
+        numbers = [self.symmetry_weight, self.count_target, self.count_weight, self.center_target]
+        numbers += [self.center_weight, self.binarize_weight, self.coupling]
+        # Copies, so that a pickle of the model is still this model if the caller's arrays change.
+        field, pins = (grid if grid is None else _host_copy(grid) for grid in (self.field, self.pins))
+        model = _native.Lattice(shape, mirrors, numbers, bool(self.periodic), field, pins)
+        self.__dict__.update(shape=tuple(shape), mirrors=tuple(mirrors), field=field, pins=pins, _model=model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+    def energy(self, board: Any, device: Any = None) -> Energy:
+        """The energy of a board or a batch, term by term. Each total is exact, rounded once to float64."""
+        return _energy(*self._model.energy(adopt(board)[0], device_name(device)))
+
+    def gradient(self, board: Any, device: Any = None) -> Any:
+        """The energy's derivative by each cell, pinned or not: float32, as the same kind of array."""
+        boards, restore = adopt(board)
+        gradient = self._model.gradient(boards, device_name(device), restore is not None)
+        return gradient if restore is None else restore(gradient)
+
+    def relax(
+        self,
+        board: Any = None,
+        *,
+        steps: int = 1000,
+        method: str = "descent",
+        step_size: float | None = None,
+        temperature: float = 0,
+        boards: int | None = None,
+        seed: int = 0,
+        records: int = 0,
+        device: Any = None,
+    ) -> Relaxed:
+        """Projected ``"descent"`` or ``"adam"``, with Langevin noise at a ``temperature``.
+
+        It starts from a ``board`` or a batch, or else from one uniform random board or from ``boards`` of
+        them. The history has ``records`` entries, evenly spread.
+        """
+        seed = whole("seed", seed, 64)
+        if board is None:
+            board = self._model.random_boards(1 if boards is None else whole("boards", boards), seed)
+            board = board[0] if boards is None else board
+        elif boards is not None:
+            raise ValueError("boards is how many random starts to make, and a start was given")
+        start, restore = adopt(board)
+        settings = (whole("steps", steps), method, step_size, temperature, seed, whole("records", records))
+        end, energies, history = self._model.relax(start, settings, device_name(device), restore is not None)
+        energy = _energy(energies, len(end.shape) == 3)
+        return Relaxed(end if restore is None else restore(end), energy, _history(history))
+
+    def solve(self, boards: int = 1, seed: int = 0, device: Any = None, *, sweeps: int = 1000, records: int = 0) -> Solved:
+        """Anneals to binary boards that keep their pins, and the mirrors, count and center of positive weight.
+
+        If no board can, it warns, and the boards come as near as they can.
+        """
+        counts = whole("boards", boards), whole("sweeps", sweeps), whole("seed", seed, 64), whole("records", records)
+        found, valid, unmet, history = self._model.solve((*counts, device_name(device)))
+        if unmet is not None:
+            warnings.warn(unmet, RuntimeWarning, stacklevel=2)
+        return Solved(found, np.array(valid), unmet, _history(history))
+
+    def sample(self, temperature: float, sweeps: int = 1000, chains: int = 1, seed: int = 0, device: Any = None) -> NDArray[np.uint8]:
+        """Each chain's last board, from the distribution ``exp(-energy / temperature)`` over binary boards."""
+        counts = whole("chains", chains), whole("sweeps", sweeps), whole("seed", seed, 64), 0
+        boards: NDArray[np.uint8] = self._model.sample(temperature, (*counts, device_name(device)))
+        return boards
+
+
+def _host_copy(grid: Any) -> Any:
+    if isinstance(grid, list | tuple):
+        return np.array(grid, np.float32)
+    # The product of one element is that element.
+    return _native.reduce("prod", adopt(grid)[0], (), False, False, None, dtype="f32")
+
+
+def _energy(rows: Any, is_batch: bool) -> Energy:
+    return Energy(*(rows.reshape(-1, 8).T if is_batch else rows.tolist()))
+
+
+def _history(rows: Any) -> History:
+    steps, *terms = rows.reshape(-1, 9).T
+    return History(steps.astype(np.int64), Energy(*terms))
