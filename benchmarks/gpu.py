@@ -1,7 +1,7 @@
 """truesum beside CUB, PyTorch, CuPy and JAX, on 2^28 normal elements that are already on the GPU.
 
-Usage: python benchmarks/gpu.py [flat] [sum] [var] [mean-f16] [mean-bf16]
-`flat` needs nvcc and the `truesum` command on the path.
+Usage: python benchmarks/gpu.py [flat] [webgpu] [sum] [var] [mean-f16] [mean-bf16]
+`flat` needs nvcc, and it and `webgpu` need the `truesum` command on the path.
 
 The peers queue ten calls and wait once. truesum waits for each result, as it always does.
 """
@@ -57,12 +57,15 @@ def over_shapes(op: str, dtype: Any) -> None:
     table.close()
 
 
+def printed(*command: str) -> Any:
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def flat() -> None:
     """Native programs on both sides, each timed from the call until its result is ready."""
 
     def rates(*command: str) -> dict[tuple[str, str], float]:
-        rows = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        return {(row["dtype"], row["data"]): row["GB/s"] for row in rows}
+        return {(row["dtype"], row["data"]): row["GB/s"] for row in printed(*command)}
 
     with tempfile.TemporaryDirectory() as folder:
         source, program = str(Path(__file__).with_name("cub_sum.cu")), f"{folder}/cub_sum"
@@ -76,11 +79,28 @@ def flat() -> None:
         print(f"| {' '.join(key)} | {against_cub} | {opencl[key]:.0f} | {opencl[key] / ours:.2f} |")
 
 
+def webgpu() -> None:
+    print("\n### WebGPU beside a plain WGSL sum, 1 GiB\n")
+    print("| GB/s | truesum | plain | ratio |\n|---|---:|---:|---:|")
+    works = [
+        "--dtype f32 --data normal --shapes",
+        "--dtype f32 --data normal --op max",
+        "--dtype f32 --data wide",
+    ]
+    for work in [*works, "--dtype f16,f64 --data normal", "--dtype f32,f64 --data normal --op var"]:
+        for row in printed("truesum", "bench", "--json", "--device", "webgpu", *work.split()):
+            label = (
+                f"{row['data']} {row['dtype']} `{row['op']}`, {tuple(row['shape'])} over {tuple(row['axes'])}"
+            )
+            print(f"| {label} | {row['GB/s']:.0f} | {row['plain GB/s']:.0f} | {row['ratio']:.2f} |")
+
+
 def main() -> None:
     versions = f"PyTorch {torch.__version__}, CuPy {cupy.__version__}, JAX {jax.__version__}"
     print(f"{torch.cuda.get_device_name()}; {versions}")
-    for name in sys.argv[1:] or ["flat", *WORK]:
-        flat() if name == "flat" else over_shapes(*WORK[name])
+    native = {"flat": flat, "webgpu": webgpu}
+    for name in sys.argv[1:] or [*native, *WORK]:
+        native[name]() if name in native else over_shapes(*WORK[name])
 
 
 if __name__ == "__main__":

@@ -20,21 +20,26 @@ COUNT_WEIGHT, BINARIZE = 0.2, 0.01
 
 def classic(side: int, count: int) -> Model:
     mirrors = ["left_right", "top_bottom"]
-    return Model((side, side), mirrors=mirrors, count_target=count, count_weight=COUNT_WEIGHT, binarize_weight=BINARIZE)
+    return Model(
+        (side, side), mirrors=mirrors, count_target=count, count_weight=COUNT_WEIGHT, binarize_weight=BINARIZE
+    )
 
 
 def solve() -> None:
     valid, distinct = {}, {}
     for side in range(5, 65):
         solved = classic(side, side * side // 8 * 4).solve(boards=100, device="cpu")
-        valid[side], distinct[side] = int(solved.valid.sum()), len({board.tobytes() for board in solved.boards})
+        valid[side], distinct[side] = (
+            int(solved.valid.sum()),
+            len({board.tobytes() for board in solved.boards}),
+        )
     repeats = {side: count for side, count in distinct.items() if count < 100}
-    print(f"solve, 100 boards at each side from 5 to 64: at least {min(valid.values())} valid; all differ but at {repeats}")
+    print(f"solve, 100 boards at each side: at least {min(valid.values())} valid; all differ but {repeats}")
 
 
 def progress() -> None:
     start, end = classic(2048, 2048**2 // 2).relax(records=2).history.energy.total
-    print(f"relax, 2048 x 2048, 1,000 steps: the energy falls from {start:.0f} to {end:.0f}, or {end / start:.2%}")
+    print(f"relax, 2048 x 2048: the energy falls from {start:.0f} to {end:.0f}, or {end / start:.2%}")
 
 
 def in_jax(steps: int, x: Any) -> Any:
@@ -62,12 +67,15 @@ def relax(place: str, steps: int) -> None:
     for count, side in ((4096, 16), (1, 2048)):
         start = np.random.default_rng(0).random((count, side, side), np.float32)
         x, model = jax.device_put(start, jax.devices(place)[0]), classic(side, side * side // 2)
-        ours, theirs = partial(model.relax, x, steps=steps, device=place), partial(jax.jit(partial(in_jax, steps)), x)
+        ours, theirs = (
+            partial(model.relax, x, steps=steps, device=place),
+            partial(jax.jit(partial(in_jax, steps)), x),
+        )
         difference = abs(ours().boards - theirs()).mean()
         times = in_turns({"ours": ours, "theirs": lambda call=theirs: call().block_until_ready()}, 3)  # type: ignore[misc]
         rates = f"truesum {steps / times['ours']:.0f} steps/s, JAX {steps / times['theirs']:.0f}"
-        print(f"relax, {count} of {side} x {side}, {place}: {rates}, ratio {times['theirs'] / times['ours']:.2f}", end="")
-        print(f" (cells differ by {difference:.0e} on average)")
+        ratio = f"ratio {times['theirs'] / times['ours']:.2f}, mean difference {difference:.0e}"
+        print(f"relax, {count} of {side} x {side}, {place}: {rates}, {ratio}")
 
 
 def sample() -> None:
@@ -77,18 +85,32 @@ def sample() -> None:
 
     side, sweeps, temperature = 64, 2000, 2.5
     cells = np.arange(side * side).reshape(side, side)
-    bonds = {(int(a), int(b)): -1 for axis in (0, 1) for a, b in zip(cells.flat, np.roll(cells, 1, axis).flat, strict=True)}
-    spins, model = dimod.BinaryQuadraticModel.from_ising({}, bonds), Model((side, side), coupling=2, periodic=True)
+    bonds = {
+        (int(a), int(b)): -1
+        for axis in (0, 1)
+        for a, b in zip(cells.flat, np.roll(cells, 1, axis).flat, strict=True)
+    }
+    spins, model = (
+        dimod.BinaryQuadraticModel.from_ising({}, bonds),
+        Model((side, side), coupling=2, periodic=True),
+    )
     truesum.set_threads(1)
     for chains in (1, 16):
         schedule = {"beta_schedule_type": "custom", "beta_schedule": [1 / temperature] * sweeps}
         theirs = partial(SimulatedAnnealingSampler().sample, spins, num_reads=chains, **schedule)
-        times = in_turns({"ours": partial(model.sample, temperature, sweeps, chains, device="cpu"), "theirs": theirs}, 3)
+        times = in_turns(
+            {"ours": partial(model.sample, temperature, sweeps, chains, device="cpu"), "theirs": theirs}, 3
+        )
         ours, dwave = (chains * sweeps / time for time in times.values())
-        print(f"sample, {chains} chains: truesum {ours:.0f} sweeps/s, dwave-samplers {dwave:.0f}, ratio {ours / dwave:.1f}")
+        print(f"{chains} chains: truesum {ours:.0f} sweeps/s, dwave {dwave:.0f}, ratio {ours / dwave:.1f}")
 
 
 if __name__ == "__main__":
-    JOBS: dict[str, Any] = {"solve": solve, "progress": progress, "relax-cpu": partial(relax, "cpu", 300), "sample": sample}
+    JOBS: dict[str, Any] = {
+        "solve": solve,
+        "progress": progress,
+        "relax-cpu": partial(relax, "cpu", 300),
+        "sample": sample,
+    }
     for name in sys.argv[1:] or JOBS:
         relax("cuda", 1000) if name == "relax-cuda" else JOBS[name]()

@@ -1,7 +1,7 @@
 """Reference worlds run to their end, placing and link finding included.
 
 Usage: python benchmarks/soil.py [cpu] [cuda] [opencl]
-`cpu` sets truesum beside the same sparse rule in Numba, on as many threads. Numba is given its agents' places.
+`cpu` sets truesum beside the same sparse rule in Numba, on as many threads. Numba is given the places.
 """
 
 import sys
@@ -45,11 +45,17 @@ def in_numba() -> Any:
         return starts, links, np.maximum(sharers, np.uint32(1))
 
     def co2_of(starts: Any, links: Any, sharers: Any) -> int:
-        colonies, deposits = np.full(len(starts) - 1, COLONY_CARBON, np.int32), np.full(len(sharers), DEPOSIT_CARBON, np.int32)
+        colonies, deposits = (
+            np.full(len(starts) - 1, COLONY_CARBON, np.int32),
+            np.full(len(sharers), DEPOSIT_CARBON, np.int32),
+        )
         shares, co2, released = np.empty(len(sharers), np.int32), 0, 1
         while released:
             for d in range(len(deposits)):
-                shares[d] = np.uint32(min(np.int32(DECOMPOSITION * np.float32(deposits[d])), deposits[d])) // sharers[d]
+                shares[d] = (
+                    np.uint32(min(np.int32(DECOMPOSITION * np.float32(deposits[d])), deposits[d]))
+                    // sharers[d]
+                )
             released = 0
             for c in range(len(colonies)):
                 breath, offered = int(RESPIRATION * np.float32(colonies[c])), 0
@@ -90,7 +96,7 @@ def on_cpu() -> None:
     if not (ours()["co2"] == theirs()).all():
         sys.exit("the two disagree")
     rate, numba = (count / time for time in in_turns({"ours": ours, "theirs": theirs}, 5).values())
-    print(f"{truesum.get_threads()} threads: truesum {rate:.0f} worlds/s, Numba {numba:.0f}, ratio {rate / numba:.2f}")
+    print(f"{count} worlds: truesum {rate:.0f} worlds/s, Numba {numba:.0f}, ratio {rate / numba:.2f}")
 
 
 def on_gpu(device: str) -> None:

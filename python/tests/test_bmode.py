@@ -42,9 +42,7 @@ def test_the_carotid_is_a_dark_vessel_between_bright_walls(external, device):
 
 def test_the_phantom_has_cysts_and_points():
     grey = bmode.compress(bmode.phantom())
-    assert (
-        grey[330:360, 75:105].max() == 0 and 64 < grey[10:40, 10:150].mean() < 128 and grey[120, 200] > 245
-    )
+    assert grey[330:360, 75:105].max() == 0 and 64 < grey[10:40, 10:150].mean() < 128 and grey[120, 200] > 245
 
 
 def test_other_libraries_arrays_come_back_with_the_cpus_bits(library, loop):

@@ -70,12 +70,19 @@ def test_with_no_arguments_the_command_solves_the_classic():
 def test_flags_and_a_file_give_pythons_boards(here):
     model = Model((8, 12), mirrors=["left_right"], count_target=40, count_weight=0.2, coupling=-1)
     expected = model.solve(boards=6, seed=5).boards
-    succeeds("lattice solve --size 8x12 --mirror left-right --count 40 --coupling -1 --boards 6 --seed 5 -o a.npy -o a.png --plot a.svg")
+    flags = "--size 8x12 --mirror left-right --count 40 --coupling -1 --boards 6 --seed 5"
+    succeeds(f"lattice solve {flags} -o a.npy -o a.png --plot a.svg")
     assert_same(np.load("a.npy"), expected)
     assert (np.asarray(Image.open("a.png")) == 255).sum() == 6 * 40 * 24**2
     assert {"total", "coupling", "sweep"} <= {text.text for text in ET.parse("a.svg").findall(".//{*}text")}
-    (here / "a.toml").write_text('\ufeffversion = 1\nShape = [8, 12]\nmirrors = ["Left-Right"]\ncount-target = 40\ncoupling = 3\n', "utf8")
-    assert json.loads(succeeds("lattice --model a.toml --coupling -1 --boards 6 --seed 5 --json"))["boards"] == expected.tolist()
+    (here / "a.toml").write_text(
+        '\ufeffversion = 1\nShape = [8, 12]\nmirrors = ["Left-Right"]\ncount-target = 40\ncoupling = 3\n',
+        "utf8",
+    )
+    assert (
+        json.loads(succeeds("lattice --model a.toml --coupling -1 --boards 6 --seed 5 --json"))["boards"]
+        == expected.tolist()
+    )
 
 
 def test_sample_relax_and_gradient(here):
@@ -121,7 +128,7 @@ def test_pins_from_csv_and_png(here):
         ("--size 4 --mirror left-right --count 7", "no board has 7 cells on"),
         ("--count 3", "--size"),
         ("--pins pins.csv --mirror left-right", "pins.csv: the pins 1 at row 0, column 0 (from 0) and 0 at"),
-        ("energy bad.csv --size 2", "line 3, column 2: \"o\" is not a number"),
+        ("energy bad.csv --size 2", 'line 3, column 2: "o" is not a number'),
         ("energy nan.csv --size 2", "NaN at row 1, column 0"),
         ("--model a.toml", "unknown field `couplng`"),
         ("sample -t 0", "temperature"),
@@ -130,7 +137,12 @@ def test_pins_from_csv_and_png(here):
     ],
 )
 def test_mistakes_are_named(here, line, words):
-    files = {"pins.csv": "1,0\n", "bad.csv": "1,0\n\n0,o\n", "nan.csv": "1,0\nnan,1\n", "a.toml": "couplng = 1"}
+    files = {
+        "pins.csv": "1,0\n",
+        "bad.csv": "1,0\n\n0,o\n",
+        "nan.csv": "1,0\nnan,1\n",
+        "a.toml": "couplng = 1",
+    }
     for name, text in files.items():
         (here / name).write_text(text)
     assert words in fails(f"lattice {line}")

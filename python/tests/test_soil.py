@@ -30,7 +30,9 @@ def labels_of(path):
 
 def test_a_world_by_hand(reproducible_device):
     colonies, deposits = {"x": [0], "y": [0], "carbon": [40]}, {"x": [1, 9], "y": [0, 9], "carbon": [200, 77]}
-    world = soil.World(colonies, deposits, radius=5, respiration_rate=0.25, growth_rate=0.5, decomposition_rate=0.5)
+    world = soil.World(
+        colonies, deposits, radius=5, respiration_rate=0.25, growth_rate=0.5, decomposition_rate=0.5
+    )
     run = world.run(device=reproducible_device)
     assert (run.links, run.steps, run.stop, run.co2.tolist()) == (1, 4, "no_co2", [10, 25, 47, 47])
     assert (run.dormant.tolist(), run.colony_dormant.tolist()) == ([0, 0, 0, 1], [True])
@@ -40,7 +42,9 @@ def test_a_world_by_hand(reproducible_device):
 
 def test_each_world_of_an_ensemble_has_its_own_parameters(reproducible_device):
     colonies, radius = np.arange(10, 50, 10), [10, 20, 30, 40]
-    runs = soil.ensemble(4, 3, reproducible_device, first=7, colonies=colonies, radius=radius, colony_clusters=2)
+    runs = soil.ensemble(
+        4, 3, reproducible_device, first=7, colonies=colonies, radius=radius, colony_clusters=2
+    )
     for row, number in enumerate(runs["world"]):
         run = soil.world(number, 3, colonies=colonies[row], radius=radius[row], colony_clusters=2).run()
         assert (run.co2[-1], run.steps, run.stop) == (runs["co2"][row], runs["steps"][row], runs["stop"][row])
@@ -48,7 +52,7 @@ def test_each_world_of_an_ensemble_has_its_own_parameters(reproducible_device):
 
 def test_clusters_are_as_tight_as_asked_and_stay_in_the_square():
     deposits = soil.world(deposits=4000, deposit_clusters=1, deposit_spread=7).deposits
-    assert 0 <= deposits["x"].min() and deposits["x"].max() <= 200
+    assert deposits["x"].min() >= 0 and deposits["x"].max() <= 200
     assert scipy.stats.circstd(deposits["x"].astype("f8"), 200) == pytest.approx(7, rel=0.05)
 
 
@@ -60,7 +64,10 @@ def test_clusters_are_as_tight_as_asked_and_stay_in_the_square():
         (lambda: soil.ensemble(2, radius=[1, 2, 3]), "one for each of 2 worlds"),
         (lambda: soil.ensemble(1, initial_co2=2**53 + 1), "past the limit"),
         (lambda: soil.World({"x": [1], "y": [1], "carbn": [1]}, {}), "colonies has no column 'carbon'"),
-        (lambda: soil.World(*[{"x": [1, 2], "y": [1, np.nan], "carbon": 5}] * 2), r"colonies\[1\]: y must be finite"),
+        (
+            lambda: soil.World(*[{"x": [1, 2], "y": [1, np.nan], "carbon": 5}] * 2),
+            r"colonies\[1\]: y must be finite",
+        ),
     ],
 )
 def test_mistakes_in_python_are_named(call, words):
@@ -90,13 +97,17 @@ def test_any_row_of_a_sweep_can_be_run_alone(here, reproducible_device):
     summary = rows_of(succeeds(f"{SWEEP} --device {reproducible_device} -o runs.csv --plot response.svg"))
     assert Path("runs.csv").read_bytes() == (DATA / "sweep-1.csv").read_bytes()
     rows = rows_of(Path("runs.csv").read_text())
-    flags = " ".join(f"--{name.replace('_', '-')} {rows[17][name]}" for name in [*soil.REFERENCE, "seed", "world"])
+    flags = " ".join(
+        f"--{name.replace('_', '-')} {rows[17][name]}" for name in [*soil.REFERENCE, "seed", "world"]
+    )
     assert rows_of(succeeds(f"soil run {flags}"))[0].items() <= rows[17].items()
 
     co2 = [int(row["co2"]) for row in rows[15:20]]
     interval = scipy.stats.t.interval(0.95, 4, np.mean(co2), scipy.stats.sem(co2))
     actual = [float(summary[3][f"co2_{figure}"]) for figure in ("mean", "sd", "low", "high")]
-    assert actual == list(soil.summarize(co2)) == pytest.approx([np.mean(co2), np.std(co2, ddof=1), *interval])
+    assert (
+        actual == list(soil.summarize(co2)) == pytest.approx([np.mean(co2), np.std(co2, ddof=1), *interval])
+    )
     assert {"radius", "deposit_clusters 4"} <= labels_of("response.svg")
 
 
@@ -120,7 +131,7 @@ def test_a_sweep_of_format_1_resumes_from_any_byte_and_no_other_file_is_touched(
 
 
 def test_a_sweep_that_is_killed_ends_with_the_same_file(here):
-    line = "soil sweep --vary width=150:250 --vary colonies=20:50 --samples 60 --replicates 200 --device cpu --threads 1"
+    line = "soil sweep --vary width=150:250 --vary colonies=20:50 --samples 60 --replicates 200 --device cpu"
     with subprocess.Popen([sys.executable, "-m", "truesum", *line.split(), "-o", "a.csv"]) as sweep:
         while sweep.poll() is None and not (Path("a.csv").exists() and Path("a.csv").stat().st_size):
             time.sleep(0.005)
@@ -141,8 +152,12 @@ def test_a_sweep_that_is_killed_ends_with_the_same_file(here):
 @pytest.mark.parametrize("encoding", ["utf8", "utf16"])
 def test_agents_as_spreadsheets_save_them(here, text, encoding):
     (here / "plot").mkdir()
-    (here / "plot/deposits.csv").write_text(text.lstrip("\ufeff") if encoding == "utf16" else text, encoding, newline="")
-    (here / "plot/world.toml").write_text('version = 1\nDeposits = "deposits.csv"\ncolonies = 3\nwidth = 5\nradius = 3\n')
+    (here / "plot/deposits.csv").write_text(
+        text.lstrip("\ufeff") if encoding == "utf16" else text, encoding, newline=""
+    )
+    (here / "plot/world.toml").write_text(
+        'version = 1\nDeposits = "deposits.csv"\ncolonies = 3\nwidth = 5\nradius = 3\n'
+    )
     deposits = {"x": [1.5, 3], "y": [2, 4.25], "carbon": [20000, 1000]}
     expected = soil.ensemble(1, colonies=3, deposits=deposits, width=5, radius=2.5)
     (row,) = json.loads(succeeds("soil run plot/world.toml --radius 2.5 --json"))

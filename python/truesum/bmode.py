@@ -44,7 +44,9 @@ def compress(
     echoes, restore = adopt(frames)
     numbers = (dynamic_range, gain, tgc, _lengths(spacing)[0])
     names = (mode, reference if isinstance(reference, str) else repr(float(reference)), type_name(dtype))
-    grey, negative = _native.bmode_compress(echoes, numbers, names, bool(rf), device_name(device), restore is not None)
+    grey, negative = _native.bmode_compress(
+        echoes, numbers, names, bool(rf), device_name(device), restore is not None
+    )
     if negative:
         message = f"{negative} values are negative, and count by magnitude; if the data is RF, pass rf=True"
         warnings.warn(message, RuntimeWarning, stacklevel=2)

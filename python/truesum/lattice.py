@@ -146,19 +146,28 @@ class Model:
         energy = _energy(energies, len(end.shape) == 3)
         return Relaxed(end if restore is None else restore(end), energy, _history(history))
 
-    def solve(self, boards: int = 1, seed: int = 0, device: Any = None, *, sweeps: int = 1000, records: int = 0) -> Solved:
-        """Anneals to binary boards that keep their pins, and the mirrors, count and center of positive weight.
+    def solve(
+        self, boards: int = 1, seed: int = 0, device: Any = None, *, sweeps: int = 1000, records: int = 0
+    ) -> Solved:
+        """Binary boards that keep their pins, and the mirrors, count and center of positive weight.
 
         If no board can, it warns, and the boards come as near as they can.
         """
-        counts = whole("boards", boards), whole("sweeps", sweeps), whole("seed", seed, 64), whole("records", records)
+        counts = (
+            whole("boards", boards),
+            whole("sweeps", sweeps),
+            whole("seed", seed, 64),
+            whole("records", records),
+        )
         found, valid, unmet, history = self._model.solve((*counts, device_name(device)))
         if unmet is not None:
             warnings.warn(unmet, RuntimeWarning, stacklevel=2)
         return Solved(found, np.array(valid), unmet, _history(history))
 
-    def sample(self, temperature: float, sweeps: int = 1000, chains: int = 1, seed: int = 0, device: Any = None) -> NDArray[np.uint8]:
-        """Each chain's last board, from the distribution ``exp(-energy / temperature)`` over binary boards."""
+    def sample(
+        self, temperature: float, sweeps: int = 1000, chains: int = 1, seed: int = 0, device: Any = None
+    ) -> NDArray[np.uint8]:
+        """Each chain's last binary board, from the distribution ``exp(-energy / temperature)``."""
         counts = whole("chains", chains), whole("sweeps", sweeps), whole("seed", seed, 64), 0
         boards: NDArray[np.uint8] = self._model.sample(temperature, (*counts, device_name(device)))
         return boards

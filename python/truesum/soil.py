@@ -30,7 +30,8 @@ _STOPS = ("max_steps", "no_co2")
 class Run:
     """A world's run. ``stop`` is ``"no_co2"`` or ``"max_steps"``.
 
-    ``co2`` (cumulative), ``biomass`` and ``dormant`` are totals after each step. The rest are per agent, at the end.
+    ``co2`` (cumulative), ``biomass`` and ``dormant`` are totals after each step.
+    The rest are per agent, at the end.
     """
 
     links: int
@@ -46,7 +47,7 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """Colonies and deposits, each a dict or a table with the columns ``x``, ``y`` and ``carbon``, and their rules."""
+    """Colonies and deposits, each a dict or a table with the columns ``x``, ``y`` and ``carbon``."""
 
     colonies: Any
     deposits: Any
@@ -66,29 +67,45 @@ class World:
 
     def run(self, max_steps: int | None = None, device: Any = None) -> Run:
         """Steps until one releases no CO2, or for ``max_steps``."""
-        outcome, history, colonies, dormant, deposits = self._checked().run(_limit(max_steps), device_name(device))
+        outcome, history, colonies, dormant, deposits = self._checked().run(
+            _limit(max_steps), device_name(device)
+        )
         links, steps, stop = outcome[:3].tolist()
         co2, biomass, fallen = history.reshape(-1, 3).T
         return Run(links, steps, _STOPS[stop], co2, biomass, fallen, colonies, dormant.astype(bool), deposits)
 
 
 def ensemble(
-    worlds: int = 8192, seed: int = 0, device: Any = None, *, first: int = 0, max_steps: int | None = None, **parameters: Any
+    worlds: int = 8192,
+    seed: int = 0,
+    device: Any = None,
+    *,
+    first: int = 0,
+    max_steps: int | None = None,
+    **parameters: Any,
 ) -> dict[str, NDArray[Any]]:
     """Runs the random worlds numbered from ``first``, and returns a dict of columns with a row for each.
 
     A keyword from `REFERENCE` takes one value, or one for each world, which then is a column too.
-    ``colonies`` and ``deposits`` may also be tables, as for `World`. World k depends only on the seed, on k and
-    on its own parameters.
+    ``colonies`` and ``deposits`` may also be tables, as for `World`. World k depends only on the seed, on k
+    and on its own parameters.
     """
     worlds, first = whole("worlds", worlds, 53), whole("first", first, 62)
     soil, varied = _family(seed, parameters)
     for name, values in varied.items():
         if values.shape != (worlds,):
-            raise ValueError(f"{name} has the shape {values.shape}; give one value, or one for each of {worlds} worlds")
+            raise ValueError(
+                f"{name} has the shape {values.shape}; give one value, or one for each of {worlds} worlds"
+            )
     rows = soil.outcomes(first, worlds, list(varied.items()), _limit(max_steps), device_name(device))
     links, steps, stop, co2, biomass, dormant = rows.reshape(-1, 6).T
-    outcomes = {"links": links, "steps": steps, "stop": np.array(_STOPS)[stop], "co2": co2, "biomass": biomass}
+    outcomes = {
+        "links": links,
+        "steps": steps,
+        "stop": np.array(_STOPS)[stop],
+        "co2": co2,
+        "biomass": biomass,
+    }
     return {"world": np.arange(first, first + worlds), **varied, **outcomes, "dormant": dormant}
 
 
@@ -98,7 +115,9 @@ def world(number: int = 0, seed: int = 0, **parameters: Any) -> World:
     if varied:
         raise ValueError(f"one world has one value of {next(iter(varied))}")
     kinds = (rows.reshape(-1, 3).T for rows in soil.agents(whole("number", number, 64)))
-    colonies, deposits = ({"x": x.astype("f4"), "y": y.astype("f4"), "carbon": carbon.astype("i8")} for x, y, carbon in kinds)
+    colonies, deposits = (
+        {"x": x.astype("f4"), "y": y.astype("f4"), "carbon": carbon.astype("i8")} for x, y, carbon in kinds
+    )
     return World(colonies, deposits, **{name: parameters[name] for name in _RULES if name in parameters})
 
 
@@ -128,7 +147,11 @@ def _family(seed: int, parameters: dict[str, Any]) -> tuple[_native.Soil, dict[s
 
 
 def _is_table(value: Any) -> bool:
-    return isinstance(value, dict) or hasattr(value, "columns") or bool(getattr(getattr(value, "dtype", None), "names", None))
+    return (
+        isinstance(value, dict)
+        or hasattr(value, "columns")
+        or bool(getattr(getattr(value, "dtype", None), "names", None))
+    )
 
 
 def _numbers(name: str, value: Any) -> NDArray[np.float64]:
@@ -149,8 +172,13 @@ def _rows(kind: str, table: Any) -> NDArray[np.float64]:
         except (KeyError, IndexError, TypeError, ValueError):
             raise ValueError(f"{kind} has no column {name!r}; it needs x, y and carbon") from None
         columns.append(_numbers(f"the {name} of {kind}", column))
-    if len({column.shape for column in columns if column.ndim}) > 1 or max(column.ndim for column in columns) > 1:
-        raise ValueError(f"the x, y and carbon of {kind} have the shapes {[column.shape for column in columns]}")
+    if (
+        len({column.shape for column in columns if column.ndim}) > 1
+        or max(column.ndim for column in columns) > 1
+    ):
+        raise ValueError(
+            f"the x, y and carbon of {kind} have the shapes {[column.shape for column in columns]}"
+        )
     return np.stack(np.broadcast_arrays(*columns), axis=-1).ravel()
 
 

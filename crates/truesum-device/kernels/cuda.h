@@ -24,10 +24,11 @@ typedef unsigned long long u64;
 #define BARRIER() __syncthreads()
 // Also orders what the group wrote to global memory.
 #define FULL_BARRIER() __syncthreads()
+// The same for a team of this many threads: a group, or on CUDA alone a warp.
+#define TEAM_BARRIER(team) (team < GROUP_SIZE ? __syncwarp() : __syncthreads())
 
-// Threads that exchange registers with no barrier. Where it is 1, the next two do not exist.
+// Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
 #define WARP_SIZE 32
-#define WARP_BARRIER() __syncwarp()
 INLINE u64 shuffle_down(u64 word, u32 distance) { return __shfl_down_sync(~0u, word, distance); }
 
 INLINE float f32_from_bits(u32 bits) { return __uint_as_float(bits); }

@@ -31,6 +31,7 @@ typedef ulong u64;
 #define GROUP_ID ((u32)get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define TEAM_BARRIER(team) FULL_BARRIER()
 
 #define WARP_SIZE 1
 #define ROUNDS_TO_HALVES 0

@@ -70,15 +70,7 @@ impl Source {
             };
         }
         for file in std::iter::once(&prelude).chain(&self.files) {
-            let _ = writeln!(
-                text,
-                "#line 1 \"{}\"\n{}",
-                file.name,
-                std::env::var("KROOT")
-                    .ok()
-                    .and_then(|r| std::fs::read_to_string(format!("{r}/{}", file.name)).ok())
-                    .unwrap_or(file.text.into())
-            ); // TEMPHOOK
+            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);
         }
         text
     }
@@ -86,17 +78,6 @@ impl Source {
     /// WGSL has no preprocessor, so the defines are constants.
     fn wgsl(&self) -> String {
         let constants = self.defines.iter().map(|(name, value)| format!("const {name} = {value};\n"));
-        constants
-            .chain(self.files.iter().map(|file| {
-                format!(
-                    "// {}\n{}",
-                    file.name,
-                    std::env::var("KROOT")
-                        .ok()
-                        .and_then(|r| std::fs::read_to_string(format!("{r}/{}", file.name)).ok())
-                        .unwrap_or(file.text.into())
-                )
-            }))
-            .collect() // TEMPHOOK
+        constants.chain(self.files.iter().map(|file| format!("// {}\n{}", file.name, file.text))).collect()
     }
 }

@@ -6,7 +6,7 @@ typedef struct {
     // Groups for each board.
     u32 tiles;
     u32 center;
-    // GROUP_SIZE cells, as whole rows and the rest.
+    // TEAM cells, as whole rows and the rest.
     u32 rows_on, columns_on;
     u32 terms;
     float symmetry, binarize, coupling, center_weight, center_target;
@@ -23,7 +23,8 @@ typedef struct {
     // `pull` is twice the count's weight, and `free` the cells that are not pinned.
     float size, noise, pull, free;
     // Adam's least divisor, and how much of each of its means is data.
-    float epsilon, weights[2], padding;
+    float epsilon, weights[2];
+    u32 boards;
 } Job;
 
 typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
@@ -37,16 +38,21 @@ typedef struct {
     u32 at, row, column;
 } Cell;
 
-INLINE Cell first_cell(const Job* job) {
-    u32 at = GROUP_ID % job->tiles * TILE + THREAD_ID;
+// A tile is taken by a team: a group, or to relax small boards a warp.
+#define TEAM_ID (GROUP_ID * (GROUP_SIZE / TEAM) + THREAD_ID / TEAM)
+#define MEMBER (THREAD_ID % TEAM)
+
+// The thread's first cell, where tiles are `len` cells apart.
+INLINE Cell first_cell(const Job* job, u32 len) {
+    u32 at = TEAM_ID % job->tiles * len + MEMBER;
     Cell cell = {at, at / job->columns, at % job->columns};
     return cell;
 }
 
-INLINE u32 end_of_tile(const Job* job) { return min(job->cells, (GROUP_ID % job->tiles + 1) * TILE); }
+INLINE u32 end_of_tile(const Job* job) { return min(job->cells, (TEAM_ID % job->tiles + 1) * TILE); }
 
 INLINE Cell next_cell(const Job* job, Cell cell) {
-    Cell next = {cell.at + GROUP_SIZE, cell.row + job->rows_on, cell.column + job->columns_on};
+    Cell next = {cell.at + TEAM, cell.row + job->rows_on, cell.column + job->columns_on};
     if (next.column >= job->columns) next.row++, next.column -= job->columns;
     return next;
 }
@@ -88,5 +94,5 @@ INLINE float local_gradient(const Job* job, Source source, const GLOBAL float* f
         float down = (x - value(job, source, above(job, cell))) + (x - value(job, source, below(job, cell)));
         gradient = fma(across + down, 2.0f * job->coupling, gradient);
     }
-    return cell.at == job->center ? fma(x - job->center_target, 2.0f * job->center_weight, gradient) : gradient;
+    return cell.at == job->center && job->center_weight != 0.0f ? fma(x - job->center_target, 2.0f * job->center_weight, gradient) : gradient;
 }

@@ -25,7 +25,7 @@ KERNEL energy(BOARD_PARAMETERS, const GLOBAL float* boards, GLOBAL u64* totals) 
     u64 board = GROUP_ID / job.tiles;
     clear_sums(sums);
     BARRIER();
-    for (Cell cell = first_cell(&job); cell.at < end_of_tile(&job); cell = next_cell(&job, cell)) {
+    for (Cell cell = first_cell(&job, TILE); cell.at < end_of_tile(&job); cell = next_cell(&job, cell)) {
         add_cell(&job, sums, boards + board * job.cells, field, cell);
     }
     BARRIER();

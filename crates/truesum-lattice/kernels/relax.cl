@@ -1,12 +1,10 @@
-// Steps of relaxation: the twin of src/relax/cpu.rs. A launch takes several only where a group has a whole
+// Steps of relaxation: the twin of src/relax/cpu.rs. A launch takes several only where a team has a whole
 // board. One that takes none writes out the boards as they are.
 //
-// Sums go round three slots, in a group and between launches: one is read, one is added to, and one is cleared.
+// Sums go round three slots, in a team and between launches: one is read, one is added to, and one is cleared.
 
 #define UNITS 0x1p19f
 #define NOISE_STREAM 1
-// A thread loads for this many cells before it stores any.
-#define BATCH 4
 
 typedef struct {
     u64 cells, gains;
@@ -52,38 +50,56 @@ INLINE void step_cell(const Job* job, const Step* step, const GLOBAL float* pins
     sums[0] += in_units(is_pinned ? x : within_unit(z));
 }
 
+// A cell of the board's first half steps with the one opposite it through the center. Their mirror images are then
+// in rows that the team has in its cache. All the loads of `pairs` pairs come before any store.
+INLINE Cell step_pairs(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell, int pairs, u32* sums) {
+    float x[4], gradient[4];
+    u32 places[4];
+    UNROLL for (int at = 0; at < 2 * pairs; at++) {
+        Cell opposite = {job->cells - 1 - cell.at, job->rows - 1 - cell.row, job->columns - 1 - cell.column}, own = at % 2 ? opposite : cell;
+        places[at] = own.at, x[at] = value(job, source, own.at);
+        gradient[at] = local_gradient(job, source, field, own, x[at]);
+        if (at % 2) cell = next_cell(job, cell);
+    }
+    UNROLL for (int at = 0; at < 2 * pairs; at++) {
+        bool is_repeat = pairs == 1 && at == 1 && places[0] == places[1];
+        if (!is_repeat) step_cell(job, step, source.pins, places[at], x[at], gradient[at], sums);
+    }
+    return cell;
+}
+
 INLINE void step_tile(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell, u32* sums) {
-    u32 end = end_of_tile(job);
-    while (cell.at + (BATCH - 1) * GROUP_SIZE < end) {
-        float x[BATCH], gradient[BATCH];
-        u32 first = cell.at;
-        UNROLL for (int at = 0; at < BATCH; at++, cell = next_cell(job, cell)) {
-            x[at] = value(job, source, cell.at);
-            gradient[at] = local_gradient(job, source, field, cell, x[at]);
-        }
-        UNROLL for (int at = 0; at < BATCH; at++) step_cell(job, step, source.pins, first + at * GROUP_SIZE, x[at], gradient[at], sums);
-    }
-    ROLLED for (; cell.at < end; cell = next_cell(job, cell)) {
-        float x = value(job, source, cell.at);
-        step_cell(job, step, source.pins, cell.at, x, local_gradient(job, source, field, cell, x), sums);
-    }
+    u32 end = (TEAM_ID % job->tiles + 1) * (TILE / 2);
+    while (cell.at + TEAM < min(end, job->cells / 2)) cell = step_pairs(job, step, source, field, cell, 2, sums);
+    ROLLED while (cell.at < min(end, (job->cells + 1) / 2)) cell = step_pairs(job, step, source, field, cell, 1, sums);
 }
 
 KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL float* means, GLOBAL float* squares, GLOBAL State* states) {
-    SHARED u32 own[3 * 2];
-    u32 board = GROUP_ID / job.tiles;
+    SHARED u32 all[GROUP_SIZE / TEAM * 3 * 2];
+    LOCAL u32* own = all + THREAD_ID / TEAM * 3 * 2;
+    u32 board = TEAM_ID / job.tiles;
+#if TEAM < GROUP_SIZE
+    if (board >= job.boards) return;
+#endif
     u64 origin = (u64)board * job.cells;
     even += origin, odd += origin, states += 3 * (u64)board;
     State state = states[job.slot];
     Step step = {odd, means + origin, squares + origin, 0.0f, {job.weights[0], job.weights[1]}, job.first_step, job.first_board + board};
-    Cell first = first_cell(&job);
+    Cell first = first_cell(&job, TILE / 2);
     if (job.first_step == job.end_step) {
         Source source = {step.step % 2 ? odd : even, pins, step.step ? settle(&job, &state) : 0.0f};
-        for (u32 at = first.at; at < end_of_tile(&job); at += GROUP_SIZE) (step.step % 2 ? even : odd)[at] = value(&job, source, at);
+        for (u32 at = first_cell(&job, TILE).at; at < end_of_tile(&job); at += TEAM) (step.step % 2 ? even : odd)[at] = value(&job, source, at);
     }
 
-    if (THREAD_ID < 3 * 2) own[THREAD_ID] = 0;
-    BARRIER();
+#if TEAM < GROUP_SIZE
+    // A warp keeps its board in the group's memory for the length of the launch.
+    SHARED float copies[GROUP_SIZE / TEAM][2][WARP_CELLS];
+    GLOBAL float* stored[2] = {even, odd};
+    even = copies[THREAD_ID / TEAM][0], odd = copies[THREAD_ID / TEAM][1];
+    for (u32 at = MEMBER; at < job.cells; at += TEAM) even[at] = odd[at] = (job.first_step % 2 ? stored[1] : stored[0])[at];
+#endif
+    if (MEMBER < 3 * 2) own[MEMBER] = 0;
+    TEAM_BARRIER(TEAM);
     for (u32 number = job.first_step; number < job.end_step; number++) {
         Source source = {number % 2 ? odd : even, pins, number ? settle(&job, &state) : 0.0f};
         step.next = number % 2 ? even : odd, step.mu = state.mu, step.step = number;
@@ -93,15 +109,18 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
         step_tile(&job, &step, source, field, first, sums);
         add_together(own + 2 * slot, sums[0]);
         if (IS_ADAM) add_together(own + 2 * slot + 1, sums[1]);
-        if (THREAD_ID < 2) own[2 * ((slot + 1) % 3) + THREAD_ID] = 0;
-        FULL_BARRIER();
+        if (MEMBER < 2) own[2 * ((slot + 1) % 3) + MEMBER] = 0;
+        TEAM_BARRIER(TEAM);
         state.cells = own[2 * slot], state.gains = own[2 * slot + 1];
     }
 
-    if (THREAD_ID == 0 && job.first_step < job.end_step) {
+#if TEAM < GROUP_SIZE
+    for (u32 at = MEMBER; at < job.cells; at += TEAM) (job.end_step % 2 ? stored[1] : stored[0])[at] = (job.end_step % 2 ? odd : even)[at];
+#endif
+    if (MEMBER == 0 && job.first_step < job.end_step) {
         GLOBAL State *next = states + (job.slot + 1) % 3, *after = states + (job.slot + 2) % 3;
         atomic_add_u64(&next->cells, state.cells);
         if (IS_ADAM) atomic_add_u64(&next->gains, state.gains);
-        if (GROUP_ID % job.tiles == 0) next->mu = state.mu, after->cells = 0, after->gains = 0;
+        if (TEAM_ID % job.tiles == 0) next->mu = state.mu, after->cells = 0, after->gains = 0;
     }
 }

@@ -135,12 +135,14 @@ impl Model {
             &[Arg::Buffer(buffer_of(boards)), Arg::Buffer(&totals)],
         )?;
         totals.read(0, bytemuck::cast_slice_mut(words.as_flattened_mut()))?;
-        Ok(words
-            .as_chunks()
-            .0
-            .iter()
-            .map(|board: &[_; SUMS]| board.each_ref().map(|words| ExactSum::from_kernel(words).total()))
-            .collect())
+        let total = |words: &[i64; ExactSum::KERNEL_WORDS]| {
+            if words.iter().all(|&word| word == 0) { 0.0 } else { ExactSum::from_kernel(words).total() }
+        };
+        let of_boards =
+            |boards: &[[_; SUMS]]| Vec::from_iter(boards.iter().map(|board| board.each_ref().map(total)));
+        Ok(Team::for_work(&Cpu::new(), 512 * words.len())?
+            .map(words.as_chunks().0.chunks(64), of_boards)
+            .concat())
     }
 
     fn sums_on_cpu(&self, cpu: &Cpu, cells: &[f32]) -> Result<Vec<[f64; SUMS]>> {

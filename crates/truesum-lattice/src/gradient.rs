@@ -67,7 +67,7 @@ impl Model {
                             as f32;
                     let slopes = slopes.of_row(row);
                     vectorized!(level, simd => for (vector, to) in gradient.chunks_mut(WIDTH).enumerate() {
-                        to.copy_from_slice(&(slopes.at(simd, &lines, vector * WIDTH)[1] + pull).to_array()[..to.len()]);
+                        to.copy_from_slice(&(slopes.at(simd, &lines.borrowed(), vector * WIDTH)[1] + pull).to_array()[..to.len()]);
                     });
                 }
             },

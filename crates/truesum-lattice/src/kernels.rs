@@ -14,6 +14,9 @@ const TILE: usize = 16 * GROUP_SIZE;
 /// The most that any buffer but those of cells holds for one board.
 pub const BYTES_PER_BOARD: usize = 8 * SUMS * ExactSum::KERNEL_WORDS;
 
+/// If boards this small are many, each is relaxed by a warp, whose threads then spend longer on cells than on the sum.
+pub const WARP_CELLS: usize = 640;
+
 pub fn tiles(model: &Model) -> usize {
     model.cells().div_ceil(TILE)
 }
@@ -22,7 +25,7 @@ pub fn tiles(model: &Model) -> usize {
 pub enum Stage {
     Energy,
     Gradient,
-    Relax { is_adam: bool, is_noisy: bool },
+    Relax { is_adam: bool, is_noisy: bool, team: usize },
 }
 
 /// The host's side of `Job` in `kernels/board.h` and `board.wgsl`, which explain it.
@@ -50,6 +53,11 @@ fn terms_of(model: &Model) -> u32 {
 }
 
 impl Stage {
+    /// The threads that take a tile.
+    fn team(self) -> usize {
+        if let Stage::Relax { team, .. } = self { team } else { GROUP_SIZE }
+    }
+
     /// Only the loop that runs many times is worth a compile for each set of terms.
     fn source(self, api: Api, terms: u32) -> Source {
         let either = |c: File, wgsl: File| if api == Api::WebGpu { wgsl } else { c };
@@ -58,7 +66,8 @@ impl Stage {
         } else {
             vec![MATH_H, RANDOM_H, kernel_file!("board.h")]
         };
-        let mut defines = vec![("TILE", TILE as i64), ("JOB_BYTES", size_of::<Job>() as i64)];
+        let mut defines =
+            vec![("TILE", TILE as i64), ("TEAM", self.team() as i64), ("JOB_BYTES", size_of::<Job>() as i64)];
         let (entry, known_terms) = match self {
             Stage::Energy => {
                 files.extend([
@@ -72,9 +81,13 @@ impl Stage {
                 files.push(either(kernel_file!("gradient.cl"), kernel_file!("gradient.wgsl")));
                 ("gradient", -1)
             }
-            Stage::Relax { is_adam, is_noisy } => {
+            Stage::Relax { is_adam, is_noisy, .. } => {
                 files.push(either(kernel_file!("relax.cl"), kernel_file!("relax.wgsl")));
-                defines.extend([("IS_ADAM", is_adam.into()), ("IS_NOISY", is_noisy.into())]);
+                defines.extend([
+                    ("IS_ADAM", is_adam.into()),
+                    ("IS_NOISY", is_noisy.into()),
+                    ("WARP_CELLS", WARP_CELLS as i64),
+                ]);
                 ("relax", terms.into())
             }
         };
@@ -85,12 +98,17 @@ impl Stage {
 
 /// Variants that between them use every CUDA kernel, for checking that they compile.
 pub fn kernel_sources() -> Vec<Source> {
-    let stages = [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true }];
+    let stages = [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true, team: 32 }];
     stages
         .map(|stage| stage.source(Api::Cuda, 255))
         .into_iter()
         .chain([true, false].map(crate::chains::kernel_source))
         .collect()
+}
+
+pub struct Compiled<'a> {
+    kernel: Kernel<'a>,
+    team: usize,
 }
 
 pub struct Kernels<'a> {
@@ -107,11 +125,19 @@ impl<'a> Kernels<'a> {
         Ok(Kernels { model, gpu, boards, field: upload(&model.field)?, pins: upload(&model.pins)? })
     }
 
-    pub fn compile(&self, stage: Stage) -> Result<Kernel<'a>> {
-        Ok(self.gpu.kernel(&stage.source(self.gpu.info().api, terms_of(self.model)))?)
+    pub fn compile(&self, stage: Stage) -> Result<Compiled<'a>> {
+        Ok(Compiled {
+            kernel: self.gpu.kernel(&stage.source(self.gpu.info().api, terms_of(self.model)))?,
+            team: stage.team(),
+        })
     }
 
-    pub fn launch(&self, kernel: &Kernel<'_>, stepping: Stepping, buffers: &[Arg<'_>]) -> Result<()> {
+    pub fn launch(
+        &self,
+        Compiled { kernel, team }: &Compiled<'_>,
+        stepping: Stepping,
+        buffers: &[Arg<'_>],
+    ) -> Result<()> {
         let (model, terms) = (self.model, &self.model.terms);
         let (columns, target) = (model.columns, terms.count_target);
         let job = Job {
@@ -122,8 +148,8 @@ impl<'a> Kernels<'a> {
                 model.cells(),
                 tiles(model),
                 model.center(),
-                GROUP_SIZE / columns,
-                GROUP_SIZE % columns,
+                team / columns,
+                team % columns,
                 terms_of(model) as usize,
             ]
             .map(|size| size as u32),
@@ -144,6 +170,11 @@ impl<'a> Kernels<'a> {
             [Arg::Value(bytemuck::bytes_of(&job)), Arg::Buffer(&self.field), Arg::Buffer(&self.pins)];
         // SAFETY: each caller gives its kernel's own buffers in order, sized for these boards. An absent field or
         // pins are never read.
-        Ok(unsafe { kernel.launch(self.boards * tiles(model), &[&shared, buffers].concat()) }?)
+        Ok(unsafe {
+            kernel.launch(
+                (self.boards * tiles(model)).div_ceil(GROUP_SIZE / team),
+                &[&shared, buffers].concat(),
+            )
+        }?)
     }
 }

@@ -33,18 +33,27 @@ pub fn per_cell<S: Simd, const LANES: usize>(simd: S, row: &[f32], at: usize) ->
 }
 
 /// The numbers that one step of a row reads. Each line has a vector's margin at both ends.
-pub struct Lines {
-    pub own: Vec<f32>,
-    pub opposite: Vec<f32>,
-    pub transposed: Vec<f32>,
-    pub above: Vec<f32>,
-    pub below: Vec<f32>,
+pub struct Lines<T = Vec<f32>> {
+    pub own: T,
+    pub opposite: T,
+    transposed: T,
+    above: T,
+    below: T,
 }
 
 impl Lines {
     pub fn new(len: usize) -> Lines {
         let line = || vec![0.0; len.next_multiple_of(WIDTH) + 2 * WIDTH];
         Lines { own: line(), opposite: line(), transposed: line(), above: line(), below: line() }
+    }
+
+    /// Slices of one length, which a loop keeps in registers and checks once.
+    #[inline(always)]
+    pub fn borrowed(&self) -> Lines<&[f32]> {
+        let [own, opposite, transposed, above, below] =
+            [&self.own, &self.opposite, &self.transposed, &self.above, &self.below]
+                .map(|line| &line[..self.own.len()]);
+        Lines { own, opposite, transposed, above, below }
     }
 
     /// Fills the lines that `row` reads beyond its own and its opposite, through `fetch` for a row and `cell`
@@ -80,14 +89,15 @@ impl Lines {
 #[derive(Clone, Copy)]
 pub struct Slopes<'a, const LANES: usize> {
     model: &'a Model,
-    mirrors: [bool; 3],
+    pub mirrors: [bool; 3],
+    pub is_coupled: bool,
     binarize: f32,
     symmetry: f32,
     coupling: f32,
     len: usize,
-    field: &'a [f32],
-    /// The center's place in the row, or else past its end.
-    center: usize,
+    pub field: &'a [f32],
+    /// The center's place, if it is in the row and has a weight.
+    pub center: Option<usize>,
 }
 
 impl<'a, const LANES: usize> Slopes<'a, LANES> {
@@ -97,50 +107,66 @@ impl<'a, const LANES: usize> Slopes<'a, LANES> {
             .map(|mirror| model.mirrors().contains(&mirror));
         let [binarize, symmetry, coupling] =
             [terms.binarize_weight as f32, 2.0 * terms.symmetry_weight as f32, 2.0 * terms.coupling as f32];
-        Slopes { model, mirrors, binarize, symmetry, coupling, len, field: &[], center: usize::MAX }
+        Slopes {
+            model,
+            mirrors,
+            binarize,
+            symmetry,
+            coupling,
+            len,
+            is_coupled: coupling != 0.0,
+            field: &[],
+            center: None,
+        }
     }
 
     #[inline(always)]
     pub fn of_row(self, row: usize) -> Self {
         let model = self.model;
-        let center = if row == model.rows / 2 { model.columns / 2 * LANES } else { usize::MAX };
+        let center =
+            (row == model.rows / 2 && model.terms.center_weight != 0.0).then_some(model.columns / 2 * LANES);
         Slopes { field: model.field.get(row * model.columns..).unwrap_or_default(), center, ..self }
+    }
+
+    /// The same, for a row with no field, center or transpose. Given constants, the loop then has no branches.
+    #[inline(always)]
+    pub fn plain(self, [left_right, top_bottom, is_coupled]: [bool; 3]) -> Self {
+        Slopes { mirrors: [left_right, top_bottom, false], is_coupled, field: &[], center: None, ..self }
     }
 
     /// The cells of the vector at `at`, and their gradient.
     #[inline(always)]
-    pub fn at<S: Simd>(&self, simd: S, lines: &Lines, at: usize) -> [f32x8<S>; 2] {
-        let x = load(simd, &lines.own, WIDTH + at);
+    pub fn at<S: Simd>(&self, simd: S, lines: &Lines<&[f32]>, at: usize) -> [f32x8<S>; 2] {
+        let x = load(simd, lines.own, WIDTH + at);
         let mut gradient = x.mul_add_precise(-2.0 * self.binarize, self.binarize);
         if !self.field.is_empty() {
             gradient += per_cell::<S, LANES>(simd, self.field, at);
         }
         if self.mirrors[0] {
-            let mut image = load(simd, &lines.own, self.len - at).to_array();
+            let mut image = load(simd, lines.own, self.len - at).to_array();
             if LANES == 1 {
                 image.reverse();
             }
             gradient = (x - f32x8::load_array(simd, image)).mul_add_precise(self.symmetry, gradient);
         }
         if self.mirrors[1] {
-            gradient = (x - load(simd, &lines.opposite, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
+            gradient = (x - load(simd, lines.opposite, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
         }
         if self.mirrors[2] {
             gradient =
-                (x - load(simd, &lines.transposed, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
+                (x - load(simd, lines.transposed, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
         }
-        if self.coupling != 0.0 {
-            let across = (x - load(simd, &lines.own, WIDTH + at - LANES))
-                + (x - load(simd, &lines.own, WIDTH + at + LANES));
-            let down =
-                (x - load(simd, &lines.above, WIDTH + at)) + (x - load(simd, &lines.below, WIDTH + at));
+        if self.is_coupled {
+            let across = (x - load(simd, lines.own, WIDTH + at - LANES))
+                + (x - load(simd, lines.own, WIDTH + at + LANES));
+            let down = (x - load(simd, lines.above, WIDTH + at)) + (x - load(simd, lines.below, WIDTH + at));
             gradient = (across + down).mul_add_precise(self.coupling, gradient);
         }
-        if self.center.wrapping_sub(at) < WIDTH {
+        if let Some(center) = self.center.filter(|center| center.wrapping_sub(at) < WIDTH) {
             let terms = &self.model.terms;
             let pulled =
                 (x - terms.center_target as f32).mul_add_precise(2.0 * terms.center_weight as f32, gradient);
-            let is_center = std::array::from_fn(|lane| f32::from(LANES > 1 || at + lane == self.center));
+            let is_center = std::array::from_fn(|lane| f32::from(LANES > 1 || at + lane == center));
             gradient = f32x8::load_array(simd, is_center).simd_gt(0.0).select(pulled, gradient);
         }
         [x, gradient]

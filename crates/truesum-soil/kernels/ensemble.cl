@@ -1,11 +1,6 @@
 // Whole worlds, each made and run by one team of TEAM threads: a warp or a group. The host's side is
 // src/gpu/many.rs.
 
-#if TEAM < GROUP_SIZE
-#define TEAM_BARRIER() WARP_BARRIER()
-#else
-#define TEAM_BARRIER() FULL_BARRIER()
-#endif
 #define MEMBER (THREAD_ID % TEAM)
 #define EACH(index, count) for (u32 index = MEMBER; index < (count); index += TEAM)
 #define NONE (~0u)
@@ -35,7 +30,7 @@ typedef struct {
 } End;
 
 typedef struct {
-    u64 seed, max_steps, worlds, slab_bytes;
+    u64 seed, max_steps, first_world, end_world, slab_bytes;
 } Job;
 
 // The first 64 bytes of a slab.
@@ -43,7 +38,7 @@ typedef struct {
     u64 released, biomass, links;
     // The last step that released CO2.
     u64 lively;
-    u32 dormant, ticket, next_link;
+    u32 dormant, next_link;
 } Header;
 
 typedef struct {
@@ -116,7 +111,7 @@ INLINE u32 link_deposit(const Plan* plan, const World* world, u32 deposit, const
     return found;
 }
 
-KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u32* tickets, GLOBAL u8* slabs,
+KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* slabs,
                 const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
                 const GLOBAL float* deposit_places, const GLOBAL u64* deposit_carbon) {
 #if IS_SHARED
@@ -128,87 +123,83 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u32*
     HELD u8* slab = slabs + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM * slab_bytes;
 #endif
     HELD Header* header = (HELD Header*)slab;
-    while (true) {
-        if (MEMBER == 0) {
-            Header fresh = {0, 0, 0, 0, 0, atomic_add_u32(tickets, 1), 0};
-            *header = fresh;
-        }
-        TEAM_BARRIER();
-        u32 ticket = header->ticket;
-        if (ticket >= job.worlds) break;
-        Plan plan = plans[ticket];
-        u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
-        World world = carve(slab, slab_bytes, colonies, deposits);
-        float place[2];
+    u64 which = job.first_world + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM;
+#if TEAM < GROUP_SIZE
+    if (which >= job.end_world) return;
+#endif
+    if (MEMBER == 0) header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
+    Plan plan = plans[which];
+    u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
+    World world = carve(slab, slab_bytes, colonies, deposits);
+    float place[2];
 
-        EACH(bucket, world.buckets) world.firsts[bucket] = NONE;
-        TEAM_BARRIER();
+    EACH(bucket, world.buckets) world.firsts[bucket] = NONE;
+    TEAM_BARRIER(TEAM);
+    EACH(colony, colonies) {
+        place_of(job.seed, &plan, COLONIES, colony_places, colony, place);
+        world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
+        world.colonies[colony] = (Amount)(GIVEN_KINDS & 1 ? colony_carbon[colony] : plan.scatters[COLONIES].carbon);
+        world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]), cell_of(&plan, place[1])), colony);
+    }
+    TEAM_BARRIER(TEAM);
+
+    // Links are counted, and then stored. Deposits take turns in sets, so each colony's come nearly in order.
+    u64 links = 0;
+    EACH(deposit, deposits) {
+        place_of(job.seed, &plan, DEPOSITS, deposit_places, deposit, place);
+        u32 sharers = link_deposit(&plan, &world, deposit, place, false);
+        world.sharers[deposit] = (Index)sharers, links += sharers;
+        world.deposits[deposit] = (Amount)(GIVEN_KINDS & 2 ? deposit_carbon[deposit] : plan.scatters[DEPOSITS].carbon);
+    }
+    atomic_add_u64(&header->links, links);
+    TEAM_BARRIER(TEAM);
+    links = header->links;
+    bool fits = links <= world.room_for_links;
+    colonies = fits ? colonies : 0, deposits = fits ? deposits : 0;
+    EACH(colony, colonies) world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
+    TEAM_BARRIER(TEAM);
+    for (u32 first = 0; first < deposits; first += TEAM) {
+        if (first + MEMBER < deposits) {
+            place_of(job.seed, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
+            link_deposit(&plan, &world, first + MEMBER, place, true);
+        }
+        TEAM_BARRIER(TEAM);
+    }
+    EACH(colony, colonies) {
+        for (u32 start = world.starts[colony], next = start + 1; next < world.ends[colony]; next++) {
+            Index deposit = world.links[next];
+            u32 at = next;
+            for (; at > start && world.links[at - 1] > deposit; at--) world.links[at] = world.links[at - 1];
+            world.links[at] = deposit;
+        }
+    }
+
+    u64 steps = 0, released = 0;
+    bool has_ended = false;
+    while (steps < job.max_steps && !has_ended) {
+        steps++;
+        EACH(deposit, deposits) world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
+        TEAM_BARRIER(TEAM);
+        Amount breathed = 0;
         EACH(colony, colonies) {
-            place_of(job.seed, &plan, COLONIES, colony_places, colony, place);
-            world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
-            world.colonies[colony] = (Amount)(GIVEN_KINDS & 1 ? colony_carbon[colony] : plan.scatters[COLONIES].carbon);
-            world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]), cell_of(&plan, place[1])), colony);
+            if (world.colonies[colony] >= DORMANT) continue;
+            breathed += feed_colony(plan.rates, world.colonies + colony, world.links + world.starts[colony], world.links + world.ends[colony], world.shares, world.deposits);
         }
-        TEAM_BARRIER();
+        if (breathed > 0) header->lively = steps;
+        released += breathed;
+        TEAM_BARRIER(TEAM);
+        has_ended = header->lively != steps;
+    }
 
-        // Links are counted, and then stored. Deposits take turns in sets, so each colony's come nearly in order.
-        u64 links = 0;
-        EACH(deposit, deposits) {
-            place_of(job.seed, &plan, DEPOSITS, deposit_places, deposit, place);
-            u32 sharers = link_deposit(&plan, &world, deposit, place, false);
-            world.sharers[deposit] = (Index)sharers, links += sharers;
-            world.deposits[deposit] = (Amount)(GIVEN_KINDS & 2 ? deposit_carbon[deposit] : plan.scatters[DEPOSITS].carbon);
-        }
-        atomic_add_u64(&header->links, links);
-        TEAM_BARRIER();
-        links = header->links;
-        bool fits = links <= world.room_for_links;
-        colonies = fits ? colonies : 0, deposits = fits ? deposits : 0;
-        EACH(colony, colonies) world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
-        TEAM_BARRIER();
-        for (u32 first = 0; first < deposits; first += TEAM) {
-            if (first + MEMBER < deposits) {
-                place_of(job.seed, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
-                link_deposit(&plan, &world, first + MEMBER, place, true);
-            }
-            TEAM_BARRIER();
-        }
-        EACH(colony, colonies) {
-            for (u32 start = world.starts[colony], next = start + 1; next < world.ends[colony]; next++) {
-                Index deposit = world.links[next];
-                u32 at = next;
-                for (; at > start && world.links[at - 1] > deposit; at--) world.links[at] = world.links[at - 1];
-                world.links[at] = deposit;
-            }
-        }
-
-        u64 steps = 0, released = 0;
-        bool has_ended = false;
-        while (steps < job.max_steps && !has_ended) {
-            steps++;
-            EACH(deposit, deposits) world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
-            TEAM_BARRIER();
-            Amount breathed = 0;
-            EACH(colony, colonies) {
-                if (world.colonies[colony] >= DORMANT) continue;
-                breathed += feed_colony(plan.rates, world.colonies + colony, world.links + world.starts[colony], world.links + world.ends[colony], world.shares, world.deposits);
-            }
-            if (breathed > 0) header->lively = steps;
-            released += breathed;
-            TEAM_BARRIER();
-            has_ended = header->lively != steps;
-        }
-
-        u64 biomass = 0;
-        u32 dormant = 0;
-        EACH(colony, colonies) biomass += world.colonies[colony] & ~DORMANT, dormant += world.colonies[colony] >= DORMANT;
-        if (released > 0) atomic_add_u64(&header->released, released);
-        if (biomass > 0) atomic_add_u64(&header->biomass, biomass);
-        if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
-        TEAM_BARRIER();
-        if (MEMBER == 0) {
-            End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended, fits};
-            ends[ticket] = end;
-        }
+    u64 biomass = 0;
+    u32 dormant = 0;
+    EACH(colony, colonies) biomass += world.colonies[colony] & ~DORMANT, dormant += world.colonies[colony] >= DORMANT;
+    if (released > 0) atomic_add_u64(&header->released, released);
+    if (biomass > 0) atomic_add_u64(&header->biomass, biomass);
+    if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
+    TEAM_BARRIER(TEAM);
+    if (MEMBER == 0) {
+        End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended, fits};
+        ends[which] = end;
     }
 }

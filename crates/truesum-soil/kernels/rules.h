@@ -35,19 +35,24 @@ INLINE Amount share_of(Rates rates, Amount carbon, u32 sharers) {
 
 // Feeds a colony that is not dormant, and returns the CO2 that it releases.
 INLINE Amount feed_colony(Rates rates, HELD Amount* colony, const HELD Index* link, const HELD Index* end, const HELD Amount* shares, HELD Amount* deposits) {
-    Amount carbon = *colony, breath = times(carbon, rates.respiration), needed = breath + times(carbon, rates.growth), offered = 0;
-    // Past what it needs, the rest of the offer does not matter.
-    for (const HELD Index* at = link; at < end && offered < needed; at++) offered += shares[*at];
-    if (offered < breath) {
+    Amount carbon = *colony, breath = times(carbon, rates.respiration), needed = breath + times(carbon, rates.growth), lacking = needed;
+    for (const HELD Index* next = link; next < end && lacking > 0; next += 4) {
+        // Four loads at a time, since each would otherwise wait for the one before.
+        u32 four[4];
+        Amount offers[4];
+        UNROLL for (int at = 0; at < 4; at++) four[at] = next + at < end ? next[at] : next[0];
+        UNROLL for (int at = 0; at < 4; at++) offers[at] = next + at < end ? shares[four[at]] : 0;
+        UNROLL for (int at = 0; at < 4; at++) {
+            Amount drawn = min(offers[at], lacking);
+            if (drawn > 0) atomic_add_amount(deposits + four[at], 0 - drawn);
+            lacking -= drawn;
+        }
+    }
+    if (needed - lacking < breath) {
+        ROLLED for (; link < end; link++) atomic_add_amount(deposits + *link, shares[*link]);
         *colony = carbon | DORMANT;
         return 0;
     }
-    Amount wanted = min(offered, needed);
-    *colony = carbon + wanted - breath;
-    for (; wanted > 0; link++) {
-        Amount drawn = min(shares[*link], wanted);
-        atomic_add_amount(deposits + *link, 0 - drawn);
-        wanted -= drawn;
-    }
+    *colony = carbon + (needed - lacking - breath);
     return breath;
 }

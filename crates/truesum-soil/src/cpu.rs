@@ -3,7 +3,6 @@
 //! Deposits only lose carbon, so what a colony is offered never rises; and a dormant colony's needs stay as they
 //! are. Dormancy is therefore final, and only the other colonies are visited.
 
-use std::iter::Sum;
 use std::ops::{Add, Sub};
 
 use truesum::workload::{Level, with_default_float_mode};
@@ -18,8 +17,11 @@ const LINKS_PER_ADVANCE: usize = 1 << 24;
 
 /// A type that holds a world's amounts of carbon.
 pub trait Amount:
-    Copy + Ord + Default + Sum + Add<Output = Self> + Sub<Output = Self> + Into<i64> + 'static
+    Copy + Ord + Default + Add<Output = Self> + Sub<Output = Self> + Into<i64> + 'static
 {
+    /// More than the world's carbon.
+    const CAP: Self;
+
     fn of(amount: u64) -> Self;
 
     /// The product, rounded once to f32 and truncated. Any cap above the world's carbon compares alike.
@@ -30,6 +32,8 @@ pub trait Amount:
 }
 
 impl Amount for i32 {
+    const CAP: i32 = NARROW_CARBON as i32;
+
     fn of(amount: u64) -> i32 {
         amount as i32
     }
@@ -53,13 +57,15 @@ impl Amount for i32 {
 }
 
 impl Amount for i64 {
+    const CAP: i64 = 1 << 54;
+
     fn of(amount: u64) -> i64 {
         amount as i64
     }
 
     #[inline(always)]
     fn times(self, rate: f32) -> i64 {
-        ((rate * self as f32) as i64).min(1 << 54)
+        ((rate * self as f32) as i64).min(Self::CAP)
     }
 
     #[inline(always)]
@@ -128,29 +134,32 @@ impl<A: Amount> State<A> {
             }
         }
 
+        let shares = &shares[..];
         let (mut released, mut gained, mut still_awake, deposits) =
             (A::default(), A::default(), 0, &mut deposits[..shares.len()]);
         for at in 0..awake.len() {
             let (own, carbon) = (own(awake[at]), &mut colonies[awake[at] as usize]);
-            let (breath, offered) = (
-                carbon.times(rates.respiration),
-                own.iter().map(|&deposit| shares[deposit as usize]).sum::<A>(),
-            );
-            if offered < breath {
+            let breath = carbon.times(rates.respiration);
+            let needed = breath + carbon.times(rates.growth).min(A::CAP - breath);
+            // It draws before it knows that the offer is enough, and gives it all back the one time that it is not.
+            let mut lacking = needed;
+            for &deposit in own {
+                let (share, left) = (shares[deposit as usize], &mut deposits[deposit as usize]);
+                if lacking <= share {
+                    (*left, lacking) = (*left - lacking, A::default());
+                    break;
+                }
+                (*left, lacking) = (*left - share, lacking - share);
+            }
+            if needed - lacking < breath {
+                own.iter().for_each(|&deposit| {
+                    deposits[deposit as usize] = deposits[deposit as usize] + shares[deposit as usize]
+                });
                 *awake_links -= own.len();
                 continue;
             }
-            let mut wanted = breath + carbon.times(rates.growth).min(offered - breath);
-            (*carbon, released, gained) =
-                (*carbon + (wanted - breath), released + breath, gained + (wanted - breath));
-            for &deposit in own {
-                let (share, left) = (shares[deposit as usize], &mut deposits[deposit as usize]);
-                if wanted < share {
-                    *left = *left - wanted;
-                    break;
-                }
-                (*left, wanted) = (*left - share, wanted - share);
-            }
+            let growth = needed - lacking - breath;
+            (*carbon, released, gained) = (*carbon + growth, released + breath, gained + growth);
             awake[still_awake] = awake[at];
             still_awake += 1;
         }

@@ -37,8 +37,7 @@ struct Step<'a, const LANES: usize> {
 
 #[inline(always)]
 fn within_unit<S: Simd>(x: f32x8<S>) -> f32x8<S> {
-    let x = x.simd_gt(0.0).select(x, f32x8::splat(x.simd, 0.0));
-    x.simd_lt(1.0).select(x, f32x8::splat(x.simd, 1.0))
+    x.max(0.0).min(1.0)
 }
 
 /// A number from 0 to 1, in units: 16 has a last place of 2^-19.
@@ -60,16 +59,15 @@ impl<const LANES: usize> Step<'_, LANES> {
     /// A cell is its pin, or else what is stored less its lane's shift, within [0, 1].
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, row: usize, stored: &[f32], cells: &mut [f32]) {
-        let (shifts, pins) = (f32x8::load_array(simd, self.shifts), self.pins(row));
-        for (vector, (cells, stored)) in
-            cells.as_chunks_mut().0.iter_mut().zip(stored[..self.stride].as_chunks().0).enumerate()
-        {
-            let mut x = within_unit(f32x8::load_array(simd, *stored) - shifts);
-            if !pins.is_empty() {
-                let pins = per_cell::<S, LANES>(simd, pins, vector * WIDTH);
-                x = pins.simd_ge(0.0).select(pins, x);
-            }
-            *cells = x.to_array();
+        // Added, so that a negative zero becomes positive before its maximum with zero is taken.
+        let (shifts, pins) = (f32x8::load_array(simd, self.shifts.map(|shift| 0.0 - shift)), self.pins(row));
+        let cells = &mut cells[..self.stride];
+        for (cells, stored) in cells.as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0) {
+            *cells = within_unit(f32x8::load_array(simd, *stored) + shifts).to_array();
+        }
+        for at in (0..if pins.is_empty() { 0 } else { self.stride }).step_by(WIDTH) {
+            let pins = per_cell::<S, LANES>(simd, pins, at);
+            store(cells, at, pins.simd_ge(0.0).select(pins, load(simd, cells, at)));
         }
     }
 
@@ -120,13 +118,22 @@ impl<const LANES: usize> Step<'_, LANES> {
                     let words = philox(stepping.seed, [cell, stepping.steps[0], board, NOISE_STREAM]);
                     *noise = normals(words[0], words[1])[0];
                 }
-                self.row(
-                    simd,
-                    (slopes.of_row(row), self.pins(row)),
-                    (lines, noise),
-                    (next, means.next().unwrap_or_default()),
-                    &mut sums,
-                );
+                let (slopes, pins, means) =
+                    (slopes.of_row(row), self.pins(row), means.next().unwrap_or_default());
+                let is_plain = [slopes.field, pins, means, noise].iter().all(|used| used.is_empty())
+                    && slopes.center.is_none()
+                    && !slopes.mirrors[2];
+                macro_rules! with_constant_terms {
+                    ($([$($term:literal),*])*) => {
+                        match [slopes.mirrors[0], slopes.mirrors[1], slopes.is_coupled] {
+                            $([$($term),*] if is_plain => {
+                                self.row(simd, (slopes.plain([$($term),*]), &[]), (lines, &[]), (next, &mut []), &mut sums)
+                            })*
+                            _ => self.row(simd, (slopes, pins), (lines, noise), (next, means), &mut sums),
+                        }
+                    };
+                }
+                with_constant_terms!([true, false, false] [true, true, false] [false, false, true] [true, true, true]);
                 std::mem::swap(&mut lines.own, &mut lines.opposite);
             }
         }
@@ -148,9 +155,12 @@ impl<const LANES: usize> Step<'_, LANES> {
             self.model.columns * LANES,
             u32x8::splat(simd, 0),
         );
-        for first in (0..len).step_by(VECTORS_PER_SUM * WIDTH) {
+        let lines = &lines.borrowed();
+        for part in 0..len.div_ceil(VECTORS_PER_SUM * WIDTH) {
+            let first = part * VECTORS_PER_SUM * WIDTH;
             let (mut cells, mut gains) = (none, none);
-            for at in (first..len.min(first + VECTORS_PER_SUM * WIDTH)).step_by(WIDTH) {
+            for vector in 0..(len - first).div_ceil(WIDTH).min(VECTORS_PER_SUM) {
+                let at = first + vector * WIDTH;
                 let [x, gradient] = slopes.at(simd, lines, at);
                 let (mut direction, mut share) = (gradient + mu, f32x8::splat(simd, 0.0));
                 if !means.is_empty() {
@@ -173,14 +183,18 @@ impl<const LANES: usize> Step<'_, LANES> {
                     (z, share) = (is_pinned.select(x, z), is_pinned.select(f32x8::splat(simd, 0.0), share));
                 }
                 let (mut cell, mut gain) = (in_units(within_unit(z)), in_units(share) + 1);
-                if at + WIDTH > len {
+                if LANES == 1 && at + WIDTH > len {
                     let is_cell =
                         u32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt((len - at) as u32);
                     (cell, gain) = (is_cell.select(cell, none), is_cell.select(gain, none));
                 }
                 (cells, gains) = (cells + cell, gains + gain);
             }
-            for (sums, added) in sums.iter_mut().zip([cells.to_array(), gains.to_array()]) {
+            for (sums, added) in sums
+                .iter_mut()
+                .zip([cells.to_array(), gains.to_array()])
+                .take(1 + usize::from(!means.is_empty()))
+            {
                 *sums = std::array::from_fn(|lane| sums[lane] + u64::from(added[lane]));
             }
         }

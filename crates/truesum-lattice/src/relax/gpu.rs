@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use truesum::driver::{Arg, Buffer, Gpu, Kernel};
+use truesum::driver::{Api, Arg, Buffer, GROUP_SIZE, Gpu};
 use truesum::{Array, DType, Device, Result, View, workload};
 
 use super::{Descent, Stepping};
 use crate::Model;
 use crate::boards::{Boards, buffer_of};
-use crate::kernels::{Kernels, Stage, tiles};
+use crate::kernels::{Compiled, Kernels, Stage, WARP_CELLS, tiles};
 
 /// Where one group has a whole board, a launch takes this many steps. More could pass a software driver's limit
 /// on loops.
@@ -19,7 +19,7 @@ const STATE_BYTES: usize = 3 * 3 * 8;
 struct Queued<'a> {
     gpu: &'a Gpu,
     kernels: Kernels<'a>,
-    kernel: Kernel<'a>,
+    kernel: Compiled<'a>,
     steps_per_launch: usize,
     stepping: Stepping,
     /// An even step reads the first and writes the second.
@@ -42,9 +42,13 @@ pub fn start<'a>(
     let zeros = |bytes| gpu.allocate(bytes).and_then(|buffer| buffer.zero().map(|()| buffer));
     let (kernels, mean_bytes) =
         (Kernels::new(model, gpu, first.shape()[0])?, if is_adam { 4 * first.len() } else { 0 });
+    let suits_warps = gpu.info().api == Api::Cuda
+        && model.cells() <= WARP_CELLS
+        && first.shape()[0] >= 8 * gpu.info().compute_units;
+    let team = if suits_warps { 32 } else { GROUP_SIZE };
     Ok(Box::new(Queued {
         gpu,
-        kernel: kernels.compile(Stage::Relax { is_adam, is_noisy: stepping.noise > 0.0 })?,
+        kernel: kernels.compile(Stage::Relax { is_adam, is_noisy: stepping.noise > 0.0, team })?,
         kernels,
         steps_per_launch: if tiles(model) == 1 { STEPS_PER_LAUNCH } else { 1 },
         stepping,

@@ -17,7 +17,7 @@ use std::str::FromStr;
 
 use bytemuck::{Pod, Zeroable};
 use truesum::workload::{self, Team};
-use truesum::{Array, Cpu, DType, Device, Error, Progress, Result, View, refuse};
+use truesum::{Array, Cpu, DType, Device, Error, Op, Progress, Reduction, Result, View, refuse};
 use truesum_math::random::{philox, uniform};
 
 use crate::boards::{Boards, joined};
@@ -103,7 +103,7 @@ pub(crate) struct Stepping {
     free: f32,
     epsilon: f32,
     weights: [f32; 2],
-    padding: f32,
+    boards: u32,
 }
 
 impl Stepping {
@@ -179,8 +179,11 @@ impl Model {
         for run in self.runs(&device, count)? {
             let start = Boards::on(&device, &all.slice(0, run.clone())?)?;
             // Projection would hide a NaN.
-            self.energy_of_run(&start.view(), &device, run.start)?;
-            let stepping = Stepping { first_board: run.start as u32, ..stepping };
+            let sum = Reduction::new(Op::Sum).dtype(DType::F64).device(device.clone()).run(start.view())?;
+            if !sum.item::<f64>()?.is_finite() {
+                return Err(self.not_finite(&start.view(), run.start));
+            }
+            let stepping = Stepping { first_board: run.start as u32, boards: run.len() as u32, ..stepping };
             let mut descent = match &device {
                 Device::Cpu(cpu) => cpu::start(self, cpu, stepping, &start.view())?,
                 _ => gpu::start(self, &device, stepping, start)?,

@@ -186,9 +186,11 @@ fn the_gradient_matches_finite_differences() {
 
 #[test]
 fn relaxation_has_the_same_bits_everywhere_and_reports_its_boards_energy() {
-    for (shape, count, method, temperature) in
-        [([6, 6], 11, Method::Adam, 0.01), ([260, 261], 2, Method::Descent, 0.0)]
-    {
+    for (shape, count, method, temperature) in [
+        ([6, 6], 11, Method::Adam, 0.01),
+        ([13, 13], 1100, Method::Descent, 0.0),
+        ([260, 261], 2, Method::Descent, 0.0),
+    ] {
         let mut pins = vec![f32::NAN; shape[0] * shape[1]];
         (pins[1], pins[shape[1] + 2]) = (1.0, 0.25);
         let model =
@@ -197,7 +199,7 @@ fn relaxation_has_the_same_bits_everywhere_and_reports_its_boards_energy() {
             model.random_boards(count, 3).unwrap(),
             relax(|relax| {
                 (relax.steps, relax.method, relax.temperature) =
-                    (if count > 2 { 70 } else { 7 }, method, temperature)
+                    (if count == 11 { 70 } else { 7 }, method, temperature)
             }),
         );
         let expected = model.relax(&start, &settings, &mut ()).unwrap();
@@ -206,7 +208,7 @@ fn relaxation_has_the_same_bits_everywhere_and_reports_its_boards_energy() {
         assert_eq!(bits(&alone.boards), bits(&expected.boards)[..pins.len()]);
         for device in testing::all()
             .into_iter()
-            .chain(testing::gpus().iter().filter(|_| count > 2).map(|gpu| cramped(gpu, 4096)))
+            .chain(testing::gpus().iter().filter(|_| count == 11).map(|gpu| cramped(gpu, 4096)))
         {
             let mut settings = settings.clone();
             (settings.device, settings.records) = (Some(device.clone()), 2 + 2 * u32::from(count == 2));
@@ -230,6 +232,31 @@ fn relaxation_has_the_same_bits_everywhere_and_reports_its_boards_energy() {
             } else {
                 assert!(bits(&relaxed.boards) == bits(&expected.boards), "{shape:?} on {device:?}");
             }
+        }
+    }
+}
+
+#[test]
+fn the_hosts_loops_for_plain_terms_give_the_bits_of_the_general_one() {
+    for (mirrors, coupling, shape) in
+        [(1, 0.0, [5, 13]), (2, 0.0, [7, 131]), (0, 0.3, [9, 9]), (2, 0.3, [300, 221])]
+    {
+        let plain = model(shape, |terms| {
+            terms.mirrors = [Mirror::LeftRight, Mirror::TopBottom][..mirrors].into();
+            (terms.coupling, terms.binarize_weight, terms.count_weight, terms.count_target) =
+                (coupling, 0.1, 0.2, 20.0);
+        });
+        let general = plain
+            .clone()
+            .with_field(View::from(&vec![0f32; shape[0] * shape[1]]).reshape(&shape).unwrap())
+            .unwrap();
+        let start = plain.random_boards(5, 8).unwrap();
+        for device in testing::cpus() {
+            let settings = relax(|relax| (relax.steps, relax.device) = (6, Some(device)));
+            assert!(
+                bits(&plain.relax(&start, &settings, &mut ()).unwrap().boards)
+                    == bits(&general.relax(&start, &settings, &mut ()).unwrap().boards)
+            );
         }
     }
 }

@@ -221,25 +221,32 @@ fn launch(
         GROUP_SIZE / variant.team(),
     );
     let room = SLABS_BYTES.min(gpu.limits().buffer_bytes as usize) / (slab_bytes * teams).max(1);
-    let groups =
-        plans.len().div_ceil(teams).min(8 * gpu.info().compute_units).min(room).clamp(1, gpu.limits().groups);
+    let groups = plans.len().div_ceil(teams).min(room).clamp(1, gpu.limits().groups);
     let mut ends = vec![End::zeroed(); plans.len()];
     let mut buffers = vec![
         gpu.allocate(size_of_val(&ends[..]))?,
         gpu.upload(cast_slice(plans))?,
-        gpu.upload(&[0; 4])?,
         gpu.allocate(groups * teams * slab_bytes)?,
     ];
     for agents in ensemble.given() {
         buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.places)))?);
         buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.carbon)))?);
     }
-    let job = [ensemble.seed, ensemble.max_steps.unwrap_or(u64::MAX), plans.len() as u64, slab_bytes as u64];
-    let args: Vec<_> =
-        [Arg::Value(cast_slice(&job))].into_iter().chain(buffers.iter().map(Arg::Buffer)).collect();
-    // SAFETY: these are the kernel's parameters. Each team has a slab that holds its worlds' agents, and checks
-    // that their links fit before it stores any.
-    unsafe { kernel.launch(groups, &args) }?;
+    for first in (0..plans.len()).step_by(groups * teams) {
+        let end = plans.len().min(first + groups * teams);
+        let job = [
+            ensemble.seed,
+            ensemble.max_steps.unwrap_or(u64::MAX),
+            first as u64,
+            end as u64,
+            slab_bytes as u64,
+        ];
+        let args: Vec<_> =
+            [Arg::Value(cast_slice(&job))].into_iter().chain(buffers.iter().map(Arg::Buffer)).collect();
+        // SAFETY: these are the kernel's parameters. Each team has a slab that holds its world's agents, and checks
+        // that the links fit before it stores any.
+        unsafe { kernel.launch((end - first).div_ceil(teams), &args) }?;
+    }
     buffers[0].read(0, cast_slice_mut(&mut ends))?;
     Ok(ends)
 }

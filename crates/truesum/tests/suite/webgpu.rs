@@ -7,7 +7,7 @@ use truesum::{DType, Device, Op, Reduction, View};
 
 use crate::backends;
 use crate::case::{Arrangement, Setting, bits_of};
-use crate::data::Style;
+use crate::data::{STYLES, Style};
 
 fn webgpu() -> Option<Device> {
     backends::gpus().into_iter().find(backends::is_webgpu)
@@ -52,6 +52,22 @@ fn every_layout_passes_limits_far_below_the_defaults() {
             }
             setting.arrangements = [(); 3].map(|()| Arrangement::random(rng, shape.len()));
         }
+    }
+}
+
+#[test]
+fn f32_sums_in_batches_hold_for_every_style_of_data() {
+    let Some(device) = webgpu() else { return };
+    let cases: [(Op, &[usize], usize); 4] = [
+        (Op::Sum, &[300, 4], 1),
+        (Op::Mean, &[16, 130], 0),
+        (Op::Norm1, &[5, 68], 1),
+        (Op::Mean, &[4099], 0),
+    ];
+    for (op, shape, axis) in cases {
+        let (setting, rng) =
+            (Setting::new(op, DType::F32, shape, &[axis]), &mut ChaCha8Rng::seed_from_u64(4));
+        STYLES.into_iter().for_each(|style| _ = setting.case(rng, style).check(&device, true));
     }
 }
 

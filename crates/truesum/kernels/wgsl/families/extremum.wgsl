@@ -11,7 +11,15 @@ var<private> best: U64;
 // Where it is: a position during the walk, and after it a logical index. All ones before any element.
 var<private> found: U64;
 
-fn begin() { found = U64(~0u); }
+// A NaN's bits order it beyond one infinity or the other. So the usual walk does not test each element, but keeps
+// the least key too, and looks at both ends afterwards.
+const LOOKS_AT_ENDS = !INDEXED && INPUT_KIND >= KIND_FLOAT && INPUT_SIZE < 8;
+var<private> least: u32;
+
+fn begin() {
+    found = U64(~0u);
+    least = ~0u;
+}
 
 // Flips the bits of a negative float, and the sign of any other number that has one.
 fn orderer(negative: bool) -> U64 {
@@ -33,6 +41,13 @@ fn greater_of(a: U64, b: U64) -> U64 {
 }
 
 fn add(x: U64, y: U64, position: u32) {
+    if LOOKS_AT_ENDS {
+        let bits = x.x << UNUSED_BITS;
+        let key = bits ^ (u32(i32(bits) >> 31) | TOP_BIT) ^ REVERSER;
+        best.y = max(best.y, key);
+        least = min(least, key);
+        return;
+    }
     let key = key_of(x);
     if INDEXED && (is_less(best, key) || count.x == 1) { found.x = position; }
     best = greater_of(best, key);
@@ -41,6 +56,7 @@ fn add(x: U64, y: U64, position: u32) {
 fn settle() {}
 
 fn end_walk() {
+    if LOOKS_AT_ENDS && max(best.y, ~least) >> UNUSED_BITS > (top_infinity(INPUT) | sign_bit(INPUT)) { best.y = ~0u; }
     if INDEXED && count.x > 0 { found = logical_index(found.x); }
 }
 

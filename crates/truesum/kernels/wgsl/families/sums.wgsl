@@ -15,18 +15,8 @@ const NAN = 3u;
 const COUNTS_NONZERO = OP_any + OP_all + OP_count_nonzero == 1;
 const IS_SPREAD = OP_var + OP_std == 1;
 
-// A BRIEF output has one batch of elements, and its sum or mean is a scaling of that batch's total. If
-// the walk can hold that total, the cells are never used, so it clears them itself if it cannot.
-var<private> held: Number;
-var<private> is_held: bool;
-
-fn hold(total: Number) {
-    held = total;
-    is_held = true;
-}
-
 fn begin() {
-    if BRIEF == 0 { clear_cells(); }
+    clear_cells();
     lowest = vec2(NO_CELL);
 }
 
@@ -148,10 +138,6 @@ fn variance_or_deviation() -> U64 {
 }
 
 fn finish() -> U64 {
-    if BRIEF == 1 && is_held {
-        let exponent = LINEAR_LEAST + i32(held.place) - OP_mean * i32(firstLeadingBit(count.x));
-        return select(rounded(held.negative, held.magnitude, exponent, false), U64(), is_zero(held.magnitude));
-    }
     if OP_average == 1 { return average(); }
     if IS_SPREAD { return variance_or_deviation(); }
     let sum = select(LINEAR, QUADRATIC, QUADRATIC_DIGITS > 0);

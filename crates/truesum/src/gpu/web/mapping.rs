@@ -37,11 +37,10 @@ impl Mapping {
         let (walk, width) =
             if comes_in_packs(run, piece) { (Walk::Packs, 16 / size) } else { (Walk::Singles, 1) };
 
-        let filling = (run.gpu.info().compute_units * knob("K_TPU", THREADS_PER_UNIT) / outputs)
-            .max(knob("K_ROW", ROW_LANES) / abreast);
+        let filling = (run.gpu.info().compute_units * THREADS_PER_UNIT / outputs).max(ROW_LANES / abreast);
         let needed =
             positions.div_ceil(run.shader.longest_walk()).max(earlier_slots.div_ceil(run.shader.fan_in()));
-        let lanes = filling.min(positions / width / knob("K_LL", LEAST_LOADS)).max(needed).max(1);
+        let lanes = filling.min(positions / width / LEAST_LOADS).max(needed).max(1);
         let Variant { rule, masked } = run.shader.variant;
         let is_plain_sum = matches!(rule.op, Op::Sum | Op::Mean | Op::Norm1) && !masked && !rule.skip_nan;
         let batches =
@@ -92,6 +91,3 @@ fn comes_in_packs(run: &Run<'_>, &Piece { inputs, ref plan, .. }: &Piece<'_>) ->
         && (plan.reduced.len() == 1 || (inner.len * rule.input.size()).is_multiple_of(16))
         && is_aligned(values, plan, VALUES, 16, |dim| std::ptr::eq(dim, inner))
 }
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-} // TEMPHOOK

@@ -69,7 +69,7 @@ impl Shader<'_> {
 
     /// The threads in a group that joins this many lanes.
     pub fn threads(&self, joined: usize) -> usize {
-        if joined > 1 { self.most_joined() } else { super::mapping::knob("K_THR", GROUP_SIZE) }
+        if joined > 1 { self.most_joined() } else { GROUP_SIZE / 2 }
     }
 
     /// The most lanes that a group can join.
@@ -91,13 +91,17 @@ impl Shader<'_> {
 
     pub fn source(&self, pass: &Pass<'_>) -> Source {
         let rule = self.variant.rule;
+        let (positions, threads) = (pass.piece.plan.positions(), self.threads(pass.mapping.joined));
+        let is_one_batch = matches!(pass.mapping.walk, Walk::Batches { quads, .. } if positions <= 4 * quads);
+        let is_scaling = rule.op != Op::Mean || positions.is_power_of_two();
+        let is_brief = pass.finishes && pass.mapping.lanes == 1 && is_one_batch && is_scaling;
         let mut files = vec![
             kernel_file!("wgsl/wide.wgsl"),
             kernel_file!("wgsl/job.wgsl"),
             kernel_file!("wgsl/element.wgsl"),
             kernel_file!("wgsl/round.wgsl"),
             kernel_file!("wgsl/reduce.wgsl"),
-            if pass.mapping.joined > 1 {
+            if pass.mapping.joined > 1 || is_brief {
                 kernel_file!("wgsl/cells/shared.wgsl")
             } else {
                 kernel_file!("wgsl/cells/private.wgsl")
@@ -135,12 +139,6 @@ impl Shader<'_> {
                     kernel_file!("wgsl/families/sums.wgsl"),
                 ]);
                 defines.extend(self.sums_defines());
-                let (positions, is_alone) =
-                    (pass.piece.plan.positions(), pass.finishes && pass.mapping.lanes == 1);
-                let is_one_batch =
-                    matches!(pass.mapping.walk, Walk::Batches { quads, .. } if positions <= 4 * quads);
-                let is_scaling = rule.op != Op::Mean || positions.is_power_of_two();
-                defines.push(("BRIEF", (is_alone && is_one_batch && is_scaling).into()));
             }
         }
         defines.extend(self.variant.element_defines());
@@ -148,14 +146,16 @@ impl Shader<'_> {
         defines.extend(FAULTS.into_iter().zip(0..));
         defines.extend([
             ("CELLS", self.cells() as i64),
-            ("THREADS", self.threads(pass.mapping.joined) as i64),
+            ("THREADS", threads as i64),
+            ("SEATS", if is_brief { LEAST_THREADS } else { threads } as i64),
             ("SOFTWARE", self.software.into()),
             ("REDUCED_RANK", axes_in_use(&pass.piece.plan.reduced).count().min(3) as i64),
             ("ABSORBS", pass.earlier.is_some().into()),
             ("JOINS", (pass.mapping.joined > 1).into()),
             ("FINISHES", pass.finishes.into()),
         ]);
-        Source { entry: "reduce", files, defines }
+        files.extend(is_brief.then_some(kernel_file!("wgsl/brief.wgsl")));
+        Source { entry: if is_brief { "reduce_briefly" } else { "reduce" }, files, defines }
     }
 
     fn sums_defines(&self) -> [(&'static str, i64); 5] {
