@@ -166,3 +166,31 @@ def test_raw(tmp_path):
         stored(tmp_path, path, "--raw=i16", "--shape=3x4", "--skip=5"), a.reshape(2, 3, 4).astype("i8")
     )
     assert "not a whole number of times" in command("reduce", "sum", path, "--raw=i16", "--shape=3x4").stderr
+
+
+@pytest.mark.parametrize(
+    "greatest", [(9, 7, 5), (None, 7, 5), (6, None, 5), (None, None, 5), (6, 7, 9), (9, None, 5)]
+)
+def test_an_hdf5_dataset_that_may_grow_is_right_or_refused(tmp_path, rng, greatest):
+    a, path = rng.random((6, 7, 5)), tmp_path / "a.h5"
+    with h5py.File(path, "w", libver="latest") as file:
+        file.create_dataset("a", data=a, chunks=(4, 3, 2), maxshape=greatest)
+    if greatest in [(6, 7, 9), (9, None, 5)]:
+        assert "maxshape" in command("reduce", "sum", path).stderr
+    else:
+        assert_same(stored(tmp_path, path), a)
+
+
+def test_unusual_hdf5_datasets_are_right_or_refused_and_spoil_no_other(tmp_path):
+    twelve_bits, bfloat, path = h5py.h5t.STD_I16LE.copy(), h5py.h5t.IEEE_F32LE.copy(), tmp_path / "a.h5"
+    twelve_bits.set_precision(12)
+    bfloat.set_fields(15, 7, 8, 0, 7)
+    bfloat.set_size(2)
+    with h5py.File(path, "w") as file:
+        for name, kind in [(b"adc", twelve_bits), (b"bfloat", bfloat)]:
+            h5py.h5d.create(file.id, name, kind, h5py.h5s.create_simple((3,)))
+            file[name][:] = np.float32([1, -2, 4])
+        file.create_virtual_dataset("virtual", h5py.VirtualLayout((3,), "f4"))
+    assert command("reduce", "sum", path, "--array=bfloat").stdout == "3.0\n"
+    assert "bits unused" in command("reduce", "sum", path, "--array=adc").stderr
+    assert "unsupported" in command("reduce", "sum", path, "--array=virtual").stderr

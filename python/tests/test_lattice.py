@@ -64,7 +64,7 @@ def test_ctrl_c_stops_a_long_run():
 
 def test_with_no_arguments_the_command_solves_the_classic():
     printed = succeeds("lattice")
-    assert printed.count("██") == 12 and printed.endswith("1 board, 1 valid, energy 0\n")
+    assert printed.count("██") == 12 and printed.endswith("1 board of 5 x 5, 1 valid, energy 0\n")
 
 
 def test_flags_and_a_file_give_pythons_boards(here):
@@ -115,7 +115,8 @@ def test_a_board_as_people_save_it(here, text):
 def test_pins_from_csv_and_png(here):
     (here / "pins.csv").write_text("1,,\n,,\n,,0\n")
     Image.fromarray(np.uint8([[255, 128, 128], [128] * 3, [128, 128, 0]])).save("pins.png")
-    for name in ("pins.csv", "pins.png"):
+    (here / "pins.tsv").write_text("1\t\t\n\t\t\n\t\t0\n")
+    for name in ("pins.csv", "pins.tsv", "pins.png"):
         boards = np.array(json.loads(succeeds(f"lattice --pins {name} --boards 30 --json"))["boards"])
         assert ((boards.min(0) + boards.max(0)) == [[2, 1, 1], [1, 1, 1], [1, 1, 0]]).all()
 
@@ -127,6 +128,9 @@ def test_pins_from_csv_and_png(here):
         ("--size 4 --count 17", "16 cells"),
         ("--size 4 --mirror left-right --count 7", "no board has 7 cells on"),
         ("--count 3", "--size"),
+        ("--size 8000 --boards 4000000000", "could not be allocated"),
+        ("--pins mistyped.csv", 'line 1, column 1: "x" is not a number'),
+        ("energy pins.csv", "no model is given"),
         ("--pins pins.csv --mirror left-right", "pins.csv: the pins 1 at row 0, column 0 (from 0) and 0 at"),
         ("energy bad.csv --size 2", 'line 3, column 2: "o" is not a number'),
         ("energy nan.csv --size 2", "NaN at row 1, column 0"),
@@ -138,6 +142,7 @@ def test_pins_from_csv_and_png(here):
 )
 def test_mistakes_are_named(here, line, words):
     files = {
+        "mistyped.csv": "x,,\n,1,\n",
         "pins.csv": "1,0\n",
         "bad.csv": "1,0\n\n0,o\n",
         "nan.csv": "1,0\nnan,1\n",

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
-from conftest import fails, succeeds
+from conftest import command, fails, succeeds
 from truesum import soil
 
 DATA = Path(__file__).parent / "data"
@@ -118,6 +118,12 @@ def test_shards_make_up_the_sweep_and_its_summary(here):
     assert joined == rows_of((DATA / "sweep-1.csv").read_text())
     assert succeeds("soil summary 3.csv 1.csv 4.csv 2.csv") == succeeds(SWEEP)
     assert "world 0 is there twice" in fails("soil summary 1.csv 1.csv")
+    assert (
+        "7 worlds are missing, among them 15 to 21"
+        in command("soil", "summary", "1.csv", "2.csv", "4.csv").stderr
+    )
+    succeeds(f"{SWEEP} --shard 2/4 --max-steps 3 -o other.csv")
+    assert "seed, max_steps or layout" in fails("soil summary 1.csv other.csv")
 
 
 def test_a_sweep_of_format_1_resumes_from_any_byte_and_no_other_file_is_touched(here):
@@ -146,6 +152,8 @@ def test_a_sweep_that_is_killed_ends_with_the_same_file(here):
         "x,y,carbon\n1.5,2,20000\n3,4.25,1000\n",
         "\ufeffPlot 7;;\r\n;;\r\nCarbon (mg);Y;X\r\n20.000;2;1,5\r\n;;\r\n1000;4,25;3\r\n",
         'id\tx\ty\tcarbon\tnote\nA\t1.5\t2\t"20,000"\t"wet,\nsandy"\n\nB\t3\t4.25\t1e3\t\n',
+        "# x,y,carbon\n1.5,2,20000\n# wet\n3,4.25,1000\n",
+        "#,x,y,carbon\n#1,1.5,2,20000\n#2,3,4.25,1000\n",
         "# survey\n x  y  carbon\n1.5  2  20000.0\n3  4.25  1000\n",
     ],
 )
@@ -173,6 +181,12 @@ def test_agents_as_spreadsheets_save_them(here, text, encoding):
         ("run a", "version = 2", "version"),
         ("--colonies a", "x,y,carbon\n1,2,3\n\n1,2,-3\n", "a: line 4: carbon"),
         ("--colonies a", "x,y,carbon\n1,two,3\n", 'line 2, column y: "two" is not a number'),
+        ("--colonies a", "x,y,carbon\n#REF!,2,3\n", "line 2, column x"),
+        ("--colonies 3O", "", "colonies must be a number or a CSV file"),
+        ("--colonies 0 --deposits 1 --deposit-carbon 9007199254740993", "", "past the limit"),
+        ("run --plot b.svg --map b.svg", "", "already in use"),
+        ("sweep --vary radius=1,2 --radius 3", "", "both varied and given"),
+        ("sweep --vary colony_spread=1,2", "", "changes nothing"),
         ("--colonies a", "x,y,carbn\n1,2,3\n", "no column carbon"),
         ("--colonies a", "x;y;carbon\n1;2;1,000\n", "could be 1000 or 1"),
         ("--colonies a", "x,y,carbon\n1,2,1,000\n", "line 2 has 4 cells"),

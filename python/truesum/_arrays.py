@@ -53,7 +53,8 @@ def _refuse_masked(items: Sequence[Any]) -> None:
             continue
         if isinstance(item, np.ma.MaskedArray):
             raise TypeError(
-                "truesum does not take a MaskedArray; pass a.data with where=~np.ma.getmaskarray(a)"
+                "truesum does not take a MaskedArray; pass a.filled(np.nan), "
+                "or to a reduction a.data with where=~np.ma.getmaskarray(a)"
             )
         if isinstance(item, Sequence):
             _refuse_masked(item)

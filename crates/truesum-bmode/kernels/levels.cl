@@ -17,7 +17,8 @@ INLINE Real level_of(const Curve* curve, Real x, bool is_dark) {
     } else if (IS_LOG) {
         int whole;
         Real rest = real_log2(x * curve->scale, &whole);
-        level = fmax(fma((Real)(whole - curve->top_whole) + (rest - curve->top_rest), curve->slope, curve->offset), curve->floor);
+        Real octaves = (Real)(whole - curve->top_whole) + (rest - curve->top_rest);
+        level = fmax(fma(octaves, curve->slope, curve->offset), curve->floor);
     } else {
         level = x / curve->reference < curve->floor ? 0 : x / curve->reference * curve->slope;
     }
@@ -33,7 +34,8 @@ INLINE void store_level(GLOBAL u8* grey, u32 at, Real level) {
 INLINE void store_quad(GLOBAL u8* grey, u32 at, const Real* levels) {
     u32 words[4];
     if (OUTPUT_SIZE == 1) {
-        *(GLOBAL u32*)(grey + at) = to_byte(levels[0]) | to_byte(levels[1]) << 8 | to_byte(levels[2]) << 16 | (u32)to_byte(levels[3]) << 24;
+        UNROLL for (int e = 0; e < 4; e++) words[e] = (u32)to_byte(levels[e]) << 8 * e;
+        *(GLOBAL u32*)(grey + at) = words[0] | words[1] | words[2] | words[3];
     } else if (OUTPUT_SIZE == 4) {
         UNROLL for (int e = 0; e < 4; e++) words[e] = f32_to_bits((float)levels[e]);
         store_16_bytes(grey + 4 * (u64)at, words);
@@ -46,14 +48,16 @@ KERNEL levels(Piece piece, const GLOBAL u8* magnitudes, const GLOBAL Real* refer
     Tile tile = tile_of(&piece);
     magnitudes += piece.extra[0] + piece.pixel_origin * REAL_SIZE, grey += piece.pixel_origin * OUTPUT_SIZE;
     Curve curve = {references[piece.extra[1] * (piece.frame_origin + piece.frame_lead + tile.frame)]};
-    curve.slope = real_of_bits(piece.extra[2]), curve.offset = real_of_bits(piece.extra[3]), curve.floor = real_of_bits(piece.extra[4]);
+    curve.slope = real_of_bits(piece.extra[2]), curve.offset = real_of_bits(piece.extra[3]);
+    curve.floor = real_of_bits(piece.extra[4]);
     real_log2(curve.reference, &curve.top_whole);
     curve.scale = two_to(min(max(SCALED_EXPONENT - curve.top_whole, 1 - BIAS), BIAS));
     curve.top_rest = real_log2(curve.reference * curve.scale, &curve.top_whole);
 
     if (tile.start < tile.first || tile.start + TILE > tile.end || curve.reference == 0) {
         for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {
-            if (at >= tile.first) store_level(grey, at, level_of(&curve, ((const GLOBAL Real*)magnitudes)[at], curve.reference == 0));
+            if (at < tile.first) continue;
+            store_level(grey, at, level_of(&curve, ((const GLOBAL Real*)magnitudes)[at], curve.reference == 0));
         }
         return;
     }

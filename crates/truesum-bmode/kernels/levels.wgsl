@@ -17,7 +17,8 @@ fn levels_of(x: vec4<f32>, reference: f32) -> vec4<f32> {
         level = select(vec4(0.0), vec4(255.0), x > vec4(0.0));
     } else if IS_LOG == 1 {
         let top = log2_f32(reference * scale);
-        let parts = transpose(mat4x2(log2_f32(scaled.x) - top, log2_f32(scaled.y) - top, log2_f32(scaled.z) - top, log2_f32(scaled.w) - top));
+        let parts = transpose(mat4x2(log2_f32(scaled.x) - top, log2_f32(scaled.y) - top, log2_f32(scaled.z) - top,
+                log2_f32(scaled.w) - top));
         level = max(fma(parts[0] + parts[1], vec4(slope), vec4(bitcast<f32>(piece.extra_3.x))), least);
     } else {
         let ratio = scaled / (reference * scale);

@@ -9,9 +9,11 @@ INLINE Real load_part(const GLOBAL u8* from) {
 #elif IS_FLOAT
     return PART_SIZE == 4 ? (Real)LOAD(float, from) : (Real)LOAD(double, from);
 #elif IS_SIGNED
-    return PART_SIZE == 8 ? (Real)(double)LOAD(i64, from) : (Real)(PART_SIZE == 4 ? LOAD(i32, from) : PART_SIZE == 2 ? LOAD(i16, from) : LOAD(i8, from));
+    if (PART_SIZE == 8) return (Real)(double)LOAD(i64, from);
+    return (Real)(PART_SIZE == 4 ? LOAD(i32, from) : PART_SIZE == 2 ? LOAD(i16, from) : LOAD(i8, from));
 #else
-    return PART_SIZE == 8 ? (Real)(double)LOAD(u64, from) : (Real)(PART_SIZE == 4 ? LOAD(u32, from) : PART_SIZE == 2 ? LOAD(u16, from) : LOAD(u8, from));
+    if (PART_SIZE == 8) return (Real)(double)LOAD(u64, from);
+    return (Real)(PART_SIZE == 4 ? LOAD(u32, from) : PART_SIZE == 2 ? LOAD(u16, from) : LOAD(u8, from));
 #endif
 }
 
@@ -22,12 +24,14 @@ INLINE Real modulus(Real re, Real im) {
     return sqrt(fma(re, re, im * im)) * two_to(shift);
 }
 
-KERNEL magnitudes(Piece piece, const GLOBAL u8* echoes, const GLOBAL Real* gains, GLOBAL Real* cleaned, GLOBAL u64* tally) {
+KERNEL magnitudes(Piece piece, const GLOBAL u8* echoes, const GLOBAL Real* gains, GLOBAL Real* cleaned,
+        GLOBAL u64* tally) {
     Tile tile = tile_of(&piece);
     u64 frame_offset = piece.extra[0] + (piece.frame_origin + piece.frame_lead + tile.frame) * piece.extra[1];
     u32 at = tile.start + THREAD_ID;
     if (at < tile.first) at += GROUP_SIZE;
-    u64 along = piece.first_column + (at - tile.first), row = piece.first_row + along / piece.columns, column = along % piece.columns;
+    u64 along = piece.first_column + (at - tile.first);
+    u64 row = piece.first_row + along / piece.columns, column = along % piece.columns;
     u64 rows_on = GROUP_SIZE / piece.columns, columns_on = GROUP_SIZE % piece.columns;
     u32 nans = 0, infinities = 0, negatives = 0;
     for (u32 end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {

@@ -53,7 +53,8 @@ fn magnitudes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
             let row = piece.first_row.x + (piece.first_column.x + at - tile.first) / piece.columns.x;
             bits = bitcast<u32>(bitcast<f32>(bits) * gains[row]);
         }
-        counts += vec3(u32(bits > INFINITY), u32(bits == INFINITY), u32(IS_COMPLEX == 0 && bits < INFINITY && value > 0x80000000u));
+        counts += vec3(u32(bits > INFINITY), u32(bits == INFINITY),
+                u32(IS_COMPLEX == 0 && bits < INFINITY && value > 0x80000000u));
         cleaned[at] = select(select(NAN_MARK, INFINITY_MARK, bits == INFINITY), bitcast<f32>(bits), bits < INFINITY);
     }
     count(0, counts.x);

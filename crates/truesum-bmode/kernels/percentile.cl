@@ -32,7 +32,9 @@ KERNEL pick_digits(PARAMETERS) {
     if (THREAD_ID == 0) {
         u64 rank = counts[DIGITS], total = 0, whole = 100000000;
         for (int digit = 0; digit < DIGITS; digit++) total += own[digit];
-        if (IS_FIRST) rank = max(total / whole * piece.extra[2] + (total % whole * piece.extra[2] + whole - 1) / whole, (u64)1) - 1;
+        if (IS_FIRST) {
+            rank = max(total / whole * piece.extra[2] + (total % whole * piece.extra[2] + whole - 1) / whole, (u64)1) - 1;
+        }
         RealBits digit = 0;
         for (; total > 0 && digit < DIGITS - 1 && rank >= own[digit]; digit++) rank -= own[digit];
         counts[DIGITS] = rank;

@@ -49,7 +49,9 @@ fn pick_digits(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
     for (var digit = 0u; digit < DIGITS; digit++) { total += atomicLoad(&own[digit]); }
     var rank = select(atomicLoad(&counts[first + DIGITS]), max(rank_in(total, piece.extra_2.x), 1u) - 1, is_first);
     var digit = 0u;
-    for (; total > 0 && digit < DIGITS - 1 && rank >= atomicLoad(&own[digit]); digit++) { rank -= atomicLoad(&own[digit]); }
+    for (; total > 0 && digit < DIGITS - 1 && rank >= atomicLoad(&own[digit]); digit++) {
+        rank -= atomicLoad(&own[digit]);
+    }
     atomicStore(&counts[first + DIGITS], rank);
     let frame = piece.frame_lead + group.x;
     found[frame] = select(found[frame], 0u, is_first) | (digit << piece.extra_1.x);

@@ -199,14 +199,14 @@ impl Compression {
         if !(dynamic_range > 0.0 && dynamic_range <= MOST_DYNAMIC_RANGE) {
             refuse!(
                 Invalid,
-                "the dynamic range must be above 0 and at most {MOST_DYNAMIC_RANGE} dB, not {dynamic_range}"
+                "the dynamic range must be above 0 and at most {MOST_DYNAMIC_RANGE} dB, not {dynamic_range:?}"
             );
         } else if !(-MOST_GAIN..=MOST_GAIN).contains(&gain) {
-            refuse!(Invalid, "the gain must be within {MOST_GAIN} dB of zero, not {gain}");
+            refuse!(Invalid, "the gain must be within {MOST_GAIN} dB of zero, not {gain:?}");
         } else if !(-MOST_GAIN..=MOST_GAIN).contains(&deepest_gain) {
             refuse!(
                 Invalid,
-                "the time gain reaches {deepest_gain} dB at the last row, past the limit of {MOST_GAIN}; check the spacing"
+                "the time gain reaches {deepest_gain:?} dB at the last row, past the limit of {MOST_GAIN}; check the spacing"
             );
         } else if !matches!(dtype, DType::U8 | DType::F32 | DType::F64) {
             refuse!(Type, "grey levels are u8, f32 or f64, not {dtype}");
@@ -220,10 +220,10 @@ impl Compression {
         }
         match self.reference {
             Reference::Percentile(p) if !(0.0..=100.0).contains(&p) => {
-                refuse!(Invalid, "a percentile is from 0 to 100, not {p}")
+                refuse!(Invalid, "a percentile is from 0 to 100, not {p:?}")
             }
             Reference::Fixed(m) if !(m > 0.0 && m.is_finite()) => {
-                refuse!(Invalid, "a fixed reference must be positive and finite, not {m}")
+                refuse!(Invalid, "a fixed reference must be positive and finite, not {m:?}")
             }
             _ => Ok(()),
         }
@@ -276,7 +276,7 @@ impl fmt::Display for Reference {
             Reference::Frame => f.write_str("frame"),
             Reference::Loop => f.write_str("loop"),
             Reference::Percentile(percentile) => write!(f, "p{percentile}"),
-            Reference::Fixed(magnitude) => magnitude.fmt(f),
+            Reference::Fixed(magnitude) => write!(f, "{magnitude:?}"),
         }
     }
 }

@@ -56,7 +56,7 @@ impl Geometry {
         if let Some(length) =
             [step, across, pixel].into_iter().find(|length| !(*length > 0.0 && length.is_finite()))
         {
-            refuse!(Invalid, "a spacing or a pixel's size must be positive and finite, not {length}");
+            refuse!(Invalid, "a spacing or a pixel's size must be positive and finite, not {length:?}");
         } else if rows == 0 || columns == 0 {
             refuse!(Invalid, "a frame of {rows} by {columns} has no picture");
         }
@@ -72,10 +72,10 @@ impl Geometry {
                 Scan::new([rows, columns], size, pixel, (pixel - step) / 2.0, place)
             }
             Lines::Fan { degrees, .. } if !(degrees > 0.0 && degrees <= 360.0) => {
-                refuse!(Invalid, "a sector's angle is above 0 and at most 360 degrees, not {degrees}")
+                refuse!(Invalid, "a sector's angle is above 0 and at most 360 degrees, not {degrees:?}")
             }
             Lines::Fan { radius, .. } if !(radius >= 0.0 && radius.is_finite()) => {
-                refuse!(Invalid, "a sector's radius must be finite and not negative, not {radius}")
+                refuse!(Invalid, "a sector's radius must be finite and not negative, not {radius:?}")
             }
             Lines::Fan { .. } if rows < 2 || columns < 2 => {
                 refuse!(Invalid, "a sector needs at least two rows and two lines")

@@ -16,7 +16,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
         let mut table = with_plain_keys(text.parse()?)?;
         if let Some(version) = table.remove("version").filter(|version| version.as_integer() != Some(VERSION))
         {
-            bail!("its version is {version}, and this truesum reads version {VERSION}");
+            bail!("its version is {version}, and this truesum reads only the number {VERSION}");
         }
         Ok(table.try_into()?)
     };

@@ -25,7 +25,8 @@ enum Order {
 }
 
 impl Frames {
-    /// `axis` counts the frames, and may be negative. By default it is MATLAB's last, and otherwise the first.
+    /// `axis` counts the frames, and may be negative. By default it is MATLAB's last, and otherwise the
+    /// first.
     pub fn new(stored: StoredArray, axis: Option<isize>) -> Result<Frames, Cause> {
         let view = stored.view();
         let axis = match (view.shape().len(), axis) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use hdf5_reader::messages::HdfMessage;
-use hdf5_reader::messages::layout::DataLayout;
+use hdf5_reader::messages::layout::{ChunkIndexing, DataLayout};
 use hdf5_reader::{ByteOrder, Dataset, Datatype, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
 use truesum::{DType, View};
 
@@ -81,6 +81,18 @@ impl Layout {
         if self.offsets.len() == 2 { complex_of(self.part) } else { self.part }
     }
 
+    /// The library tells numbers by their size alone. In the type's own message, each part has its size, the
+    /// offset and the count of its bits, and for a float the place and the length of its exponent.
+    fn is_stored_as(&self, part: DType, message: &[u8]) -> bool {
+        let size = part.size() as u8;
+        let exponents =
+            [(DType::F16, [10, 5]), (DType::BF16, [7, 8]), (DType::F32, [23, 8]), (DType::F64, [52, 11])];
+        let mut expected = vec![size, 0, 0, 0, 0, 0, 8 * size, 0];
+        expected
+            .extend(exponents.iter().filter(|(float, _)| *float == part).flat_map(|(_, exponent)| exponent));
+        message.windows(expected.len()).filter(|bytes| *bytes == expected).count() >= self.offsets.len()
+    }
+
     /// Whether the stored bytes are elements of [`dtype`](Self::dtype).
     fn is_plain(&self) -> bool {
         self.dtype().part() == self.part
@@ -116,8 +128,10 @@ fn matlab_class(dataset: &Dataset) -> Option<String> {
     dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).ok()
 }
 
+type Opened = Result<(Dataset, Layout), Cause>;
+
 /// Every dataset of numbers, by its path. MATLAB's own groups start with `#`, and its text is integers.
-fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Dataset, Layout)>, Cause> {
+fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Opened)>, Cause> {
     let (mut waiting, mut seen, mut found) =
         (vec![(String::new(), file.root_group().map_err(damaged)?)], HashSet::new(), Vec::new());
     while let Some((path, group)) = waiting.pop() {
@@ -126,10 +140,20 @@ fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Dataset, La
         {
             continue;
         }
-        let (groups, datasets) = group.members().map_err(damaged)?;
+        let (groups, datasets) = group.member_names().map_err(damaged)?;
         let separator = if is_matlab { '.' } else { '/' };
-        waiting.extend(groups.into_iter().map(|group| (format!("{path}{}{separator}", group.name()), group)));
-        for dataset in datasets {
+        for name in groups {
+            waiting.push((format!("{path}{name}{separator}"), group.group(&name).map_err(damaged)?));
+        }
+        for name in datasets {
+            // One that cannot be opened, such as a virtual one, matters only if it is chosen.
+            let dataset = match group.dataset(&name) {
+                Ok(dataset) => dataset,
+                Err(error) => {
+                    found.push((format!("{path}{name}"), Err(damaged(error))));
+                    continue;
+                }
+            };
             let is_number = |class: String| {
                 class == "logical"
                     || ["double", "single", "int", "uint"].iter().any(|kind| class.starts_with(kind))
@@ -138,7 +162,7 @@ fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Dataset, La
                 && (dataset.attribute("MATLAB_empty").is_ok()
                     || !matlab_class(&dataset).is_none_or(is_number));
             if let Some(layout) = Layout::of(dataset.dtype()).filter(|_| !is_other) {
-                found.push((format!("{path}{}", dataset.name()), dataset, layout));
+                found.push((format!("{path}{name}"), Ok((dataset, layout))));
             }
         }
     }
@@ -158,8 +182,16 @@ fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray
     let file = Hdf5File::from_owner(bytes.clone(), options).map_err(damaged)?;
     let found = datasets(&file, is_matlab)?;
     let name = choose(found.iter().map(|(name, ..)| name.clone()).collect(), name)?;
-    let (_, dataset, mut layout) =
-        found.into_iter().find(|(path, ..)| *path == name).expect("it was chosen from these");
+    let (dataset, mut layout) =
+        found.into_iter().find(|(path, _)| *path == name).expect("it was chosen from these").1?;
+    let stored_type = dataset.raw_datatype().map_err(damaged)?;
+    let alike = [layout.part].into_iter().chain((layout.part == DType::F16).then_some(DType::BF16));
+    let Some(part) = alike.into_iter().find(|&part| layout.is_stored_as(part, &stored_type)) else {
+        reject!(
+            "the numbers of {name} leave some of their bits unused, or are an unusual float; save them in a standard type"
+        );
+    };
+    layout.part = part;
     if layout.part == DType::U8 && layout.size == 1 && matlab_class(&dataset).as_deref() == Some("logical") {
         layout.part = DType::Bool;
     }
@@ -177,15 +209,22 @@ fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray
     };
 
     let header = file.get_or_parse_header(dataset.address()).map_err(damaged)?;
-    let address = header.messages.iter().find_map(|message| match message {
-        HdfMessage::DataLayout(message) => match message.layout {
-            DataLayout::Contiguous { address, .. } => {
-                address.checked_add(file.superblock().base_address).filter(|_| address != u64::MAX)
-            }
-            _ => None,
-        },
-        _ => None,
+    let storage = header.messages.iter().find_map(|message| {
+        if let HdfMessage::DataLayout(message) = message { Some(&message.layout) } else { None }
     });
+    let address = match storage {
+        Some(&DataLayout::Contiguous { address, .. }) => {
+            address.checked_add(file.superblock().base_address).filter(|_| address != u64::MAX)
+        }
+        Some(DataLayout::Chunked { dims, chunk_indexing: Some(indexing), .. })
+            if is_misnumbered(&dataset, dims, indexing) =>
+        {
+            reject!(
+                "{name} has room to grow, up to a maxshape, in a form that cannot be read here; save it with no maxshape, or an unlimited one"
+            )
+        }
+        _ => None,
+    };
     if let Some(start) = address.filter(|_| layout.is_plain()).map(|address| address as usize) {
         return StoredArray::new(bytes, described(layout.big_endian, start..start.saturating_add(size)));
     } else if size as u64 > ALWAYS_UNPACKED.max(1032 * bytes.len() as u64) {
@@ -194,6 +233,19 @@ fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray
     let unpacked =
         Bytes::spool(|spool| if size == 0 { Ok(()) } else { unpack(spool, &dataset, &layout, &bytes) })?;
     StoredArray::new(unpacked.clone(), described(false, 0..unpacked.len()))
+}
+
+/// HDF5 1.10's arrays of chunks are numbered through the greatest shape, and the library numbers them through
+/// the present one. That matters along every axis but the slowest, which is the unlimited one or else the
+/// first.
+fn is_misnumbered(dataset: &Dataset, chunk: &[u32], indexing: &ChunkIndexing) -> bool {
+    let (shape, greatest) = (dataset.shape(), dataset.max_dims().unwrap_or_default());
+    let slowest = greatest.iter().position(|&len| len == u64::MAX).unwrap_or(0);
+    let mut axes = shape.iter().zip(greatest).zip(chunk).enumerate().filter(|(axis, _)| *axis != slowest);
+    !matches!(indexing, ChunkIndexing::BTreeV2 | ChunkIndexing::SingleChunk { .. })
+        && axes.any(|(_, ((len, greatest), &chunk))| {
+            len.div_ceil(chunk.max(1).into()) != greatest.div_ceil(chunk.max(1).into())
+        })
 }
 
 /// Goes along the first axis, a whole number of chunks at a time.
@@ -211,7 +263,10 @@ fn unpack(to: &mut dyn Write, dataset: &Dataset, layout: &Layout, file: &Bytes) 
         macro_rules! stored_bytes {
             ($($size:literal),*) => {
                 match layout.size {
-                    $($size => dataset.read_slice::<Raw<$size>>(&slab).map_err(damaged)?.iter().flat_map(|raw| raw.0).collect(),)*
+                    $($size => {
+                        let elements = dataset.read_slice::<Raw<$size>>(&slab).map_err(damaged)?;
+                        elements.iter().flat_map(|raw| raw.0).collect()
+                    })*
                     _ => Vec::new(),
                 }
             };

@@ -59,16 +59,25 @@ INLINE Cell next_cell(const Job* job, Cell cell) {
 
 INLINE u32 image(const Job* job, Cell cell, int mirror) {
     if (mirror == LEFT_RIGHT) return cell.at + job->columns - 1 - 2 * cell.column;
-    return mirror == TOP_BOTTOM ? (job->rows - 1 - cell.row) * job->columns + cell.column : cell.column * job->columns + cell.row;
+    if (mirror == TOP_BOTTOM) return (job->rows - 1 - cell.row) * job->columns + cell.column;
+    return cell.column * job->columns + cell.row;
 }
 
 // Where there is no such neighbour, it is the cell itself.
-INLINE u32 left_of(const Job* job, Cell c) { return c.column > 0 ? c.at - 1 : c.at + HAS(COLUMNS_WRAP) * (job->columns - 1); }
-INLINE u32 right_of(const Job* job, Cell c) { return c.column + 1 < job->columns ? c.at + 1 : c.at - HAS(COLUMNS_WRAP) * c.column; }
-INLINE u32 above(const Job* job, Cell c) { return c.row > 0 ? c.at - job->columns : c.at + HAS(ROWS_WRAP) * (job->cells - job->columns); }
-INLINE u32 below(const Job* job, Cell c) { return c.row + 1 < job->rows ? c.at + job->columns : HAS(ROWS_WRAP) ? c.column : c.at; }
+INLINE u32 left_of(const Job* job, Cell c) {
+    return c.column > 0 ? c.at - 1 : c.at + HAS(COLUMNS_WRAP) * (job->columns - 1);
+}
+INLINE u32 right_of(const Job* job, Cell c) {
+    return c.column + 1 < job->columns ? c.at + 1 : c.at - HAS(COLUMNS_WRAP) * c.column;
+}
+INLINE u32 above(const Job* job, Cell c) {
+    return c.row > 0 ? c.at - job->columns : c.at + HAS(ROWS_WRAP) * (job->cells - job->columns);
+}
+INLINE u32 below(const Job* job, Cell c) {
+    return c.row + 1 < job->rows ? c.at + job->columns : HAS(ROWS_WRAP) ? c.column : c.at;
+}
 
-// The twin of `Source` in src/rows.rs.
+// While boards are relaxed, a cell is its pin, or else what is stored less the shift, within [0, 1].
 typedef struct {
     const GLOBAL float* stored;
     const GLOBAL float* pins;
@@ -94,5 +103,6 @@ INLINE float local_gradient(const Job* job, Source source, const GLOBAL float* f
         float down = (x - value(job, source, above(job, cell))) + (x - value(job, source, below(job, cell)));
         gradient = fma(across + down, 2.0f * job->coupling, gradient);
     }
-    return cell.at == job->center && job->center_weight != 0.0f ? fma(x - job->center_target, 2.0f * job->center_weight, gradient) : gradient;
+    if (cell.at != job->center || job->center_weight == 0.0f) return gradient;
+    return fma(x - job->center_target, 2.0f * job->center_weight, gradient);
 }

@@ -7,13 +7,14 @@
 
 fn value(at: u32) -> f32 { return boards[origin + at]; }
 
-// A sum less the target. The sum's first 24 bits and its next 24 are each an f32, so near the target little is
-// lost to cancellation.
+// A sum less the target. The sum's first 24 bits and its next 24 are each an f32, so near the target little
+// is lost to cancellation.
 fn excess(sum: vec2<u32>) -> f32 {
     let exponent = i32((sum.y >> 20) & 0x7ff) - 1023;
     let high = ((sum.y & 0xfffff) << 3) | (sum.x >> 29) | 0x800000;
     let sign = select(1.0, -1.0, sum.y >= 0x80000000u);
-    let parts = select(sign * ldexp(vec2(f32(high), f32((sum.x >> 5) & 0xffffff)), vec2(exponent - 23, exponent - 47)), vec2(0.0), exponent < -70);
+    let digits = vec2(f32(high), f32((sum.x >> 5) & 0xffffff));
+    let parts = select(sign * ldexp(digits, exponent - vec2(23, 47)), vec2(0.0), exponent < -70);
     // The compiler cannot reorder across bits that it does not know to be unchanged.
     let leading = bitcast<f32>(bitcast<u32>(parts.x - job.target_high) ^ job.slot);
     return leading + (parts.y - job.target_low);

@@ -1,7 +1,8 @@
-// Steps of relaxation: the twin of src/relax/cpu.rs. A launch takes several only where a team has a whole
+// Steps of relaxation: the twin of src/relax/step.rs. A launch takes several only where a team has a whole
 // board. One that takes none writes out the boards as they are.
 //
-// Sums go round three slots, in a team and between launches: one is read, one is added to, and one is cleared.
+// Sums go round three slots, in a team and between launches: one is read, one is added to, and one is
+// cleared.
 
 #define UNITS 0x1p19f
 #define NOISE_STREAM 1
@@ -28,7 +29,8 @@ typedef struct {
 } Step;
 
 // Stores a cell, and adds it and its gain to the thread's sums.
-INLINE void step_cell(const Job* job, const Step* step, const GLOBAL float* pins, u32 at, float x, float gradient, u32* sums) {
+INLINE void step_cell(const Job* job, const Step* step, const GLOBAL float* pins, u32 at, float x, float gradient,
+        u32* sums) {
     float direction = gradient + step->mu;
     bool is_pinned = HAS(PINS) && pins[at] >= 0.0f;
     if (IS_ADAM) {
@@ -50,13 +52,15 @@ INLINE void step_cell(const Job* job, const Step* step, const GLOBAL float* pins
     sums[0] += in_units(is_pinned ? x : within_unit(z));
 }
 
-// A cell of the board's first half steps with the one opposite it through the center. Their mirror images are then
-// in rows that the team has in its cache. All the loads of `pairs` pairs come before any store.
-INLINE Cell step_pairs(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell, int pairs, u32* sums) {
+// A cell of the board's first half steps with the one opposite it through the center. Their mirror images are
+// then in rows that the team has in its cache. All the loads of `pairs` pairs come before any store.
+INLINE Cell step_pairs(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell,
+        int pairs, u32* sums) {
     float x[4], gradient[4];
     u32 places[4];
     UNROLL for (int at = 0; at < 2 * pairs; at++) {
-        Cell opposite = {job->cells - 1 - cell.at, job->rows - 1 - cell.row, job->columns - 1 - cell.column}, own = at % 2 ? opposite : cell;
+        Cell opposite = {job->cells - 1 - cell.at, job->rows - 1 - cell.row, job->columns - 1 - cell.column};
+        Cell own = at % 2 ? opposite : cell;
         places[at] = own.at, x[at] = value(job, source, own.at);
         gradient[at] = local_gradient(job, source, field, own, x[at]);
         if (at % 2) cell = next_cell(job, cell);
@@ -74,7 +78,8 @@ INLINE void step_tile(const Job* job, const Step* step, Source source, const GLO
     ROLLED while (cell.at < min(end, (job->cells + 1) / 2)) cell = step_pairs(job, step, source, field, cell, 1, sums);
 }
 
-KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL float* means, GLOBAL float* squares, GLOBAL State* states) {
+KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL float* means, GLOBAL float* squares,
+        GLOBAL State* states) {
     SHARED u32 all[GROUP_SIZE / TEAM * 3 * 2];
     LOCAL u32* own = all + THREAD_ID / TEAM * 3 * 2;
     u32 board = TEAM_ID / job.tiles;
@@ -84,11 +89,14 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
     u64 origin = (u64)board * job.cells;
     even += origin, odd += origin, states += 3 * (u64)board;
     State state = states[job.slot];
-    Step step = {odd, means + origin, squares + origin, 0.0f, {job.weights[0], job.weights[1]}, job.first_step, job.first_board + board};
+    Step step = {odd, means + origin, squares + origin, 0.0f, {job.weights[0], job.weights[1]}, job.first_step,
+            job.first_board + board};
     Cell first = first_cell(&job, TILE / 2);
     if (job.first_step == job.end_step) {
         Source source = {step.step % 2 ? odd : even, pins, step.step ? settle(&job, &state) : 0.0f};
-        for (u32 at = first_cell(&job, TILE).at; at < end_of_tile(&job); at += TEAM) (step.step % 2 ? even : odd)[at] = value(&job, source, at);
+        for (u32 at = first_cell(&job, TILE).at; at < end_of_tile(&job); at += TEAM) {
+            (step.step % 2 ? even : odd)[at] = value(&job, source, at);
+        }
     }
 
 #if TEAM < GROUP_SIZE
@@ -96,7 +104,9 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
     SHARED float copies[GROUP_SIZE / TEAM][2][WARP_CELLS];
     GLOBAL float* stored[2] = {even, odd};
     even = copies[THREAD_ID / TEAM][0], odd = copies[THREAD_ID / TEAM][1];
-    for (u32 at = MEMBER; at < job.cells; at += TEAM) even[at] = odd[at] = (job.first_step % 2 ? stored[1] : stored[0])[at];
+    for (u32 at = MEMBER; at < job.cells; at += TEAM) {
+        even[at] = odd[at] = (job.first_step % 2 ? stored[1] : stored[0])[at];
+    }
 #endif
     if (MEMBER < 3 * 2) own[MEMBER] = 0;
     TEAM_BARRIER(TEAM);
@@ -115,7 +125,9 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
     }
 
 #if TEAM < GROUP_SIZE
-    for (u32 at = MEMBER; at < job.cells; at += TEAM) (job.end_step % 2 ? stored[1] : stored[0])[at] = (job.end_step % 2 ? odd : even)[at];
+    for (u32 at = MEMBER; at < job.cells; at += TEAM) {
+        (job.end_step % 2 ? stored[1] : stored[0])[at] = (job.end_step % 2 ? odd : even)[at];
+    }
 #endif
     if (MEMBER == 0 && job.first_step < job.end_step) {
         GLOBAL State *next = states + (job.slot + 1) % 3, *after = states + (job.slot + 2) % 3;

@@ -35,7 +35,8 @@ fn as_float(low: u32, high: u32) -> f32 {
 
 fn settle(sums: vec4<u32>) {
     if step == 0 { return; }
-    let excess = as_float(sums.x - job.target_units.x, sums.y - job.target_units.y - u32(sums.x < job.target_units.x)) / UNITS;
+    let excess = as_float(sums.x - job.target_units.x,
+            sums.y - job.target_units.y - u32(sums.x < job.target_units.x)) / UNITS;
     var gain = job.free;
     if IS_ADAM == 1 { gain = as_float(sums.z, sums.w) / UNITS / job.epsilon; }
     let change = (job.pull * excess - mu) / (1.0 + max(job.pull, 0.0) * job.size * gain);

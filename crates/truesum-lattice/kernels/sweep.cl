@@ -1,5 +1,5 @@
-// Sweeps of binary boards: the twin of src/chains/cpu.rs, which explains the moves. A group takes `lanes` chains
-// side by side, and its other threads take other sites of the same colour.
+// Sweeps of binary boards: the twin of src/chains/cpu.rs, which explains the moves. A group takes `lanes`
+// chains side by side, and its other threads take other sites of the same colour.
 
 typedef struct {
     u64 seed;
@@ -23,8 +23,11 @@ typedef struct {
 
 INLINE float cost_of(const Job* job, const GLOBAL Site* site, const GLOBAL i8* spins) {
     float cost = site->bias;
-    if (job->symmetry != 0.0f) cost += job->symmetry * (float)(SPIN(site->images[0]) + SPIN(site->images[1]) + SPIN(site->images[2]));
-    int around = SPIN(site->neighbours[0]) + SPIN(site->neighbours[1]) + SPIN(site->neighbours[2]) + SPIN(site->neighbours[3]);
+    if (job->symmetry != 0.0f) {
+        cost += job->symmetry * (float)(SPIN(site->images[0]) + SPIN(site->images[1]) + SPIN(site->images[2]));
+    }
+    int around = SPIN(site->neighbours[0]) + SPIN(site->neighbours[1]) + SPIN(site->neighbours[2]) +
+            SPIN(site->neighbours[3]);
     return cost + site->coupling * (float)around;
 }
 
@@ -39,7 +42,8 @@ INLINE float count_cost(const Job* job, int excess, int gain) {
     return job->count_weight * (float)gain * (2.0f * ((float)excess - job->count_fraction) + (float)gain);
 }
 
-INLINE void visit(const Job* job, const GLOBAL Site* site, const GLOBAL Site* partner, float flip, float trade, GLOBAL i8* spins, int* excess) {
+INLINE void visit(const Job* job, const GLOBAL Site* site, const GLOBAL Site* partner, float flip, float trade,
+        GLOBAL i8* spins, int* excess) {
     float cost = cost_of(job, site, spins);
     int own = SPIN(site->cell), gain = own * site->size;
     if ((float)own * cost + count_cost(job, *excess, gain) < flip) *excess += gain, own = -own;
@@ -54,20 +58,24 @@ INLINE void visit(const Job* job, const GLOBAL Site* site, const GLOBAL Site* pa
     }
 }
 
-INLINE void visit_quad(const Job* job, const GLOBAL Site* sites, u32 quad, u32 sweep, u32 chain, float scale, GLOBAL i8* spins, int* excess) {
+INLINE void visit_quad(const Job* job, const GLOBAL Site* sites, u32 quad, u32 sweep, u32 chain, float scale,
+        GLOBAL i8* spins, int* excess) {
     Random flips = philox(job->seed, quad, sweep, chain, FLIP_STREAM);
 #if IS_COUNTED
-    Random trades = philox(job->seed, quad, sweep, chain, TRADE_STREAM), partners = philox(job->seed, quad, sweep, 0, PARTNER_STREAM);
+    Random trades = philox(job->seed, quad, sweep, chain, TRADE_STREAM);
+    Random partners = philox(job->seed, quad, sweep, 0, PARTNER_STREAM);
     UNROLL for (int at = 0; at < 4; at++) {
         const GLOBAL Site* partner = sites + multiply_high_u32(partners.word[at], job->sites);
-        visit(job, sites + 4 * quad + at, partner, threshold(flips.word[at], scale), threshold(trades.word[at], scale), spins, excess);
+        visit(job, sites + 4 * quad + at, partner, threshold(flips.word[at], scale),
+                threshold(trades.word[at], scale), spins, excess);
     }
 #else
     // The sites are of one colour, so all can be read before any is written.
     int after[4];
     UNROLL for (int at = 0; at < 4; at++) {
         int own = SPIN(sites[4 * quad + at].cell);
-        after[at] = (float)own * cost_of(job, sites + 4 * quad + at, spins) < threshold(flips.word[at], scale) ? -own : own;
+        after[at] = (float)own * cost_of(job, sites + 4 * quad + at, spins) < threshold(flips.word[at],
+                scale) ? -own : own;
     }
     UNROLL for (int at = 0; at < 4; at++) {
         if (after[at] != 0) SPIN(sites[4 * quad + at].cell) = (i8)after[at];
@@ -75,9 +83,11 @@ INLINE void visit_quad(const Job* job, const GLOBAL Site* sites, u32 quad, u32 s
 #endif
 }
 
-KERNEL sweep(Job job, const GLOBAL Site* sites, const GLOBAL u32* colour_starts, GLOBAL i8* spins, GLOBAL int* excesses, const GLOBAL float* temperatures) {
+KERNEL sweep(Job job, const GLOBAL Site* sites, const GLOBAL u32* colour_starts, GLOBAL i8* spins,
+        GLOBAL int* excesses, const GLOBAL float* temperatures) {
     u32 bundle = GROUP_ID / job.parts, lane = THREAD_ID % job.lanes, chain = bundle * job.lanes + lane;
-    u32 first = (GROUP_ID % job.parts * GROUP_SIZE + THREAD_ID) / job.lanes, stride = IS_COUNTED ? 1 : job.parts * GROUP_SIZE / job.lanes;
+    u32 first = (GROUP_ID % job.parts * GROUP_SIZE + THREAD_ID) / job.lanes;
+    u32 stride = IS_COUNTED ? 1 : job.parts * GROUP_SIZE / job.lanes;
     spins += (u64)bundle * job.lanes * job.spins + lane;
 #if IS_COUNTED
     if (first > 0) return;
@@ -86,7 +96,8 @@ KERNEL sweep(Job job, const GLOBAL Site* sites, const GLOBAL u32* colour_starts,
     for (u32 turn = job.first_turn; turn < job.end_turn; turn++) {
         for (u32 colour = job.first_colour; colour < job.end_colour; colour++) {
             for (u32 quad = colour_starts[colour] / 4 + first; quad < colour_starts[colour + 1] / 4; quad += stride) {
-                visit_quad(&job, sites, quad, job.first_sweep + turn, chain, temperatures[turn] * 0x1.62e43p-1f, spins, &excess);
+                visit_quad(&job, sites, quad, job.first_sweep + turn, chain, temperatures[turn] * 0x1.62e43p-1f,
+                        spins, &excess);
             }
 #if !IS_COUNTED
             FULL_BARRIER();

@@ -89,7 +89,8 @@ impl Model {
         Ok((0..boards).step_by(most).map(move |first| first..boards.min(first.saturating_add(most))))
     }
 
-    /// Names the first cell that is not finite. The caller knows that there is one, or that a term overflowed.
+    /// Names the first cell that is not finite. The caller knows that there is one, or that a term
+    /// overflowed.
     pub(crate) fn not_finite(&self, boards: &View<'_>, first_board: usize) -> truesum::Error {
         let message = boards.to_device(&Device::CPU).map(|host| {
             let cells = cells_of(&host.view());

@@ -87,8 +87,8 @@ impl Gathered {
 }
 
 impl Model {
-    /// The energy of a board, or of each of a batch. By default it is found where the boards are. Pins play no
-    /// part.
+    /// The energy of a board, or of each of a batch. By default it is found where the boards are. Pins play
+    /// no part.
     pub fn energy<'v>(&self, boards: impl Into<View<'v>>, device: Option<&Device>) -> Result<Vec<Energy>> {
         let all = self.batch(&boards.into())?;
         let (device, mut energies) = (device.cloned().unwrap_or(all.device()), Vec::new());
@@ -171,8 +171,8 @@ impl Model {
         Ok(cells.chunks(self.cells()).map(of_board).collect())
     }
 
-    /// A pair's term belongs to its first cell, or for neighbours to the one on the left or above. The twins are
-    /// `kernels/energy.cl` and `energy.wgsl`.
+    /// A pair's term belongs to its first cell, or for neighbours to the one on the left or above. The twins
+    /// are `kernels/energy.cl` and `energy.wgsl`.
     #[inline(always)]
     fn sums_of_rows(&self, board: &[f32], rows: Range<usize>) -> [ExactSum; SUMS] {
         let (terms, columns, mut sums) = (&self.terms, self.columns, <[Gathered; SUMS]>::default());

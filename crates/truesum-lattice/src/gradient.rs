@@ -11,8 +11,8 @@ use crate::kernels::{Kernels, Stage};
 use crate::rows::{Lines, Slopes, WIDTH};
 
 impl Model {
-    /// The energy's derivative by each cell of a board or a batch, pinned or not: f32 in the boards' shape, and
-    /// where they are.
+    /// The energy's derivative by each cell of a board or a batch, pinned or not: f32 in the boards' shape,
+    /// and where they are.
     pub fn gradient<'v>(&self, boards: impl Into<View<'v>>, device: Option<&Device>) -> Result<Array> {
         let given = boards.into();
         let (all, home, mut parts) = (self.batch(&given)?, given.device(), Vec::new());
@@ -67,7 +67,8 @@ impl Model {
                             as f32;
                     let slopes = slopes.of_row(row);
                     vectorized!(level, simd => for (vector, to) in gradient.chunks_mut(WIDTH).enumerate() {
-                        to.copy_from_slice(&(slopes.at(simd, &lines.borrowed(), vector * WIDTH)[1] + pull).to_array()[..to.len()]);
+                        let [_, local] = slopes.at(simd, &lines.borrowed(), vector * WIDTH);
+                        to.copy_from_slice(&(local + pull).to_array()[..to.len()]);
                     });
                 }
             },

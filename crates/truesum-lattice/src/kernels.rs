@@ -14,7 +14,8 @@ const TILE: usize = 16 * GROUP_SIZE;
 /// The most that any buffer but those of cells holds for one board.
 pub const BYTES_PER_BOARD: usize = 8 * SUMS * ExactSum::KERNEL_WORDS;
 
-/// If boards this small are many, each is relaxed by a warp, whose threads then spend longer on cells than on the sum.
+/// If boards this small are many, each is relaxed by a warp, whose threads then spend longer on cells than on
+/// the sum.
 pub const WARP_CELLS: usize = 640;
 
 pub fn tiles(model: &Model) -> usize {
@@ -168,8 +169,8 @@ impl<'a> Kernels<'a> {
         };
         let shared =
             [Arg::Value(bytemuck::bytes_of(&job)), Arg::Buffer(&self.field), Arg::Buffer(&self.pins)];
-        // SAFETY: each caller gives its kernel's own buffers in order, sized for these boards. An absent field or
-        // pins are never read.
+        // SAFETY: each caller gives its kernel's own buffers in order, sized for these boards. An absent
+        // field or pins are never read.
         Ok(unsafe {
             kernel.launch(
                 (self.boards * tiles(model)).div_ceil(GROUP_SIZE / team),

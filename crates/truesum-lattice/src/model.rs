@@ -94,7 +94,7 @@ impl Model {
         if let Some((name, value)) =
             numbers.iter().find(|(_, value)| !(..=MOST_WEIGHT).contains(&value.abs()))
         {
-            refuse!(Invalid, "{name} is {value}; it must be a number within {MOST_WEIGHT:e} of zero");
+            refuse!(Invalid, "{name} is {value:?}; it must be a number within {MOST_WEIGHT:e} of zero");
         } else if !(0.0..=cells as f64).contains(&terms.count_target) {
             refuse!(
                 Invalid,

@@ -1,8 +1,8 @@
 //! The gradient of every term but the count, a row at a time: the definition. The twins are `local_gradient`
 //! in `kernels/board.h` and `board.wgsl`.
 //!
-//! A vector is eight cells of one board if `LANES` is 1, or one cell of eight interleaved boards if it is 8, so
-//! that narrow boards fill vectors too.
+//! A vector is eight cells of one board if `LANES` is 1, or one cell of eight interleaved boards if it is 8,
+//! so that narrow boards fill vectors too.
 
 use truesum::workload::fearless_simd::f32x8;
 use truesum::workload::fearless_simd::prelude::*;
@@ -128,7 +128,8 @@ impl<'a, const LANES: usize> Slopes<'a, LANES> {
         Slopes { field: model.field.get(row * model.columns..).unwrap_or_default(), center, ..self }
     }
 
-    /// The same, for a row with no field, center or transpose. Given constants, the loop then has no branches.
+    /// The same, for a row with no field, center or transpose. Given constants, the loop then has no
+    /// branches.
     #[inline(always)]
     pub fn plain(self, [left_right, top_bottom, is_coupled]: [bool; 3]) -> Self {
         Slopes { mirrors: [left_right, top_bottom, false], is_coupled, field: &[], center: None, ..self }

@@ -61,8 +61,10 @@ INLINE World carve(HELD u8* slab, u64 bytes, u32 colonies, u32 deposits) {
     u32 grid_bytes = 12 * colonies + 4 * world.buckets, share_bytes = sizeof(Amount) * deposits;
     u32 amount_bytes = sizeof(Amount) * (colonies + deposits) + max(share_bytes, grid_bytes);
     world.header = (HELD Header*)slab;
-    world.colonies = (HELD Amount*)(slab + 64), world.deposits = world.colonies + colonies, world.shares = world.deposits + deposits;
-    world.places = (HELD float*)world.shares, world.nexts = (HELD u32*)world.places + 2 * colonies, world.firsts = world.nexts + colonies;
+    world.colonies = (HELD Amount*)(slab + 64), world.deposits = world.colonies + colonies;
+    world.shares = world.deposits + deposits;
+    world.places = (HELD float*)world.shares, world.nexts = (HELD u32*)world.places + 2 * colonies;
+    world.firsts = world.nexts + colonies;
     world.starts = (HELD u32*)(slab + 64 + (amount_bytes + 7) / 8 * 8), world.ends = world.starts + colonies;
     world.sharers = (HELD Index*)(world.ends + colonies), world.links = world.sharers + deposits;
     world.room_for_links = (u64)(slab + bytes - (HELD u8*)world.links) / sizeof(Index);
@@ -89,16 +91,21 @@ INLINE void place_of(u64 seed, const Plan* plan, int kind, const GLOBAL float* g
 }
 
 // It never falls as a coordinate rises.
-INLINE u32 cell_of(const Plan* plan, float coordinate) { return (u32)(fmin(fmax(coordinate, 0.0f), 0x1.fffffep127f) * plan->inverse); }
-INLINE u32 bucket_of(const World* world, u32 column, u32 row) { return (column + (row * 0x9e3779b9u >> 12)) & (world->buckets - 1); }
+INLINE u32 cell_of(const Plan* plan, float coordinate) {
+    return (u32)(fmin(fmax(coordinate, 0.0f), 0x1.fffffep127f) * plan->inverse);
+}
+INLINE u32 bucket_of(const World* world, u32 column, u32 row) {
+    return (column + (row * 0x9e3779b9u >> 12)) & (world->buckets - 1);
+}
 
-// Visits the colonies in reach of a deposit, and returns how many they are. Each one's end moves on by a link, which
-// is stored if `stores`.
+// Visits the colonies in reach of a deposit, and returns how many they are. Each one's end moves on by a
+// link, which is stored if `stores`.
 INLINE u32 link_deposit(const Plan* plan, const World* world, u32 deposit, const float* place, bool stores) {
     u32 found = 0, left = cell_of(plan, place[0] - plan->reach), right = cell_of(plan, place[0] + plan->reach);
     for (u32 row = cell_of(plan, place[1] - plan->reach); row <= cell_of(plan, place[1] + plan->reach); row++) {
         for (u32 column = left; column <= right; column++) {
-            for (u32 colony = world->firsts[bucket_of(world, column, row)]; colony != NONE; colony = world->nexts[colony]) {
+            for (u32 colony = world->firsts[bucket_of(world, column,
+                    row)]; colony != NONE; colony = world->nexts[colony]) {
                 float y = world->places[2 * colony + 1], dx = world->places[2 * colony] - place[0], dy = y - place[1];
                 // Another row may share the bucket.
                 if (!(dx * dx + dy * dy <= plan->radius * plan->radius) || cell_of(plan, y) != row) continue;
@@ -127,7 +134,9 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
 #if TEAM < GROUP_SIZE
     if (which >= job.end_world) return;
 #endif
-    if (MEMBER == 0) header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
+    if (MEMBER == 0) {
+        header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
+    }
     Plan plan = plans[which];
     u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
     World world = carve(slab, slab_bytes, colonies, deposits);
@@ -139,7 +148,8 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
         place_of(job.seed, &plan, COLONIES, colony_places, colony, place);
         world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
         world.colonies[colony] = (Amount)(GIVEN_KINDS & 1 ? colony_carbon[colony] : plan.scatters[COLONIES].carbon);
-        world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]), cell_of(&plan, place[1])), colony);
+        world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]),
+                cell_of(&plan, place[1])), colony);
     }
     TEAM_BARRIER(TEAM);
 
@@ -156,7 +166,9 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     links = header->links;
     bool fits = links <= world.room_for_links;
     colonies = fits ? colonies : 0, deposits = fits ? deposits : 0;
-    EACH(colony, colonies) world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
+    EACH(colony, colonies) {
+        world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
+    }
     TEAM_BARRIER(TEAM);
     for (u32 first = 0; first < deposits; first += TEAM) {
         if (first + MEMBER < deposits) {
@@ -178,12 +190,15 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     bool has_ended = false;
     while (steps < job.max_steps && !has_ended) {
         steps++;
-        EACH(deposit, deposits) world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
+        EACH(deposit, deposits) {
+            world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
+        }
         TEAM_BARRIER(TEAM);
         Amount breathed = 0;
         EACH(colony, colonies) {
             if (world.colonies[colony] >= DORMANT) continue;
-            breathed += feed_colony(plan.rates, world.colonies + colony, world.links + world.starts[colony], world.links + world.ends[colony], world.shares, world.deposits);
+            breathed += feed_colony(plan.rates, world.colonies + colony, world.links + world.starts[colony],
+                    world.links + world.ends[colony], world.shares, world.deposits);
         }
         if (breathed > 0) header->lively = steps;
         released += breathed;
@@ -199,7 +214,8 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
     TEAM_BARRIER(TEAM);
     if (MEMBER == 0) {
-        End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended, fits};
+        End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended,
+                fits};
         ends[which] = end;
     }
 }

@@ -34,8 +34,10 @@ INLINE Amount share_of(Rates rates, Amount carbon, u32 sharers) {
 }
 
 // Feeds a colony that is not dormant, and returns the CO2 that it releases.
-INLINE Amount feed_colony(Rates rates, HELD Amount* colony, const HELD Index* link, const HELD Index* end, const HELD Amount* shares, HELD Amount* deposits) {
-    Amount carbon = *colony, breath = times(carbon, rates.respiration), needed = breath + times(carbon, rates.growth), lacking = needed;
+INLINE Amount feed_colony(Rates rates, HELD Amount* colony, const HELD Index* link, const HELD Index* end,
+        const HELD Amount* shares, HELD Amount* deposits) {
+    Amount carbon = *colony, breath = times(carbon, rates.respiration);
+    Amount needed = breath + times(carbon, rates.growth), lacking = needed;
     for (const HELD Index* next = link; next < end && lacking > 0; next += 4) {
         // Four loads at a time, since each would otherwise wait for the one before.
         u32 four[4];

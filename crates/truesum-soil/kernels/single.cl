@@ -1,5 +1,5 @@
-// One step of one world, in two launches. `changes` has three totals for each step that is queued: the CO2, the
-// carbon that colonies gained, and how many fell dormant.
+// One step of one world, in two launches. `changes` has three totals for each step that is queued: the CO2,
+// the carbon that colonies gained, and how many fell dormant.
 
 typedef struct {
     Rates rates;
@@ -20,7 +20,8 @@ KERNEL offer(PARAMETERS) {
 KERNEL feed(PARAMETERS) {
     if (AGENT >= job.colonies || HAS_ENDED || colonies[AGENT] >= DORMANT) return;
     u64 before = colonies[AGENT];
-    u64 released = feed_colony(job.rates, colonies + AGENT, links + starts[AGENT], links + starts[AGENT + 1], shares, deposits);
+    u64 released = feed_colony(job.rates, colonies + AGENT, links + starts[AGENT], links + starts[AGENT + 1],
+            shares, deposits);
     u64 gained = (colonies[AGENT] & ~DORMANT) - before;
     if (released > 0) atomic_add_u64(changes + 3 * job.step, released);
     if (gained > 0) atomic_add_u64(changes + 3 * job.step + 1, gained);

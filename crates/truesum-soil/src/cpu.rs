@@ -1,7 +1,7 @@
 //! Steps on the host: the definition. The twin is `kernels/rules.h`.
 //!
-//! Deposits only lose carbon, so what a colony is offered never rises; and a dormant colony's needs stay as they
-//! are. Dormancy is therefore final, and only the other colonies are visited.
+//! Deposits only lose carbon, so what a colony is offered never rises; and a dormant colony's needs stay as
+//! they are. Dormancy is therefore final, and only the other colonies are visited.
 
 use std::ops::{Add, Sub};
 
@@ -47,8 +47,8 @@ impl Amount for i32 {
         }
     }
 
-    /// With half added, the quotient is at least 1 / (2 sharers) from a whole number, and its two roundings move
-    /// it by less than 2^-21 / sharers.
+    /// With half added, the quotient is at least 1 / (2 sharers) from a whole number, and its two roundings
+    /// move it by less than 2^-21 / sharers.
     #[inline(always)]
     fn divided(self, _: u32, inverse: f64) -> i32 {
         // SAFETY: the amount is from 0 to 2^30, and the inverse from 0 to 1.
@@ -141,7 +141,8 @@ impl<A: Amount> State<A> {
             let (own, carbon) = (own(awake[at]), &mut colonies[awake[at] as usize]);
             let breath = carbon.times(rates.respiration);
             let needed = breath + carbon.times(rates.growth).min(A::CAP - breath);
-            // It draws before it knows that the offer is enough, and gives it all back the one time that it is not.
+            // It draws before it knows that the offer is enough, and gives it all back the one time that it
+            // is not.
             let mut lacking = needed;
             for &deposit in own {
                 let (share, left) = (shares[deposit as usize], &mut deposits[deposit as usize]);

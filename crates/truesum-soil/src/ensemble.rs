@@ -58,8 +58,9 @@ impl Ensemble {
         Ok(all)
     }
 
-    /// Runs worlds in batches, in memory that does not grow with their number. `vary` may change the parameters of
-    /// each, given its number. `take` is given each batch's first number and its outcomes, in order.
+    /// Runs worlds in batches, in memory that does not grow with their number. `vary` may change the
+    /// parameters of each, given its number. `take` is given each batch's first number and its outcomes, in
+    /// order.
     pub fn stream<E: From<truesum::Error>>(
         &self,
         worlds: Range<u64>,

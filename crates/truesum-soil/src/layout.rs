@@ -19,8 +19,8 @@ pub struct Scatter {
 }
 
 impl Scatter {
-    /// Philox's counter is the agent, the world's two words, and `kind`: 0 for colonies and 1 for deposits, and
-    /// two more for the centres of their clusters.
+    /// Philox's counter is the agent, the world's two words, and `kind`: 0 for colonies and 1 for deposits,
+    /// and two more for the centres of their clusters.
     #[inline(always)]
     pub fn agents(&self, seed: u64, world: u64, kind: u32) -> Agents {
         let draw =

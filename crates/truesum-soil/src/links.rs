@@ -28,8 +28,8 @@ pub fn too_many_links<T>() -> Result<T> {
 
 impl Links {
     pub fn find(colonies: &Agents, deposits: &Agents, radius: f32) -> Result<Links> {
-        // A cell's number never falls as a coordinate rises, so the cells from x - reach to x + reach hold all
-        // that is linked, whatever their size.
+        // A cell's number never falls as a coordinate rises, so the cells from x - reach to x + reach hold
+        // all that is linked, whatever their size.
         let reach = f64::from(reach(radius));
         let inverse = 1.0 / reach.max(f64::from(colonies.extent.max(deposits.extent)) / (1u64 << 40) as f64);
         let cell = |coordinate: f64| (coordinate * inverse).max(0.0) as i64;
@@ -69,7 +69,8 @@ impl Links {
                         links.deposits.len(),
                     );
                     links.deposits.resize(len + candidates.len(), 0);
-                    // Another row may share these buckets. Each candidate is written, and kept if it is linked.
+                    // Another row may share these buckets. Each candidate is written, and kept if it is
+                    // linked.
                     for &(place, index, own_row) in candidates {
                         let (dx, dy) = (x - place[0], y - place[1]);
                         links.deposits[len] = index;

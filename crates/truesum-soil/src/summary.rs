@@ -8,7 +8,8 @@ const T_TABLE: [f64; 12] = [
     2.26215716, 2.22813885, 2.20098516, 2.17881283,
 ];
 
-/// The mean of some values, their spread, and how well the mean is known. All but the mean are NaN for one value.
+/// The mean of some values, their spread, and how well the mean is known. All but the mean are NaN for one
+/// value.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
@@ -34,7 +35,8 @@ impl Summary {
     }
 }
 
-/// Past the table, Fisher's expansion in 1 / freedom (Abramowitz and Stegun, 26.7.5), which is then within 1e-5.
+/// Past the table, Fisher's expansion in 1 / freedom (Abramowitz and Stegun, 26.7.5), which is then within
+/// 1e-5.
 fn student(freedom: usize) -> f64 {
     const Z: f64 = 1.959963984540054;
     let odd = |coefficients: &[f64]| {

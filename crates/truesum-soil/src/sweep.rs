@@ -39,8 +39,8 @@ fn tidy(value: f64) -> f64 {
 
 impl Sweep {
     /// Every combination of the parameters with [`Span::Values`], the last changing fastest; and for each of
-    /// those, the same `samples` points of a Latin hypercube over the ones with [`Span::Between`]. Every setting
-    /// is checked against `ensemble`, whose seed fixes the hypercube.
+    /// those, the same `samples` points of a Latin hypercube over the ones with [`Span::Between`]. Every
+    /// setting is checked against `ensemble`, whose seed fixes the hypercube.
     pub fn new(
         ensemble: &Ensemble,
         spans: &[(Parameter, Span)],
@@ -91,6 +91,15 @@ impl Sweep {
                 }
             });
         }
+        for (spread, clusters) in [
+            (Parameter::ColonySpread, Parameter::ColonyClusters),
+            (Parameter::DepositSpread, Parameter::DepositClusters),
+        ] {
+            let is_varied = |wanted| spans.iter().any(|(parameter, _)| *parameter == wanted);
+            if is_varied(spread) && !is_varied(clusters) && ensemble.parameters[clusters] == 0.0 {
+                refuse!(Invalid, "{spread} changes nothing while {clusters} is 0");
+            }
+        }
         let sweep = Sweep { axes, settings, replicates };
         (0..settings).try_for_each(|setting| {
             ensemble
@@ -114,7 +123,8 @@ impl Sweep {
         self.axes.iter().map(|(parameter, ..)| *parameter).collect()
     }
 
-    /// The worlds of shard `index` of `count`, from 1. The shards follow each other, and together are the whole.
+    /// The worlds of shard `index` of `count`, from 1. The shards follow each other, and together are the
+    /// whole.
     pub fn shard(&self, index: u64, count: u64) -> Result<Range<u64>> {
         if !(1..=count).contains(&index) {
             refuse!(Invalid, "shards are numbered from 1 to {count}, so there is no {index}");

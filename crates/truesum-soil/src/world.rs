@@ -30,11 +30,11 @@ impl Agents {
         if let Some((name, value)) =
             [("x", x), ("y", y)].into_iter().find(|(_, value)| !(0.0..=f32::MAX.into()).contains(value))
         {
-            refuse!(Invalid, "{name} must be finite and not negative, not {value}");
+            refuse!(Invalid, "{name} must be finite and not negative, not {value:?}");
         } else if !(carbon >= 0.0 && carbon.fract() == 0.0) {
-            refuse!(Invalid, "carbon must be a whole number and not negative, not {carbon}");
+            refuse!(Invalid, "carbon must be a whole number and not negative, not {carbon:?}");
         } else if carbon > (MOST_CARBON - self.total) as f64 {
-            refuse!(Invalid, "carbon of {carbon} takes the total past the limit of 2^53");
+            refuse!(Invalid, "carbon of {carbon:?} takes the total past the limit of 2^53");
         } else if self.len() == MOST_AGENTS {
             refuse!(Invalid, "a world has at most 2^26 colonies, and as many deposits");
         }

@@ -112,7 +112,8 @@ impl<'a> Kernels<'a> {
 
     fn launch(&self, stage: Stage, groups: usize, params: Params, buffers: &[Arg<'_>]) -> Result<()> {
         let kernel = self.gpu.kernel(&stage.source(self.gpu.info().api, self.working))?;
-        // SAFETY: each caller gives its kernel's buffers in order, sized for the loop that the piece is cut from.
+        // SAFETY: each caller gives its kernel's buffers in order, sized for the loop that the piece is cut
+        // from.
         Ok(unsafe { kernel.launch(groups, &[&[Arg::Value(bytemuck::bytes_of(&params))], buffers].concat()) }?)
     }
 

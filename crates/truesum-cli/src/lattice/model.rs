@@ -120,6 +120,13 @@ impl Description {
     /// The model, and the files that it was read from.
     pub fn build(mut self, boards: Option<&Array>) -> Result<(Model, Vec<PathBuf>)> {
         if self == Description::default() {
+            if let Some([rows, columns]) =
+                boards.and_then(|boards| boards.shape().last_chunk()).filter(|&shape| *shape != [5, 5])
+            {
+                bail!(
+                    "no model is given, and the classic one is 5 x 5, not {rows} x {columns}; give its terms, such as --mirror or --coupling"
+                );
+            }
             return Ok((Model::classic(), Vec::new()));
         } else if let Some(path) = &self.model {
             let mut base: Description = settings::read(path)?;

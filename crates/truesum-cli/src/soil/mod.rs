@@ -6,7 +6,7 @@ mod summary;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rows::Rows;
 use serde_json::json;
 use setup::Setup;
@@ -143,6 +143,7 @@ impl Follow {
         let (ensemble, inputs) = self.setup.ensemble()?;
         self.output.iter().try_for_each(|path| check_output(path, &["csv"], &inputs))?;
         self.plot.iter().chain(&self.map).try_for_each(|path| check_output(path, &["svg"], &inputs))?;
+        self.plot.iter().zip(&self.map).try_for_each(|(plot, map)| check_distinct(plot, map))?;
         let mut steps_file = self.output.as_deref().map(WholeFile::create).transpose()?;
         steps_file.iter_mut().try_for_each(|file| writeln!(file, "world,step,co2,biomass,dormant"))?;
         let mut bar = Bar::new(if self.replicates == 1 { "colonies dormant" } else { "worlds" });
@@ -183,6 +184,12 @@ impl Follow {
 impl Explore {
     fn run(self, out: &mut dyn Write) -> Result<()> {
         let (ensemble, mut files) = self.setup.ensemble()?;
+        if let Some((parameter, _)) = self.vary.iter().find(|(parameter, _)| self.setup.has_flag(*parameter))
+        {
+            bail!("{parameter} is both varied and given one value");
+        } else if self.vary.is_empty() && self.report.has_plot() {
+            bail!("--plot draws the response to a parameter, and needs --vary");
+        }
         let sweep = Sweep::new(&ensemble, &self.vary, self.samples, self.replicates)?;
         let mut worlds = sweep.shard(self.shard.0, self.shard.1)?;
         self.output

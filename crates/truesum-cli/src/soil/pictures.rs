@@ -8,8 +8,8 @@ use truesum_soil::{Run, Step, Summary, World};
 const PLOTTED_STEPS: usize = 400;
 const MOST_DOTS: usize = 20_000;
 
-/// CO2 and biomass: the mean over the histories, in a band of one standard deviation. Each history starts before
-/// the first step, and a world that has ended stays as it was.
+/// CO2 and biomass: the mean over the histories, in a band of one standard deviation. Each history starts
+/// before the first step, and a world that has ended stays as it was.
 pub fn over_time(histories: &[Vec<Step>]) -> Result<Vec<Panel>> {
     let last = histories.iter().map(|history| history.len() - 1).max().unwrap_or(0);
     let name = if histories.len() > 1 { format!("mean ± sd of {}", histories.len()) } else { String::new() };

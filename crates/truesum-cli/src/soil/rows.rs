@@ -1,5 +1,5 @@
-//! A sweep's CSV: a row for each world, written as it ends. Each row holds all that its world depends on, so a
-//! file shows by itself which sweep it is the start of.
+//! A sweep's CSV: a row for each world, written as it ends. Each row holds all that its world depends on, so
+//! a file shows by itself which sweep it is the start of.
 
 use std::fmt::Write as _;
 use std::fs::{File, TryLockError};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use serde::Deserialize;
 use truesum_io::Table;
 use truesum_soil::{Agents, Ensemble, Parameter, Parameters};
@@ -15,11 +15,19 @@ use crate::settings;
 /// What `--layout clustered` gives each kind of agent.
 const CLUSTERS: f64 = 5.0;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
+#[serde(try_from = "String")]
 enum Layout {
     Uniform,
     Clustered,
+}
+
+impl TryFrom<String> for Layout {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Layout, String> {
+        Layout::from_str(&name, true).map_err(|_| format!("the layout is uniform or clustered, not {name:?}"))
+    }
 }
 
 #[derive(clap::Args)]
@@ -112,6 +120,10 @@ fn read_agents(path: &Path) -> Result<Agents> {
 }
 
 impl Setup {
+    pub fn has_flag(&self, parameter: Parameter) -> bool {
+        self.flags.0.iter().any(|(typed, _)| *typed == parameter)
+    }
+
     /// The ensemble, and the files that it was read from.
     pub fn ensemble(&self) -> Result<(Ensemble, Vec<PathBuf>)> {
         let file: File = self.file.as_deref().map(settings::read).transpose()?.unwrap_or_default();
@@ -151,12 +163,24 @@ impl Setup {
             };
             let place = source.map_or(String::new(), |path| format!("{}: ", path.display()));
             match (text.trim().parse(), parameter) {
+                // As a float, the first number past the limit would round to it.
+                _ if parameter.is_whole()
+                    && text.trim().parse::<u64>().is_ok_and(|whole| whole > 1 << 53) =>
+                {
+                    bail!("{place}{parameter} of {text} is past the limit of 2^53")
+                }
                 (Ok(value), _) => {
                     parameter.check(value).map_err(|error| anyhow!("{place}{error}"))?;
                     ensemble.parameters[parameter] = value + 0.0;
                 }
                 (_, Parameter::Colonies | Parameter::Deposits) => {
                     let path = source.map_or(text.into(), |file| settings::beside(file, text.as_ref()));
+                    if !path.exists() {
+                        bail!(
+                            "{place}{parameter} must be a number or a CSV file, and there is no {}",
+                            path.display()
+                        );
+                    }
                     *(if parameter == Parameter::Colonies {
                         &mut ensemble.colonies
                     } else {

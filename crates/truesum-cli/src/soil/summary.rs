@@ -70,20 +70,30 @@ impl Summaries {
 
     /// From the files of a sweep or of its shards, in any order.
     pub fn read(paths: &[PathBuf]) -> Result<Summaries> {
-        const FIRST: [&str; 4] = ["format", "world", "setting", "seed"];
+        const FIRST: [&str; 3] = ["format", "world", "setting"];
         const LEN: usize = FIRST.len() + MEASURES.len() + Parameter::ALL.len();
         let mut names =
             FIRST.into_iter().chain(MEASURES).chain(Parameter::ALL.iter().map(|parameter| parameter.name()));
         let (names, mut rows) = ([(); LEN].map(|()| names.next().unwrap_or_default()), Vec::new());
+        let mut shared = None;
         for path in paths {
-            let found = Table::parse(&truesum_io::read_text(path)?)
-                .and_then(|table| table.columns(names))
-                .map_err(|cause| cause.at(path))?;
+            let table = Table::parse(&truesum_io::read_text(path)?).map_err(|cause| cause.at(path))?;
+            for (line, cells) in
+                table.cells(["seed", "max_steps", "layout"]).map_err(|cause| cause.at(path))?
+            {
+                if *shared.get_or_insert_with(|| cells.map(String::from)) != cells {
+                    bail!(
+                        "{}: line {line}: its seed, max_steps or layout is not that of the first row",
+                        path.display()
+                    );
+                }
+            }
+            let found = table.columns(names).map_err(|cause| cause.at(path))?;
             rows.extend(found.into_iter().map(|(line, cells)| (path, line, cells)));
         }
         rows.sort_by(|a, b| a.2[1].total_cmp(&b.2[1]));
         let mut summaries = Summaries::default();
-        for (at, (path, line, [format, world, setting, seed, co2, biomass, steps, dormant, values @ ..])) in
+        for (at, (path, line, [format, world, setting, co2, biomass, steps, dormant, values @ ..])) in
             rows.iter().enumerate()
         {
             let (place, before) =
@@ -93,15 +103,21 @@ impl Summaries {
             } else if before.is_some_and(|before| before[1] == *world) {
                 bail!("{}: world {world} is there twice", place());
             } else if before.is_some_and(|before| {
-                before[3] != *seed
-                    || before[2] > *setting
-                    || (before[2] == *setting && before[8..] != *values)
+                before[2] > *setting || (before[2] == *setting && before[7..] != *values)
             }) {
                 bail!("{}: it is not of the same sweep as the world before it", place());
             }
             let mut parameters = Parameters::default();
             Parameter::ALL.iter().zip(values).for_each(|(&parameter, &value)| parameters[parameter] = value);
             summaries.add(*setting as u64, || parameters, [*co2, *biomass, *steps, *dormant])?;
+        }
+        let missing = (0u64..).zip(&rows).find(|(world, (.., cells))| cells[1] != *world as f64);
+        if let Some((first, (.., cells))) = missing {
+            let all = rows[rows.len() - 1].2[1] + 1.0 - rows.len() as f64;
+            present::warn(format_args!(
+                "{all} worlds are missing, among them {first} to {}; is a shard absent?",
+                cells[1] - 1.0
+            ));
         }
         Ok(summaries)
     }
@@ -119,6 +135,10 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn has_plot(&self) -> bool {
+        self.plot.is_some()
+    }
+
     pub fn check(&self, others: &[PathBuf]) -> Result<()> {
         self.summary.iter().try_for_each(|path| check_output(path, &["csv"], others))?;
         self.plot.iter().try_for_each(|path| check_output(path, &["svg"], others))

@@ -22,37 +22,51 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 /// The rows of a delimited file, each with its line.
 pub struct Table {
     rows: Vec<(u64, StringRecord)>,
+    /// NumPy writes a header as one.
+    comments: Vec<(u64, StringRecord)>,
     notation: Notation,
 }
 
-/// The first of a tab, a semicolon, a bar and a comma that half the lines have, or what a first line of `sep=`
-/// states. `None` is runs of spaces.
+/// The first of a tab, a semicolon, a bar and a comma that half the lines have, or what a first line of
+/// `sep=` states. `None` is runs of spaces.
 fn separator(text: &str) -> Option<u8> {
     if let [b's', b'e', b'p', b'=', stated] =
         text.lines().next().unwrap_or_default().trim_matches('"').as_bytes()
     {
         return Some(*stated);
     }
-    let lines: Vec<_> = text
-        .lines()
-        .filter(|line| line.contains(|c: char| c.is_ascii_digit()) && !line.starts_with('#'))
-        .take(1000)
-        .collect();
-    b"\t;|,".iter().copied().find(|&mark| {
-        2 * lines.iter().filter(|line| line.trim_end().as_bytes().contains(&mark)).count()
-            >= lines.len().max(1)
-    })
+    let mut lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).take(1000).collect();
+    let is_data = |line: &&str| line.contains(|c: char| c.is_ascii_digit()) && !line.starts_with("# ");
+    if lines.iter().any(is_data) {
+        lines.retain(is_data);
+    }
+    let has = |mark: &u8| lines.iter().filter(|line| line.as_bytes().contains(mark)).count();
+    b"\t;|,".iter().copied().find(|mark| 2 * has(mark) >= lines.len().max(1))
+}
+
+/// A comment's cells, without its mark. A cell such as `#2` or `#REF!` starts none.
+fn comment_in(row: &StringRecord, is_delimited: bool) -> Option<StringRecord> {
+    let first =
+        row.get(0)?.strip_prefix('#').filter(|rest| rest.is_empty() || rest.starts_with([' ', '#']))?;
+    // Between separators, a mark alone is the heading of a column.
+    Some(
+        [first]
+            .into_iter()
+            .filter(|first| is_delimited || !first.is_empty())
+            .chain(row.iter().skip(1))
+            .collect(),
+    )
 }
 
 impl Table {
-    /// Splits a file's text into cells. Lines that start with `#` are comments.
+    /// Splits a file's text into cells. Lines that start with `# ` are comments.
     pub fn parse(text: &str) -> Result<Table, Cause> {
         if text.contains('\0') {
             reject!("it is not text, or not in UTF-8; save it as CSV");
         }
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mark = separator(&text);
-        let rows: Vec<_> = match mark {
+        let mut rows: Vec<(u64, StringRecord)> = match mark {
             None => (1..)
                 .zip(text.lines())
                 .map(|(line, row)| {
@@ -79,11 +93,11 @@ impl Table {
                 numbered.collect::<Result<_, _>>().map_err(|error| Cause::Contents(error.to_string()))?
             }
         };
-        let rows: Vec<_> = rows
-            .into_iter()
-            .filter(|(_, row): &(u64, StringRecord)| row.get(0).is_some_and(|first| !first.starts_with('#')))
-            .collect();
-        Ok(Table { notation: Notation::of(rows.iter().flat_map(|(_, row)| row), mark == Some(b';')), rows })
+        let comments =
+            rows.iter().filter_map(|(line, row)| Some((*line, comment_in(row, mark.is_some())?))).collect();
+        rows.retain(|(_, row)| !row.is_empty() && comment_in(row, true).is_none());
+        let notation = Notation::of(rows.iter().flat_map(|(_, row)| row), mark == Some(b';'));
+        Ok(Table { rows, comments, notation })
     }
 
     fn number(&self, line: u64, column: impl std::fmt::Display, cell: &str) -> Result<f64, Cause> {
@@ -92,18 +106,32 @@ impl Table {
             .map_err(|problem| Cause::Contents(format!("line {line}, column {column}: {problem}")))
     }
 
-    /// The columns under a header that has all of `names`, in any order and letter case and with any unit in
+    /// The numbers under a header that has all of `names`, in any order and letter case and with any unit in
     /// brackets. Rows above it, empty rows and other columns are passed over. Each row comes with its line.
     pub fn columns<const N: usize>(&self, names: [&str; N]) -> Result<Vec<(u64, [f64; N])>, Cause> {
+        let read = |(line, cells): (u64, [&str; N])| {
+            let mut numbers = [0.0; N];
+            for (at, number) in numbers.iter_mut().enumerate() {
+                *number = self.number(line, names[at], cells[at])?;
+            }
+            Ok((line, numbers))
+        };
+        self.cells(names)?.into_iter().map(read).collect()
+    }
+
+    /// The same, as text.
+    pub fn cells<const N: usize>(&self, names: [&str; N]) -> Result<Vec<(u64, [&str; N])>, Cause> {
         let is = |cell: &str, name: &str| {
             cell.split(['(', '[']).next().unwrap_or_default().trim().eq_ignore_ascii_case(name)
         };
         let found =
             |row: &StringRecord| names.iter().filter(|name| row.iter().any(|cell| is(cell, name))).count();
-        let Some(at) = (0..self.rows.len()).take(1000).rev().max_by_key(|&at| found(&self.rows[at].1)) else {
+        let candidates =
+            self.comments.iter().filter(|(_, row)| found(row) == N).chain(self.rows.iter().take(1000).rev());
+        let Some((line, header)) = candidates.max_by_key(|(_, row)| found(row)) else {
             reject!("it is empty");
         };
-        let ((line, header), mut places) = (&self.rows[at], [0; N]);
+        let mut places = [0; N];
         for (name, place) in names.iter().zip(&mut places) {
             match (0..header.len()).filter(|&column| is(&header[column], name)).collect::<Vec<_>>()[..] {
                 [column] => *place = column,
@@ -111,9 +139,9 @@ impl Table {
                 _ => reject!("line {line}: the header has the column {name} twice"),
             }
         }
-        let is_data =
-            |(_, row): &&(u64, StringRecord)| row.iter().any(|cell| !cell.is_empty()) && row != header;
-        let read = |(line, row): &(u64, StringRecord)| {
+        let mut all = Vec::new();
+        let below = self.rows.iter().filter(|(own, row)| own > line && row != header);
+        for (line, row) in below.filter(|(_, row)| row.iter().any(|cell| !cell.is_empty())) {
             if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
                 reject!(
                     "line {line} has {} cells, and the header {}; a number with a comma needs quotes",
@@ -121,21 +149,20 @@ impl Table {
                     header.len()
                 );
             }
-            let mut numbers = [0.0; N];
-            for (at, number) in numbers.iter_mut().enumerate() {
-                *number = self.number(*line, names[at], row.get(places[at]).unwrap_or_default())?;
-            }
-            Ok((*line, numbers))
-        };
-        self.rows[at + 1..].iter().filter(is_data).map(read).collect()
+            all.push((*line, places.map(|place| row.get(place).unwrap_or_default())));
+        }
+        Ok(all)
     }
 
     /// A rectangle of f64, less any title or header of words, and pandas' numbering of rows and columns. With
     /// `has_gaps`, a blank is NaN; without, empty rows and columns are passed over.
     pub fn grid(&self, has_gaps: bool) -> Result<Array, Cause> {
         let is_blank = |cell: &str| BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell));
+        // Among gaps, a row with both words and blanks could as well be a mistyped one of the grid.
         let is_words = |row: &StringRecord| {
+            let is_mixed = has_gaps && row.iter().any(is_blank);
             !row.iter().all(is_blank)
+                && !is_mixed
                 && row.iter().all(|cell| is_blank(cell) || !numbers::resembles_one(cell))
         };
         let first = self

@@ -13,8 +13,8 @@ impl Sizes {
         Sizes(std::array::from_fn(|class| graph.sites.iter().filter(|site| site.size == 1 << class).count()))
     }
 
-    /// Whether sites from this class up can make `cells`. Each size divides the next, so taking as many of the
-    /// largest as fit never fails where another way succeeds.
+    /// Whether sites from this class up can make `cells`. Each size divides the next, so taking as many of
+    /// the largest as fit never fails where another way succeeds.
     fn can_make(&self, first_class: usize, cells: usize) -> bool {
         (first_class..4).rev().fold(cells, |left, class| left - ((left >> class).min(self.0[class]) << class))
             == 0
@@ -28,7 +28,8 @@ impl Sizes {
         near.min_by(|&a, &b| (a as f64 - wanted).abs().total_cmp(&(b as f64 - wanted).abs())).unwrap_or(0)
     }
 
-    /// Flips sites until `cells` free cells are on, which must be possible. Annealing nearly always leaves few.
+    /// Flips sites until `cells` free cells are on, which must be possible. Annealing nearly always leaves
+    /// few.
     pub fn repair(&self, graph: &Graph, spins: &mut [[i8; 1]], mut cells: usize, (seed, chain): (u64, u32)) {
         for class in 0..4 {
             let sites = || graph.sites.iter().filter(move |site| site.size == 1 << class);

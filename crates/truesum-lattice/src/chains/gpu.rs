@@ -101,8 +101,8 @@ impl<'a> Resident<'a> {
                 .into_iter()
                 .chain(self.buffers.iter().chain([&table]).map(Arg::Buffer))
                 .collect();
-            // SAFETY: these are the kernel's parameters. Every site names a spin of the graph, and each bundle has
-            // all of those for all its lanes.
+            // SAFETY: these are the kernel's parameters. Every site names a spin of the graph, and each
+            // bundle has all of those for all its lanes.
             unsafe { kernel.launch(self.bundles * parts, &args) }
         };
         if parts == 1 {

@@ -1,7 +1,7 @@
 //! A model of binary boards, as the sites that a sweep visits.
 //!
-//! A spin is +1 for a cell that is off and -1 for one that is on. With s the other cell's spin, turning a cell
-//! on changes a pair's term w (a - b)^2 by w s.
+//! A spin is +1 for a cell that is off and -1 for one that is on. With s the other cell's spin, turning a
+//! cell on changes a pair's term w (a - b)^2 by w s.
 
 use bytemuck::{Pod, Zeroable};
 use truesum::workload::try_filled;

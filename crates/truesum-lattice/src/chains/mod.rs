@@ -4,18 +4,16 @@ mod count;
 mod cpu;
 mod gpu;
 mod graph;
+mod run;
 
 use bytemuck::{Pod, Zeroable};
 use count::Sizes;
 pub use gpu::kernel_source;
 use graph::Graph;
-use truesum::driver::Api;
-use truesum::workload::{self, Team, try_filled};
-use truesum::{Array, Cpu, DType, Device, Progress, Result, refuse};
-use truesum_math::random::{philox, uniform};
+use run::{Run, Spins};
+use truesum::{Array, Device, Progress, Result, refuse};
 
-use crate::schedule::{default_device, segments};
-use crate::{Energy, Model, Record};
+use crate::{Model, Record};
 
 /// Philox's counter is (quad of sites, sweep, chain, one of these).
 const START_STREAM: u32 = 2;
@@ -23,9 +21,6 @@ const FLIP_STREAM: u32 = 3;
 const TRADE_STREAM: u32 = 4;
 const PARTNER_STREAM: u32 = 5;
 const REPAIR_STREAM: u32 = 6;
-
-/// With a count each chain has one thread, so a GPU gains only from this many.
-const COUNTED_CHAINS_FOR_A_GPU: u32 = 4096;
 
 /// The chains to run. Chain k depends only on the model, the seed, the sweeps and k.
 #[derive(Debug, Clone)]
@@ -82,173 +77,13 @@ struct Rules {
     count_fraction: f32,
 }
 
-/// Bundles of `lanes` chains, each by spin and then by lane.
-struct Spins {
-    lanes: usize,
-    values: Vec<i8>,
-    /// Each chain's count, less the whole part of the target.
-    excess: Vec<i32>,
-}
-
-impl Spins {
-    /// Each site is on with the chance `share`.
-    fn random(
-        team: &Team,
-        graph: &Graph,
-        (seed, share, target): (u64, f32, f64),
-        lanes: usize,
-        chains: usize,
-    ) -> Result<Spins> {
-        let (chains, len) = (chains.next_multiple_of(lanes), graph.held.len());
-        let mut spins = Spins {
-            lanes,
-            values: try_filled(0, chains * len)?,
-            excess: try_filled(graph.held_on as i32 - target as i32, chains)?,
-        };
-        team.map(
-            spins.values.chunks_mut(lanes * len).zip(spins.excess.chunks_mut(lanes)).enumerate(),
-            |(bundle, (values, excess))| {
-                values.chunks_mut(lanes).zip(&graph.held).for_each(|(spins, &held)| spins.fill(held));
-                for (lane, (sites, quad)) in
-                    (0..lanes).flat_map(|lane| graph.sites.chunks(4).zip(0..).map(move |quad| (lane, quad)))
-                {
-                    let words = philox(seed, [quad, 0, (bundle * lanes + lane) as u32, START_STREAM]);
-                    for (site, is_on) in sites
-                        .iter()
-                        .zip(words.map(|word| uniform(word) < share))
-                        .filter(|(site, _)| site.size > 0)
-                    {
-                        values[site.cell as usize * lanes + lane] = if is_on { -1 } else { 1 };
-                        excess[lane] += site.size * i32::from(is_on);
-                    }
-                }
-            },
-        );
-        Ok(spins)
-    }
-}
-
-/// One run of chains.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    model: &'a Model,
-    graph: &'a Graph,
-    chains: &'a Chains,
-    count_weight: f64,
-    temperature: &'a dyn Fn(u32) -> f64,
-    /// The free cells to turn on in the end, if that is a rule.
-    repair: Option<(&'a Sizes, usize)>,
-}
-
-impl Run<'_> {
-    fn boards(&self, team: &Team, spins: &Spins, is_last: bool) -> Result<Array> {
-        let (Run { model, graph, repair, .. }, seed, len) = (*self, self.chains.seed, self.graph.held.len());
-        let mut boards = workload::allocate(
-            DType::U8,
-            &[self.chains.count as usize, model.rows, model.columns],
-            &Device::CPU,
-        )?;
-        team.map(
-            workload::elements_mut::<u8>(&mut boards).chunks_mut(spins.lanes * model.cells()).enumerate(),
-            |(bundle, boards)| {
-                for (lane, board) in boards.chunks_mut(model.cells()).enumerate() {
-                    let (chain, values) =
-                        (bundle * spins.lanes + lane, &spins.values[bundle * spins.lanes * len + lane..]);
-                    let mut own: Vec<_> =
-                        values.iter().step_by(spins.lanes).take(len).map(|&spin| [spin]).collect();
-                    if let Some((sizes, cells)) = repair.filter(|_| is_last) {
-                        sizes.repair(graph, &mut own, cells, (seed, chain as u32));
-                    }
-                    board
-                        .iter_mut()
-                        .zip(&graph.owners)
-                        .for_each(|(cell, &owner)| *cell = u8::from(own[owner as usize][0] < 0));
-                }
-            },
-        );
-        Ok(boards)
-    }
-
-    fn device(&self) -> Result<Device> {
-        let Chains { count, sweeps, ref device, .. } = *self.chains;
-        let is_serial = self.count_weight != 0.0 && count < COUNTED_CHAINS_FOR_A_GPU;
-        let updates = if is_serial {
-            0.0
-        } else {
-            self.graph.sites.len() as f64 * f64::from(count) * f64::from(sweeps)
-        };
-        let device = device.clone().unwrap_or_else(|| default_device(updates));
-        if device.gpu().is_some_and(|gpu| gpu.info().api == Api::WebGpu) {
-            refuse!(
-                Unsupported,
-                "solve and sample need the same floats on every device, which {device} does not promise; use cpu, cuda or opencl"
-            );
-        } else if count == 0 {
-            refuse!(Invalid, "there must be at least one board or chain");
-        }
-        Ok(device)
-    }
-
-    fn run(&self, progress: &mut dyn Progress) -> Result<Sampled> {
-        let (Run { model, graph, chains, .. }, device, target) =
-            (*self, self.device()?, self.model.terms.count_target);
-        let (count, host) =
-            (chains.count as usize, if let Device::Cpu(cpu) = device { cpu } else { Cpu::new() });
-        let rules = Rules {
-            seed: chains.seed,
-            count_weight: self.count_weight as f32,
-            count_fraction: target.fract() as f32,
-        };
-        let on_host = if count >= cpu::LANES / 2 * host.threads_in_use()? { cpu::LANES } else { 1 };
-        let lanes = device.gpu().map_or(on_host, |gpu| gpu::lanes(gpu, graph, &rules, count));
-        let free: i32 = graph.sites.iter().map(|site| site.size).sum();
-        let share = if self.count_weight > 0.0 {
-            (target - graph.held_on as f64) / f64::from(free.max(1))
-        } else {
-            0.5
-        };
-        let team = Team::for_work(&host, 16 * count * model.cells())?;
-        let mut spins = Spins::random(&team, graph, (chains.seed, share as f32, target), lanes, count)?;
-        let resident = device.gpu().map(|gpu| gpu::Resident::new(gpu, graph, &rules, &spins)).transpose()?;
-
-        // A GPU takes as long over a few chains as over many.
-        let is_hardware = device.gpu().is_some_and(|gpu| !gpu.info().software);
-        let (abreast, updates) = if is_hardware {
-            (count.max(if self.count_weight == 0.0 { 32 } else { 1 << 14 }), 1 << 31)
-        } else {
-            (count, 1 << 26)
-        };
-        let (mut history, mut last) = (Vec::new(), None);
-        for (sweeps, is_recorded) in
-            segments(chains.sweeps, chains.records, abreast * graph.sites.len(), updates)
-        {
-            let temperatures: Vec<_> = sweeps.clone().map(|sweep| (self.temperature)(sweep) as f32).collect();
-            match &resident {
-                Some(resident) => resident.sweep(sweeps.start, &temperatures)?,
-                None => cpu::sweep(&host, graph, &rules, &mut spins, sweeps.start, &temperatures)?,
-            }
-            if is_recorded || sweeps.end == chains.sweeps {
-                resident.iter().try_for_each(|resident| resident.read(&mut spins))?;
-                let boards = last.insert(self.boards(&team, &spins, sweeps.end == chains.sweeps)?);
-                if is_recorded {
-                    history.push(Record {
-                        step: sweeps.end,
-                        energy: Energy::mean(&model.energy(&*boards, Some(&host.into()))?),
-                    });
-                }
-            }
-            progress.report(sweeps.end.into(), chains.sweeps.into())?;
-        }
-        Ok(Sampled { boards: last.map_or_else(|| self.boards(&team, &spins, true), Ok)?, history })
-    }
-}
-
 impl Model {
     /// Binary boards from the distribution exp(-E / temperature), after some sweeps from a random start.
     pub fn sample(&self, temperature: f64, chains: &Chains, progress: &mut dyn Progress) -> Result<Sampled> {
         if !(1e-20..=1e20).contains(&temperature) {
-            refuse!(Invalid, "the temperature must be positive, from 1e-20 to 1e20, not {temperature}");
+            refuse!(Invalid, "the temperature must be positive, from 1e-20 to 1e20, not {temperature:?}");
         }
+        self.check_room(chains)?;
         let (graph, count_weight) = (&Graph::new(self, false)?, self.terms.count_weight);
         Run { model: self, graph, chains, count_weight, temperature: &|_| temperature, repair: None }
             .run(progress)
@@ -256,9 +91,10 @@ impl Model {
 
     /// Binary boards that obey the rules, with the other terms annealed to a low energy.
     ///
-    /// Mirrors and the center are built into the moves. The count is a stiff term while annealing, and is then
-    /// made exact by the fewest flips. So every board is valid if any can be.
+    /// Mirrors and the center are built into the moves. The count is a stiff term while annealing, and is
+    /// then made exact by the fewest flips. So every board is valid if any can be.
     pub fn solve(&self, chains: &Chains, progress: &mut dyn Progress) -> Result<Solved> {
+        self.check_room(chains)?;
         let (graph, terms) = (Graph::new(self, true)?, &self.terms);
         let (sizes, wanted) = (Sizes::of(&graph), terms.count_target - graph.held_on as f64);
         let repair = (terms.count_weight > 0.0).then(|| (&sizes, sizes.nearest(wanted)));
@@ -289,6 +125,21 @@ impl Model {
                 .run(progress)?;
         let valid = boards.as_slice()?.chunks(self.cells()).map(|board| self.is_valid(board)).collect();
         Ok(Solved { boards, valid, unmet: graph.unmet.clone().or(unmet), history })
+    }
+
+    /// Asks once for all that a run will allocate, so that one too large is refused before any work.
+    fn check_room(&self, chains: &Chains) -> Result<()> {
+        let bytes = self.cells() * (3 * size_of::<graph::Site>() + 2 * chains.count as usize);
+        if Vec::<u8>::new().try_reserve_exact(bytes).is_err() {
+            refuse!(
+                Resources,
+                "{} boards of {} x {} need about {bytes} bytes, which could not be allocated",
+                chains.count,
+                self.rows,
+                self.columns
+            );
+        }
+        Ok(())
     }
 
     fn is_valid(&self, board: &[u8]) -> bool {

@@ -10,8 +10,8 @@ use crate::Model;
 use crate::boards::{Boards, buffer_of};
 use crate::kernels::{Compiled, Kernels, Stage, WARP_CELLS, tiles};
 
-/// Where one group has a whole board, a launch takes this many steps. More could pass a software driver's limit
-/// on loops.
+/// Where one group has a whole board, a launch takes this many steps. More could pass a software driver's
+/// limit on loops.
 const STEPS_PER_LAUNCH: usize = 64;
 /// Three slots, each of two sums and mu.
 const STATE_BYTES: usize = 3 * 3 * 8;

@@ -1,16 +1,17 @@
 //! Projected descent, with the count term treated implicitly.
 //!
 //! That term pulls every cell alike, by mu = 2 w (S - target), and its curvature grows with the cells, so an
-//! explicit step that suits it would stall the rest. A step therefore carries mu over from the step before and
-//! stores z = x - step * (local gradient + mu). The sum of the projected z then says how far mu must move for
-//! it to be right *after* the step, and the new board is z, less the shift that this makes, projected. Loads
-//! apply the shift, so a step is one pass. Cells at a bound do not follow the shift, so mu never overshoots in
-//! a step, and where nothing moves it is exact.
+//! explicit step that suits it would stall the rest. A step therefore carries mu over from the step before
+//! and stores z = x - step * (local gradient + mu). The sum of the projected z then says how far mu must move
+//! for it to be right *after* the step, and the new board is z, less the shift that this makes, projected.
+//! Loads apply the shift, so a step is one pass. Cells at a bound do not follow the shift, so mu never
+//! overshoots in a step, and where nothing moves it is exact.
 //!
 //! Sums are of cells in units of 2^-19, as integers, so that their order cannot matter.
 
 mod cpu;
 mod gpu;
+mod step;
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -230,14 +231,14 @@ impl Model {
         let unstable_from = 2.0 / curvatures.iter().map(|curvature| curvature.max(0.0)).sum::<f64>();
         let size = settings.step_size.unwrap_or(if is_adam { 0.01 } else { 1.0 / scale });
         if !(size > 0.0 && size <= 1e12) {
-            refuse!(Invalid, "the step size must be above 0 and at most 1e12, not {size}");
+            refuse!(Invalid, "the step size must be above 0 and at most 1e12, not {size:?}");
         } else if !is_adam && size >= unstable_from {
             refuse!(
                 Invalid,
-                "a step size of {size} would oscillate; with these weights it must be below {unstable_from}"
+                "a step size of {size:?} would oscillate; with these weights it must be below {unstable_from:?}"
             );
         } else if !(0.0..=1e12).contains(&settings.temperature) {
-            refuse!(Invalid, "the temperature must be from 0 to 1e12, not {}", settings.temperature);
+            refuse!(Invalid, "the temperature must be from 0 to 1e12, not {:?}", settings.temperature);
         }
         Ok(Stepping {
             seed: settings.seed,

@@ -1,5 +1,5 @@
-//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and runs it to its
-//! end. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
+//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and runs it to
+//! its end. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
@@ -243,8 +243,8 @@ fn launch(
         ];
         let args: Vec<_> =
             [Arg::Value(cast_slice(&job))].into_iter().chain(buffers.iter().map(Arg::Buffer)).collect();
-        // SAFETY: these are the kernel's parameters. Each team has a slab that holds its world's agents, and checks
-        // that the links fit before it stores any.
+        // SAFETY: these are the kernel's parameters. Each team has a slab that holds its world's agents, and
+        // checks that the links fit before it stores any.
         unsafe { kernel.launch((end - first).div_ceil(teams), &args) }?;
     }
     buffers[0].read(0, cast_slice_mut(&mut ends))?;

@@ -1,6 +1,6 @@
-// Outputs of one batch each, whose sum or mean is a scaling of that batch's total. Nearly all are rounded straight
-// from registers. The rest take turns at SEATS sets of cells, because a set for every thread would cost more than the
-// whole pass.
+// Outputs of one batch each, whose sum or mean is a scaling of that batch's total. Nearly all are rounded
+// straight from registers. The rest take turns at SEATS sets of cells, because a set for every thread would
+// cost more than the whole pass.
 
 @compute @workgroup_size(THREADS)
 fn reduce_briefly(
@@ -15,7 +15,8 @@ fn reduce_briefly(
     let total = total_of_batch(batch);
     if output < job.outputs && !total.special {
         let exponent = LINEAR_LEAST + i32(total.place) - OP_mean * i32(firstLeadingBit(job.positions));
-        store_result(u32(start.w), select(rounded(total.negative, total.magnitude, exponent, false), U64(), is_zero(total.magnitude)));
+        store_result(u32(start.w), select(rounded(total.negative, total.magnitude, exponent, false), U64(),
+                is_zero(total.magnitude)));
     }
     for (var turn = 0u; turn < THREADS / SEATS; turn++) {
         if output < job.outputs && total.special && local / SEATS == turn {

@@ -35,7 +35,9 @@ fn add_to_total(index: u32, low: u32, high: u32) {
 fn flush_sums(thread: u32, first_total: u32) {
     for (var word = thread; word < SUMS * SUM_WORDS; word += THREADS) {
         var total = 0u;
-        for (var copy = 0u; copy < SUM_COPIES; copy++) { total += atomicLoad(&sums[word * SUM_COPIES + (copy + word) % SUM_COPIES]); }
+        for (var copy = 0u; copy < SUM_COPIES; copy++) {
+            total += atomicLoad(&sums[word * SUM_COPIES + (copy + word) % SUM_COPIES]);
+        }
         if total != 0 { add_to_total(first_total + word, total, u32(i32(total) >> 31)); }
     }
 }

@@ -26,7 +26,9 @@ pub const GROUP_SUMS_WGSL: File = kernel_file!("wgsl/group_sums.wgsl");
 #[macro_export]
 macro_rules! vectorized {
     ($level:expr, $simd:ident => $body:expr) => {
-        $crate::with_token!($level, $simd => $crate::workload::fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body))
+        $crate::with_token!($level, $simd => {
+            $crate::workload::fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        })
     };
     ($level:expr, $body:expr) => {
         $crate::vectorized!($level, simd => $body)

@@ -11,8 +11,8 @@ var<private> best: U64;
 // Where it is: a position during the walk, and after it a logical index. All ones before any element.
 var<private> found: U64;
 
-// A NaN's bits order it beyond one infinity or the other. So the usual walk does not test each element, but keeps
-// the least key too, and looks at both ends afterwards.
+// A NaN's bits order it beyond one infinity or the other. So the usual walk does not test each element, but
+// keeps the least key too, and looks at both ends afterwards.
 const LOOKS_AT_ENDS = !INDEXED && INPUT_KIND >= KIND_FLOAT && INPUT_SIZE < 8;
 var<private> least: u32;
 

@@ -99,7 +99,9 @@ fn average() -> U64 {
     }
     if specials != 0 { return special(specials >> 2, weights.negative); }
     divisor_bits = weights.top - weights.bottom;
-    for (var word = 0u; word < words_in_use(); word++) { divisor[word] = bits_of(weights, weights.bottom + 32 * i32(word)); }
+    for (var word = 0u; word < words_in_use(); word++) {
+        divisor[word] = bits_of(weights, weights.bottom + 32 * i32(word));
+    }
     let products = total_of(QUADRATIC);
     return quotient(products, products.negative != weights.negative, weights.exponent + weights.bottom);
 }

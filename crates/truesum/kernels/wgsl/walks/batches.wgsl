@@ -60,7 +60,8 @@ fn load_batch(start: Offsets, position: u32, stride: u32, may_end: bool) -> Batc
     let first = load_quad(start, position, may_end);
     if QUADS == 1 { return Batch(first, Quad(), Quad(), Quad()); }
     let second = load_quad(start, position + stride, may_end);
-    return Batch(first, second, load_quad(start, position + 2 * stride, may_end), load_quad(start, position + 3 * stride, may_end));
+    return Batch(first, second, load_quad(start, position + 2 * stride, may_end),
+            load_quad(start, position + 3 * stride, may_end));
 }
 
 fn walk(start: Offsets, lane: u32) {

@@ -9,5 +9,6 @@ fn load_one(start: Offsets, position: u32, may_end: bool) -> u32 {
 
 fn load_quad(start: Offsets, position: u32, may_end: bool) -> Quad {
     let at = position + Quad(0, 1, 2, 3) * job.lanes;
-    return Quad(load_one(start, at.x, may_end), load_one(start, at.y, may_end), load_one(start, at.z, may_end), load_one(start, at.w, may_end));
+    return Quad(load_one(start, at.x, may_end), load_one(start, at.y, may_end), load_one(start, at.z, may_end),
+            load_one(start, at.w, may_end));
 }

@@ -151,7 +151,8 @@ impl Geometry {
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
 
-        // Only a group that reads one stretch of memory gets its stride as a constant: there are few of those.
+        // Only a group that reads one stretch of memory gets its stride as a constant: there are few of
+        // those.
         let step = run.step[VALUES];
         let abreast = if mapping.rows || mapping.one_lane { 1 } else { items };
         let is_one_stretch = !mapping.across && step == (loads.size * abreast) as isize;
