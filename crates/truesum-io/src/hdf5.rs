@@ -128,10 +128,8 @@ fn matlab_class(dataset: &Dataset) -> Option<String> {
     dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).ok()
 }
 
-type Opened = Result<(Dataset, Layout), Cause>;
-
 /// Every dataset of numbers, by its path. MATLAB's own groups start with `#`, and its text is integers.
-fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Opened)>, Cause> {
+fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Dataset, Layout)>, Cause> {
     let (mut waiting, mut seen, mut found) =
         (vec![(String::new(), file.root_group().map_err(damaged)?)], HashSet::new(), Vec::new());
     while let Some((path, group)) = waiting.pop() {
@@ -146,14 +144,7 @@ fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Opened)>, C
             waiting.push((format!("{path}{name}{separator}"), group.group(&name).map_err(damaged)?));
         }
         for name in datasets {
-            // One that cannot be opened, such as a virtual one, matters only if it is chosen.
-            let dataset = match group.dataset(&name) {
-                Ok(dataset) => dataset,
-                Err(error) => {
-                    found.push((format!("{path}{name}"), Err(damaged(error))));
-                    continue;
-                }
-            };
+            let dataset = group.dataset(&name).map_err(damaged)?;
             let is_number = |class: String| {
                 class == "logical"
                     || ["double", "single", "int", "uint"].iter().any(|kind| class.starts_with(kind))
@@ -162,7 +153,7 @@ fn datasets(file: &Hdf5File, is_matlab: bool) -> Result<Vec<(String, Opened)>, C
                 && (dataset.attribute("MATLAB_empty").is_ok()
                     || !matlab_class(&dataset).is_none_or(is_number));
             if let Some(layout) = Layout::of(dataset.dtype()).filter(|_| !is_other) {
-                found.push((format!("{path}{name}"), Ok((dataset, layout))));
+                found.push((format!("{path}{name}"), dataset, layout));
             }
         }
     }
@@ -180,10 +171,16 @@ pub(crate) fn read_matlab(bytes: Bytes, name: Option<&str>) -> Result<StoredArra
 fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray, Cause> {
     let options = OpenOptions::default().with_chunk_cache_bytes(0);
     let file = Hdf5File::from_owner(bytes.clone(), options).map_err(damaged)?;
-    let found = datasets(&file, is_matlab)?;
+    // A group with a member that cannot be opened, such as a virtual dataset, cannot be listed.
+    let named = || {
+        let dataset = file.dataset(name?).ok()?;
+        let layout = Layout::of(dataset.dtype())?;
+        Some(vec![(name?.to_owned(), dataset, layout)])
+    };
+    let found = datasets(&file, is_matlab).or_else(|unlisted| named().ok_or(unlisted))?;
     let name = choose(found.iter().map(|(name, ..)| name.clone()).collect(), name)?;
-    let (dataset, mut layout) =
-        found.into_iter().find(|(path, _)| *path == name).expect("it was chosen from these").1?;
+    let (_, dataset, mut layout) =
+        found.into_iter().find(|(path, ..)| *path == name).expect("it was chosen from these");
     let stored_type = dataset.raw_datatype().map_err(damaged)?;
     let alike = [layout.part].into_iter().chain((layout.part == DType::F16).then_some(DType::BF16));
     let Some(part) = alike.into_iter().find(|&part| layout.is_stored_as(part, &stored_type)) else {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use truesum::driver::{Arg, Gpu};
 use truesum::workload::{self, ExactSum, Team};
-use truesum::{Cpu, Device, Result, View, vectorized};
+use truesum::{Cpu, Device, Op, Reduction, Result, View, vectorized};
 
 use crate::boards::{Boards, buffer_of, cells_of};
-use crate::kernels::{Kernels, Stage};
+use crate::kernels::{BYTES_PER_BOARD, Kernels, Stage};
 use crate::{Mirror, Model};
 
 /// The sums that a pass makes: of the cells, symmetry, binarize, coupling, field and center.
@@ -115,34 +115,33 @@ impl Model {
         if !sums.as_flattened().iter().all(|sum| sum.is_finite()) {
             return Err(self.not_finite(boards, first_board));
         }
-        let energy = |[sum, symmetry, binarize, coupling, field, center]: [f64; SUMS]| {
+        let terms_of = |&[sum, symmetry, binarize, coupling, field, center]: &[f64; SUMS]| {
             let excess = sum - self.terms.count_target;
-            let count = self.terms.count_weight * (excess * excess) + 0.0;
-            let total = truesum::sum(&[symmetry, count, center, binarize, coupling, field]);
-            Energy { sum, symmetry, count, center, binarize, coupling, field, total }
+            [symmetry, self.terms.count_weight * (excess * excess) + 0.0, center, binarize, coupling, field]
         };
-        Ok(sums.into_iter().map(energy).collect())
+        let terms: Vec<_> = sums.iter().map(terms_of).collect();
+        let totals = Reduction::new(Op::Sum)
+            .axes(&[1])
+            .run(View::from(terms.as_flattened()).reshape(&[terms.len(), 6])?)?;
+        let energy = |((sums, [symmetry, count, center, binarize, coupling, field]), &total): (
+            (&[f64; SUMS], [f64; 6]),
+            _,
+        )| {
+            Energy { sum: sums[0], symmetry, count, center, binarize, coupling, field, total }
+        };
+        Ok(sums.iter().zip(terms).zip(totals.as_slice()?).map(energy).collect())
     }
 
     fn sums_on_gpu(&self, gpu: &Gpu, boards: &View<'_>) -> Result<Vec<[f64; SUMS]>> {
-        let mut words = vec![[0i64; ExactSum::KERNEL_WORDS]; SUMS * boards.shape()[0]];
-        let (kernels, totals) =
-            (Kernels::new(self, gpu, boards.shape()[0])?, gpu.allocate(size_of_val(&words[..]))?);
+        let count = boards.shape()[0];
+        let (kernels, totals) = (Kernels::new(self, gpu, count)?, gpu.allocate(count * BYTES_PER_BOARD)?);
         totals.zero()?;
         kernels.launch(
             &kernels.compile(Stage::Energy)?,
             Default::default(),
             &[Arg::Buffer(buffer_of(boards)), Arg::Buffer(&totals)],
         )?;
-        totals.read(0, bytemuck::cast_slice_mut(words.as_flattened_mut()))?;
-        let total = |words: &[i64; ExactSum::KERNEL_WORDS]| {
-            if words.iter().all(|&word| word == 0) { 0.0 } else { ExactSum::from_kernel(words).total() }
-        };
-        let of_boards =
-            |boards: &[[_; SUMS]]| Vec::from_iter(boards.iter().map(|board| board.each_ref().map(total)));
-        Ok(Team::for_work(&Cpu::new(), 512 * words.len())?
-            .map(words.as_chunks().0.chunks(64), of_boards)
-            .concat())
+        Ok(workload::rounded_sums(&totals)?.as_chunks().0.to_vec())
     }
 
     fn sums_on_cpu(&self, cpu: &Cpu, cells: &[f32]) -> Result<Vec<[f64; SUMS]>> {

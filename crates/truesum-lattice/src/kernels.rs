@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use truesum::Result;
 use truesum::driver::{Api, Arg, Buffer, File, GROUP_SIZE, Gpu, Kernel, Source, kernel_file};
-use truesum::workload::{ExactSum, GROUP_SUMS_H, GROUP_SUMS_WGSL, MATH_H, MATH_WGSL, RANDOM_H};
+use truesum::workload::{GROUP_SUMS_H, GROUP_SUMS_WGSL, MATH_H, MATH_WGSL, RANDOM_H, SUM_WORDS};
 
 use crate::energy::SUMS;
 use crate::relax::Stepping;
@@ -11,8 +11,8 @@ use crate::{Mirror, Model};
 
 /// The cells of a tile. A group's sums have room for no more.
 const TILE: usize = 16 * GROUP_SIZE;
-/// The most that any buffer but those of cells holds for one board.
-pub const BYTES_PER_BOARD: usize = 8 * SUMS * ExactSum::KERNEL_WORDS;
+/// A board's sums, which are more than any other buffer but those of cells holds for it.
+pub const BYTES_PER_BOARD: usize = 8 * SUMS * SUM_WORDS;
 
 /// If boards this small are many, each is relaxed by a warp, whose threads then spend longer on cells than on
 /// the sum.

@@ -15,7 +15,6 @@ typedef struct {
 } Scatter;
 
 typedef struct {
-    u64 number;
     Scatter scatters[2];
     Rates rates;
     // See `reach` in src/links.rs. `inverse` is one over the side of the grid's cells.
@@ -71,13 +70,13 @@ INLINE World carve(HELD u8* slab, u64 bytes, u32 colonies, u32 deposits) {
     return world;
 }
 
-INLINE void place_of(u64 seed, const Plan* plan, int kind, const GLOBAL float* given, u32 index, float* place) {
+INLINE void place_of(u64 seed, u64 number, const Plan* plan, int kind, const GLOBAL float* given, u32 index, float* place) {
     if (GIVEN_KINDS >> kind & 1) {
         place[0] = given[2 * index], place[1] = given[2 * index + 1];
         return;
     }
     Scatter scatter = plan->scatters[kind];
-    u32 low = (u32)plan->number, high = (u32)(plan->number >> 32);
+    u32 low = (u32)number, high = (u32)(number >> 32);
     Random own = philox(seed, index, low, high, kind);
     place[0] = uniform(own.word[0]) * scatter.width, place[1] = uniform(own.word[1]) * scatter.width;
     if (scatter.clusters == 0 || scatter.width == 0.0f) return;
@@ -118,7 +117,8 @@ INLINE u32 link_deposit(const Plan* plan, const World* world, u32 deposit, const
     return found;
 }
 
-KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* slabs,
+// `worlds` has the number of each, and then which plan is its own.
+KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBAL u64* worlds, GLOBAL u8* slabs,
                 const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
                 const GLOBAL float* deposit_places, const GLOBAL u64* deposit_carbon) {
 #if IS_SHARED
@@ -137,7 +137,8 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     if (MEMBER == 0) {
         header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
     }
-    Plan plan = plans[which];
+    u64 number = worlds[2 * which];
+    Plan plan = plans[worlds[2 * which + 1]];
     u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
     World world = carve(slab, slab_bytes, colonies, deposits);
     float place[2];
@@ -145,7 +146,7 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     EACH(bucket, world.buckets) world.firsts[bucket] = NONE;
     TEAM_BARRIER(TEAM);
     EACH(colony, colonies) {
-        place_of(job.seed, &plan, COLONIES, colony_places, colony, place);
+        place_of(job.seed, number, &plan, COLONIES, colony_places, colony, place);
         world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
         world.colonies[colony] = (Amount)(GIVEN_KINDS & 1 ? colony_carbon[colony] : plan.scatters[COLONIES].carbon);
         world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]),
@@ -156,7 +157,7 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     // Links are counted, and then stored. Deposits take turns in sets, so each colony's come nearly in order.
     u64 links = 0;
     EACH(deposit, deposits) {
-        place_of(job.seed, &plan, DEPOSITS, deposit_places, deposit, place);
+        place_of(job.seed, number, &plan, DEPOSITS, deposit_places, deposit, place);
         u32 sharers = link_deposit(&plan, &world, deposit, place, false);
         world.sharers[deposit] = (Index)sharers, links += sharers;
         world.deposits[deposit] = (Amount)(GIVEN_KINDS & 2 ? deposit_carbon[deposit] : plan.scatters[DEPOSITS].carbon);
@@ -172,7 +173,7 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* 
     TEAM_BARRIER(TEAM);
     for (u32 first = 0; first < deposits; first += TEAM) {
         if (first + MEMBER < deposits) {
-            place_of(job.seed, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
+            place_of(job.seed, number, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
             link_deposit(&plan, &world, first + MEMBER, place, true);
         }
         TEAM_BARRIER(TEAM);

@@ -18,8 +18,7 @@ const WORTH_A_GPU: f64 = 2e7;
 /// The agents of a batch of worlds, for each thread or on a GPU.
 const CPU_BATCH_AGENTS: usize = 1 << 20;
 const GPU_BATCH_AGENTS: usize = 1 << 27;
-/// More worlds at a time would cost the host more in fresh pages than they save the device.
-const MOST_IN_A_BATCH: usize = 1 << 15;
+const MOST_IN_A_BATCH: usize = 1 << 16;
 
 /// A family of worlds. By default they are reference worlds.
 #[derive(Debug, Clone, Default)]

@@ -151,13 +151,14 @@ fn random_worlds_follow_the_rules_and_conserve_carbon() {
 #[test]
 fn each_world_of_an_ensemble_has_its_own_parameters_and_is_the_same_alone() {
     let vary = |world: u64, parameters: &mut Parameters| {
+        let world = world / 2;
         (parameters[Colonies], parameters[Radius]) =
             ([38.0, 0.0, 300.0, 5.0][world as usize % 4], [30.0, 4.0, 70.0][world as usize % 3]);
         (parameters[ColonyClusters], parameters[DepositClusters]) =
             ((world % 5) as f64, (world / 7 % 2) as f64);
         parameters[DepositCarbon] = if world.is_multiple_of(11) { 1e12 } else { 1e4 };
     };
-    let (mut ensemble, worlds) = (Ensemble::default(), (1 << 32) - 30..(1 << 32) + 30);
+    let (mut ensemble, worlds) = (Ensemble::default(), (1 << 32) - 61..(1 << 32) + 60);
     (ensemble.seed, ensemble.max_steps) = (u64::MAX - 5, Some(300));
     let alone = |world| {
         let mut ensemble = ensemble.clone();

@@ -1,5 +1,5 @@
 // Exact sums of f32 terms that a kernel makes as it goes. The kernel defines SUMS, and gives each fewer than
-// 2^15 terms in a group. `ExactSum::from_kernel` reads the totals.
+// 2^15 terms in a group. `workload::rounded_sums` reads the totals.
 //
 // A sum is 16-bit digits in signed words, then a count of the terms that were not finite. A group keeps
 // several copies, so that its threads seldom add to the same word at once.

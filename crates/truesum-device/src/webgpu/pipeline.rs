@@ -8,9 +8,7 @@ use wgpu::{BindGroupEntry, BindingResource, BufferBinding, BufferUsages};
 use super::memory::Segments;
 use super::queue::Queue;
 use crate::driver::Program;
-use crate::{Api, Arg, Error, Result, Source, Window, lock};
-
-const LAUNCHING: &str = "launching a kernel";
+use crate::{Api, Arg, Error, Result, Source, Window};
 
 pub(super) struct Pipeline {
     queue: Arc<Queue>,
@@ -86,22 +84,14 @@ impl Program for Pipeline {
             .iter()
             .find_map(|arg| if let Arg::Value(bytes) = arg { Some(*bytes) } else { None })
             .unwrap_or_default();
-        let mut values = lock(&self.queue.values);
-        let known = values.iter().position(|(held, _)| held == bytes);
-        values[known.unwrap_or(0)..].rotate_left(1);
-        let (held, value) = values.last_mut().expect("there are some");
-        let entries: Vec<_> = (0..)
-            .zip(&bound)
-            .map(|(binding, bound)| BindGroupEntry {
-                binding,
-                resource: bound.as_ref().map_or_else(|| value.as_entire_binding(), Bound::resource),
-            })
-            .collect();
-        self.queue.submit(LAUNCHING, |encoder| {
-            if known.is_none() {
-                self.queue.queue.write_buffer(value, 0, bytes);
-                bytes.clone_into(held);
-            }
+        self.queue.launch(bytes, |encoder, value| {
+            let entries: Vec<_> = (0..)
+                .zip(&bound)
+                .map(|(binding, bound)| BindGroupEntry {
+                    binding,
+                    resource: bound.as_ref().map_or_else(|| value.as_entire_binding(), Bound::resource),
+                })
+                .collect();
             let group = wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
             copies().for_each(|(bound, copy)| bound.memory.gather(encoder, bound.range.clone(), copy));
             let mut pass = encoder.begin_compute_pass(&Default::default());
@@ -113,7 +103,6 @@ impl Program for Pipeline {
                 bound.memory.scatter(encoder, bound.range.clone(), copy);
             }
         })?;
-        drop(values);
         // Copies may be large, and are freed only once the launch is known to be done.
         if copies().next().is_some() { self.queue.finish() } else { Ok(()) }
     }

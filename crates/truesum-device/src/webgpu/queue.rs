@@ -7,21 +7,30 @@ use pollster::block_on;
 use wgpu::wgt::PollType;
 use wgpu::{BufferUsages, ErrorFilter};
 
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// The most bytes in a kernel's value argument.
 const VALUE_BYTES: usize = 4096;
 /// Writing a value takes longer than the rest of a launch, and repeated work repeats its values.
 const VALUES_KEPT: usize = 16;
 
+/// Launches wait to be submitted together, since a submission costs more than a small one. They must be fewer
+/// than the values that are kept, each of which is written before the whole submission runs.
+const LAUNCHES_TOGETHER: usize = 4;
 /// A wait polls for this long before it sleeps, since waking can take as long as a large reduction.
 const SPIN: Duration = Duration::from_millis(2);
+
+struct Pending {
+    /// Recent value arguments, the latest last.
+    values: Vec<(Vec<u8>, wgpu::Buffer)>,
+    encoder: Option<wgpu::CommandEncoder>,
+    launches: usize,
+}
 
 pub(super) struct Queue {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// Recent value arguments, the latest last. It stays locked from a value's write until its submission.
-    pub values: Mutex<Vec<(Vec<u8>, wgpu::Buffer)>>,
+    pending: Mutex<Pending>,
     /// Why the device was lost, once it is.
     lost: Arc<OnceLock<String>>,
     spin: Duration,
@@ -36,8 +45,10 @@ impl Queue {
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
         let value =
             |_| (Vec::new(), create(&device, VALUE_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST));
-        let values = Mutex::new((0..VALUES_KEPT).map(value).collect());
-        let queue = Queue { device, queue, values, lost, spin: if software { Duration::ZERO } else { SPIN } };
+        let pending =
+            Mutex::new(Pending { values: (0..VALUES_KEPT).map(value).collect(), encoder: None, launches: 0 });
+        let queue =
+            Queue { device, queue, pending, lost, spin: if software { Duration::ZERO } else { SPIN } };
         queue.check_alive("opening a device")?;
         Ok(queue)
     }
@@ -61,7 +72,7 @@ impl Queue {
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())).collect();
         if !errors.is_empty() {
             // A loss shows first as failed calls, and is announced when the device is polled.
-            self.finish()?;
+            self.wait()?;
         }
         self.check_alive(action)?;
         errors.first().map_or(Ok(made), |error| Err(complaint(error.to_string())))
@@ -72,8 +83,47 @@ impl Queue {
         self.checked("allocating", || create(&self.device, bytes, usage), full)
     }
 
+    /// Queues a launch, which `record` encodes given the buffer that holds its value.
+    pub fn launch(
+        &self,
+        value: &[u8],
+        record: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
+    ) -> Result<()> {
+        const ACTION: &str = "launching a kernel";
+        let mut pending = lock(&self.pending);
+        let Pending { values, encoder, launches } = &mut *pending;
+        let known = values.iter().position(|(held, _)| held == value);
+        values[known.unwrap_or(0)..].rotate_left(1);
+        let (held, buffer) = values.last_mut().expect("there are some");
+        let calls = || {
+            if known.is_none() {
+                self.queue.write_buffer(buffer, 0, value);
+                value.clone_into(held);
+            }
+            record(
+                encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default())),
+                buffer,
+            );
+        };
+        self.checked(ACTION, calls, |reason| Error::failed(ACTION, reason))?;
+        *launches += 1;
+        if *launches == LAUNCHES_TOGETHER {
+            self.flush(&mut pending);
+        }
+        self.check_alive(ACTION)
+    }
+
+    /// The launches may be other threads', so an error here is left uncaptured, and ends the device for all.
+    fn flush(&self, pending: &mut Pending) {
+        pending.launches = 0;
+        if let Some(encoder) = pending.encoder.take() {
+            self.queue.submit([encoder.finish()]);
+        }
+    }
+
     /// Queues the commands that `record` encodes, after any writes that it makes.
     pub fn submit(&self, action: &'static str, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        self.flush(&mut lock(&self.pending));
         let calls = || {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             record(&mut encoder);
@@ -83,6 +133,11 @@ impl Queue {
     }
 
     pub fn finish(&self) -> Result<()> {
+        self.flush(&mut lock(&self.pending));
+        self.wait()
+    }
+
+    fn wait(&self) -> Result<()> {
         const ACTION: &str = "running a kernel";
         // `wgpu::Device::poll` panics where this returns an error.
         let core = self.device.as_core().ok_or_else(|| Error::failed(ACTION, "the device is not native"))?;

@@ -6,14 +6,14 @@ use std::ops::{ControlFlow, Range};
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use truesum::driver::{Api, Arg, GROUP_SIZE, Gpu, Source, kernel_file};
-use truesum::workload::{MATH_H, RANDOM_H, Team};
+use truesum::workload::{MATH_H, RANDOM_H};
 use truesum::{Cpu, Result};
 
 use crate::ensemble::Vary;
 use crate::layout::Scatter;
 use crate::links::{MOST_LINKS, reach, too_many_links};
 use crate::world::{NARROW_CARBON, Rates};
-use crate::{Ensemble, Outcome, Parameter, Stop};
+use crate::{Ensemble, Outcome, Parameter, Parameters, Stop};
 
 const WARP: usize = 32;
 /// A slab in a group's own memory: eight warps' fill what CUDA allows, and every OpenCL device has a group's.
@@ -30,7 +30,6 @@ const SLABS_BYTES: usize = 512 << 20;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Plan {
-    number: u64,
     scatters: [Scatter; 2],
     rates: Rates,
     radius: f32,
@@ -94,9 +93,10 @@ impl Variant {
     }
 }
 
-/// A world, and what its outcome starts from.
-#[derive(Clone, Copy)]
+/// Consecutive worlds with the same parameters, and what their outcomes start from.
+#[derive(Clone)]
 struct Planned {
+    worlds: Range<u64>,
     plan: Plan,
     initial_co2: u64,
     is_wide: bool,
@@ -105,8 +105,7 @@ struct Planned {
 }
 
 impl Planned {
-    fn new(ensemble: &Ensemble, number: u64, vary: Vary<'_>) -> Result<Planned> {
-        let parameters = ensemble.parameters_of(number, vary);
+    fn new(ensemble: &Ensemble, number: u64, parameters: Parameters) -> Result<Planned> {
         let ((scatters, carbon), radius) =
             (ensemble.scatters(&parameters)?, parameters[Parameter::Radius] as f32);
         let width = scatters[0].width.max(scatters[1].width);
@@ -114,14 +113,8 @@ impl Planned {
         // As if places were uniform and there were no edges.
         let share = (std::f32::consts::PI * (radius / width) * (radius / width)).min(1.0);
         Ok(Planned {
-            plan: Plan {
-                number,
-                scatters,
-                rates: Rates::of(&parameters),
-                radius,
-                reach: reach(radius),
-                inverse,
-            },
+            worlds: number..number + 1,
+            plan: Plan { scatters, rates: Rates::of(&parameters), radius, reach: reach(radius), inverse },
             initial_co2: parameters[Parameter::InitialCo2] as u64,
             is_wide: carbon[0] + carbon[1] >= NARROW_CARBON,
             links: (share * scatters[0].count as f32 * scatters[1].count as f32) as usize,
@@ -149,57 +142,53 @@ pub fn outcomes(
     vary: Vary<'_>,
     waiting: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Vec<Outcome>> {
-    const TASK: u64 = 2048;
-    let team = Team::for_work(&Cpu::new(), 64 * (worlds.end - worlds.start) as usize)?;
-    let tasks =
-        worlds.clone().step_by(TASK as usize).map(|first| first..worlds.end.min(first.saturating_add(TASK)));
-    let planned = team.map(tasks, |numbers| {
-        numbers.map(|number| Planned::new(ensemble, number, vary)).collect::<Result<Vec<_>>>()
-    });
-    let mut open = planned.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    let mut outcomes =
-        vec![
-            Outcome { links: 0, steps: 0, stop: Stop::MaxSteps, co2: 0, biomass: 0, dormant: 0 };
-            open.len()
-        ];
+    let (mut open, mut latest) = (Vec::<Planned>::new(), None);
+    for number in worlds.clone() {
+        let parameters = ensemble.parameters_of(number, vary);
+        match open.last_mut().filter(|_| latest == Some(parameters)) {
+            Some(alike) => alike.worlds.end += 1,
+            None => open.push(Planned::new(ensemble, number, *latest.insert(parameters))?),
+        }
+    }
+    let unknown = Outcome { links: 0, steps: 0, stop: Stop::MaxSteps, co2: 0, biomass: 0, dormant: 0 };
+    let mut outcomes = vec![unknown; (worlds.end - worlds.start) as usize];
+    let mut record = |number: u64, outcome| outcomes[(number - worlds.start) as usize] = outcome;
     while !open.is_empty() {
-        let (mut launches, batch) = (BTreeMap::<_, Vec<_>>::new(), std::mem::take(&mut open));
-        batch.iter().for_each(|world| launches.entry(world.place(gpu)).or_default().push(world));
-        for ((variant, slab_bytes), worlds_here) in launches {
-            let mut record =
-                |world: &Planned, outcome| outcomes[(world.plan.number - worlds.start) as usize] = outcome;
+        let mut launches = BTreeMap::<_, Vec<_>>::new();
+        open.drain(..).for_each(|alike| launches.entry(alike.place(gpu)).or_default().push(alike));
+        for ((variant, slab_bytes), planned) in launches {
+            let each =
+                planned.iter().flat_map(|alike| alike.worlds.clone().map(move |number| (alike, number)));
             if slab_bytes > LARGEST_SLAB_BYTES {
-                for world in worlds_here {
+                for (_, number) in each {
                     let mut goes_on = |_, _| waiting().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-                    let made = ensemble.varied_world(world.plan.number, vary, &Cpu::new())?;
+                    let world = ensemble.varied_world(number, vary, &Cpu::new())?;
                     record(
-                        world,
-                        made.follow(ensemble.max_steps, &gpu.clone().into(), &mut drop, &mut goes_on)?.0,
+                        number,
+                        world.follow(ensemble.max_steps, &gpu.clone().into(), &mut drop, &mut goes_on)?.0,
                     );
                 }
                 continue;
             }
-            let plans: Vec<_> = worlds_here.iter().map(|world| world.plan).collect();
-            for (world, end) in
-                worlds_here.into_iter().zip(launch(gpu, ensemble, variant, slab_bytes, &plans)?)
-            {
+            for ((alike, number), end) in each.zip(launch(gpu, ensemble, variant, slab_bytes, &planned)?) {
                 let (links, stop) =
                     (end.links as usize, if end.has_ended != 0 { Stop::NoCo2 } else { Stop::MaxSteps });
                 if links > MOST_LINKS {
                     return too_many_links();
                 } else if end.did_fit == 0 {
-                    assert!(links > world.links, "the kernel and the host agree on a slab's size");
-                    open.push(Planned { links, ..*world });
+                    assert!(links > alike.links, "the kernel and the host agree on a slab's size");
+                    open.push(Planned { worlds: number..number + 1, links, ..*alike });
                 }
+                let (co2, dormant) = (alike.initial_co2 + end.released, end.dormant.into());
                 record(
-                    world,
+                    number,
                     Outcome {
                         links: links as u64,
                         steps: end.steps,
                         stop,
-                        co2: world.initial_co2 + end.released,
+                        co2,
                         biomass: end.biomass,
-                        dormant: end.dormant.into(),
+                        dormant,
                     },
                 );
             }
@@ -214,26 +203,32 @@ fn launch(
     ensemble: &Ensemble,
     variant: Variant,
     slab_bytes: usize,
-    plans: &[Plan],
+    planned: &[Planned],
 ) -> Result<Vec<End>> {
+    let plans: Vec<_> = planned.iter().map(|alike| alike.plan).collect();
+    let worlds: Vec<[u64; 2]> = (0..)
+        .zip(planned)
+        .flat_map(|(plan, alike)| alike.worlds.clone().map(move |number| [number, plan]))
+        .collect();
     let (kernel, teams) = (
         gpu.kernel(&variant.source(ensemble.given().map(|agents| agents.is_some())))?,
         GROUP_SIZE / variant.team(),
     );
     let room = SLABS_BYTES.min(gpu.limits().buffer_bytes as usize) / (slab_bytes * teams).max(1);
-    let groups = plans.len().div_ceil(teams).min(room).clamp(1, gpu.limits().groups);
-    let mut ends = vec![End::zeroed(); plans.len()];
+    let groups = worlds.len().div_ceil(teams).min(room).clamp(1, gpu.limits().groups);
+    let mut ends = vec![End::zeroed(); worlds.len()];
     let mut buffers = vec![
         gpu.allocate(size_of_val(&ends[..]))?,
-        gpu.upload(cast_slice(plans))?,
+        gpu.upload(cast_slice(&plans))?,
+        gpu.upload(cast_slice(&worlds))?,
         gpu.allocate(groups * teams * slab_bytes)?,
     ];
     for agents in ensemble.given() {
         buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.places)))?);
         buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.carbon)))?);
     }
-    for first in (0..plans.len()).step_by(groups * teams) {
-        let end = plans.len().min(first + groups * teams);
+    for first in (0..worlds.len()).step_by(groups * teams) {
+        let end = worlds.len().min(first + groups * teams);
         let job = [
             ensemble.seed,
             ensemble.max_steps.unwrap_or(u64::MAX),

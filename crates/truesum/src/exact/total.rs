@@ -56,19 +56,6 @@ impl ExactSum {
         }
     }
 
-    /// The words that `kernels/group_sums.h` gives each sum.
-    pub const KERNEL_WORDS: usize = 19;
-
-    /// The sum of fewer than 2^37 terms that a kernel made. It is NaN if any was not finite.
-    pub fn from_kernel(words: &[i64; ExactSum::KERNEL_WORDS]) -> ExactSum {
-        let ([digits @ .., not_finite], mut sum) = (words, ExactSum::default());
-        for (&digit, place) in digits.iter().zip((1023u64 - 149..).step_by(16)) {
-            sum.add(digit as f64 * f64::from_bits(place << 52));
-        }
-        sum.add(if *not_finite == 0 { 0.0 } else { f64::NAN });
-        sum
-    }
-
     /// Adds another sum.
     pub fn merge(&mut self, other: &ExactSum) {
         self.0.add_words(other.0.words());

@@ -17,7 +17,7 @@ pub const RANDOM_H: File =
     File { name: "truesum-math/kernels/random.h", text: truesum_math::random::C_SOURCE };
 pub const MATH_WGSL: File = File { name: "truesum-math/kernels/math.wgsl", text: truesum_math::WGSL_SOURCE };
 
-/// A kernel's side of [`ExactSum::from_kernel`].
+/// Exact sums that a kernel makes as it goes, in [`SUM_WORDS`] each, for [`rounded_sums`].
 pub const GROUP_SUMS_H: File = kernel_file!("group_sums.h");
 pub const GROUP_SUMS_WGSL: File = kernel_file!("wgsl/group_sums.wgsl");
 
@@ -33,6 +33,20 @@ macro_rules! vectorized {
     ($level:expr, $body:expr) => {
         $crate::vectorized!($level, simd => $body)
     };
+}
+
+pub const SUM_WORDS: usize = 19;
+
+/// Rounds each sum in a kernel's totals once, on their device. One with a term that was not finite is NaN.
+pub fn rounded_sums(totals: &Buffer) -> Result<Vec<f64>> {
+    // The last word counts those terms, and is weighted far beyond any sum of f32.
+    let (two_to, beyond) = (|exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52), 400);
+    let places: [f64; SUM_WORDS] = std::array::from_fn(|word| {
+        two_to(if word + 1 < SUM_WORDS { 16 * word as i64 - 149 } else { beyond })
+    });
+    let words = View::from_buffer(totals, DType::I64)?.reshape(&[totals.len() / 8 / SUM_WORDS, SUM_WORDS])?;
+    let sums = Reduction::new(Op::Dot).with(&places).axes(&[-1]).run(words)?.to_vec::<f64>()?;
+    Ok(sums.into_iter().map(|sum| if sum < two_to(beyond - 1) { sum } else { f64::NAN }).collect())
 }
 
 pub fn level(cpu: &Cpu) -> Result<Level> {
