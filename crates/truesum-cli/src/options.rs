@@ -51,8 +51,10 @@ impl<T: FromStr> FromStr for Numbers<T> {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let words = text.split([',', ' ', 'x', 'X', '(', ')', '[', ']']).filter(|word| !word.is_empty());
-        let numbers =
-            words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind")));
+        let kinds = [("0.5", "a number"), ("-1", "a whole number")];
+        let kind = kinds.iter().find(|(example, _)| example.parse::<T>().is_ok());
+        let kind = kind.map_or("a whole number, 0 or more", |(_, kind)| kind);
+        let numbers = words.map(|word| word.parse().map_err(|_| format!("{word:?} is not {kind}")));
         numbers.collect::<Result<_, _>>().map(Numbers)
     }
 }
