@@ -33,15 +33,25 @@ fn arrays_pass_the_default_limits_on_bindings_buffers_and_groups() {
 
 #[test]
 fn every_layout_passes_limits_far_below_the_defaults() {
-    let Some(device) = webgpu() else { return };
-    let cases: [(Op, DType, &[usize], &[usize]); 6] = [
+    check_when_cramped([
         (Op::Max, DType::U8, &[9000, 3], &[1]),
         (Op::Sum, DType::F16, &[3, 9001], &[0]),
         (Op::ArgMin, DType::F64, &[40, 7, 50], &[0, 2]),
+    ]);
+}
+
+#[test]
+#[ignore = "slow: a software adapter takes minutes to compile these kernels"]
+fn the_widest_partials_pass_limits_far_below_the_defaults() {
+    check_when_cramped([
         (Op::Std, DType::F64, &[600, 5], &[0]),
         (Op::Average, DType::F32, &[7, 1500], &[1]),
         (Op::Prod, DType::BF16, &[3000, 5], &[0]),
-    ];
+    ]);
+}
+
+fn check_when_cramped(cases: [(Op, DType, &[usize], &[usize]); 3]) {
+    let Some(device) = webgpu() else { return };
     let rng = &mut ChaCha8Rng::seed_from_u64(3);
     for (at, (op, input, shape, axes)) in cases.into_iter().enumerate() {
         let mut setting = Setting { masked: at % 2 == 0, ..Setting::new(op, input, shape, axes) };
