@@ -10,7 +10,7 @@ Replace ``np.`` with ``truesum.`` on a reduction:
 import importlib.util
 import os
 
-from . import _native, bmode, lattice, soil
+from . import _native, bmode, lattice, md, soil
 from ._native import DeviceArray, devices, get_threads, set_threads
 from ._reductions import (
     all,
@@ -67,6 +67,7 @@ __all__ = [
     "log_sum",
     "logsumexp",
     "max",
+    "md",
     "mean",
     "min",
     "nanargmax",

@@ -4,10 +4,12 @@ mod bench;
 mod bmode;
 mod devices;
 mod lattice;
+mod md;
 mod options;
 mod present;
 mod reduce;
 mod settings;
+mod signals;
 mod soil;
 mod verify;
 
@@ -33,6 +35,7 @@ enum Command {
     Bmode(Box<bmode::Bmode>),
     Lattice(Box<lattice::Lattice>),
     Soil(Box<soil::Soil>),
+    Md(Box<md::Md>),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -53,6 +56,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Bmode(command) => command.run(&mut out),
         Command::Lattice(command) => command.run(&mut out),
         Command::Soil(command) => command.run(&mut out),
+        Command::Md(command) => command.run(&mut out),
     };
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {
@@ -62,6 +66,10 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
         {
             0
+        }
+        Err(error) if error.is::<signals::Interrupted>() => {
+            let _ = writeln!(io::stderr(), "{error}");
+            130
         }
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error}");

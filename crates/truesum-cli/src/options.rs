@@ -128,9 +128,9 @@ pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Checks, before a long run, that its output has one of these extensions, can be written, and is no input.
+/// Checks, before a long run, that its output can be written, is no input, and has one of any extensions listed.
 pub fn check_output(path: &Path, extensions: &[&str], inputs: &[PathBuf]) -> Result<()> {
-    if !extensions.contains(&extension(path).as_str()) {
+    if !extensions.is_empty() && !extensions.contains(&extension(path).as_str()) {
         bail!("{}: this output's name must end in .{}", path.display(), extensions.join(" or ."));
     }
     inputs.iter().try_for_each(|input| check_distinct(input, path))?;

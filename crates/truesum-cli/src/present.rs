@@ -127,6 +127,11 @@ impl Bar {
             .with_message(unit)
             .with_finish(ProgressFinish::AndClear))
     }
+
+    /// Takes the bar off the terminal while something is printed.
+    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.0.suspend(print)
+    }
 }
 
 impl Progress for Bar {

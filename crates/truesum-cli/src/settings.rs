@@ -28,12 +28,19 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 fn with_plain_keys(table: Table) -> Result<Table> {
     let mut plain = Table::new();
     for (key, value) in table {
-        let value = if let Value::Table(inner) = value { with_plain_keys(inner)?.into() } else { value };
-        if plain.insert(key.to_lowercase().replace(['-', ' '], "_"), value).is_some() {
+        if plain.insert(key.to_lowercase().replace(['-', ' '], "_"), plain_within(value)?).is_some() {
             bail!("the key {key} is given twice");
         }
     }
     Ok(plain)
+}
+
+fn plain_within(value: Value) -> Result<Value> {
+    Ok(match value {
+        Value::Table(inner) => with_plain_keys(inner)?.into(),
+        Value::Array(items) => Value::Array(items.into_iter().map(plain_within).collect::<Result<_>>()?),
+        other => other,
+    })
 }
 
 /// A path in a file of settings is relative to that file.

@@ -73,6 +73,7 @@ INLINE void add_together(u32* total, u32 amount) {
 // On local or global memory. Each returns what was there.
 #define atomic_add_u32(total, amount) atomicAdd(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atomicAdd(total, (u64)(amount))
+#define atomic_max_u32(place, word) atomicMax(place, (u32)(word))
 #define atomic_swap_u32(place, word) atomicExch(place, (u32)(word))
 
 // Aligned loads of memory that no thread of this launch writes.

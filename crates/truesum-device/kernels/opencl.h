@@ -53,6 +53,7 @@ INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amoun
 
 #define atomic_add_u32(total, amount) atomic_add(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atom_add(total, (u64)(amount))
+#define atomic_max_u32(place, word) atomic_max(place, (u32)(word))
 #define atomic_swap_u32(place, word) atomic_xchg(place, (u32)(word))
 
 INLINE void load_16_bytes(const GLOBAL u8* from, u32* words) {

@@ -20,3 +20,11 @@ pub fn translate(error: Error) -> PyErr {
         _ => PyRuntimeError::new_err(message),
     }
 }
+
+/// The `OSError` that Python's own `open` would raise.
+pub fn translate_file(error: truesum_io::Error) -> PyErr {
+    match &error.cause {
+        truesum_io::Cause::Io(cause) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        _ => PyValueError::new_err(error.to_string()),
+    }
+}

@@ -5,6 +5,7 @@ mod bmode;
 mod dlpack;
 mod errors;
 mod lattice;
+mod md;
 mod ndarray;
 mod signals;
 mod soil;
@@ -177,6 +178,8 @@ mod _native {
     use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
     #[pymodule_export]
     use super::lattice::Lattice;
+    #[pymodule_export]
+    use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]

@@ -36,6 +36,9 @@ pub enum Error {
     /// A back end cannot keep the promise for this call. The message names one that can.
     #[error("{0}")]
     Unsupported(String),
+    /// A simulation blew up. The message names the step and the atoms.
+    #[error("{0}")]
+    Unstable(String),
     /// A long run was told to stop.
     #[error("it was interrupted")]
     Interrupted,

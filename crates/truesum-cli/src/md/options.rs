@@ -1,0 +1,295 @@
+//! The settings of a run, which flags and run files give under the same names.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Deserializer};
+use truesum_md::{Kernel, Mixing, Precision};
+
+use crate::options::Numbers;
+use crate::settings::{self, beside};
+
+/// A number of steps, which may be typed as `1e6` or `1_000_000`.
+#[derive(Clone, Copy)]
+pub struct Steps(pub u64);
+
+impl FromStr for Steps {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Steps, String> {
+        let whole = text
+            .trim()
+            .replace('_', "")
+            .parse()
+            .ok()
+            .filter(|steps: &f64| (0.0..9e15).contains(steps) && steps.fract() == 0.0);
+        whole
+            .map(|steps| Steps(steps as u64))
+            .ok_or_else(|| format!("{text:?} is not a whole number of steps"))
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pair {
+    pub types: Numbers<u32>,
+    pub epsilon: f64,
+    pub sigma: f64,
+    pub cutoff: Option<f64>,
+}
+
+impl FromStr for Pair {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Pair, String> {
+        let Numbers(numbers) = text.replace(['=', ':'], " ").parse::<Numbers<String>>()?;
+        let [a, b, epsilon, sigma, cutoff @ ..] = &numbers[..] else {
+            return Err("it must be two types, epsilon, sigma and any cutoff, such as 1,2=1.5,0.8,2".into());
+        };
+        let real = |word: &String| word.parse().map_err(|_| format!("{word:?} is not a number"));
+        if cutoff.len() > 1 {
+            return Err("it has too many numbers; decimals take a point".into());
+        }
+        let cutoff = cutoff.first().map(real).transpose()?;
+        Ok(Pair { types: format!("{a} {b}").parse()?, epsilon: real(epsilon)?, sigma: real(sigma)?, cutoff })
+    }
+}
+
+/// In a run file, a value that is read as its flag's text is.
+fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
+}
+
+#[derive(clap::Args, Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// A LAMMPS data file, an extended XYZ file, a run file in TOML or a checkpoint [default: an fcc crystal]
+    pub input: Option<PathBuf>,
+
+    /// The steps to take [default: 1000, or from a checkpoint what its run had left]
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "as_flag")]
+    pub steps: Option<Steps>,
+
+    /// The crystal's cells along each edge, such as 20 or 10x10x40 [default: 20]
+    #[arg(long, value_name = "N", help_heading = "System")]
+    pub cells: Option<Numbers<u32>>,
+
+    /// The crystal's density [default: 0.8442]
+    #[arg(long, help_heading = "System")]
+    pub density: Option<f64>,
+
+    /// Draw new velocities at this temperature [default: 1.44 for the crystal; a file keeps its own]
+    #[arg(long, value_name = "T", help_heading = "System")]
+    pub temperature: Option<f64>,
+
+    /// Each type's mass, in place of the file's
+    #[arg(long, value_name = "M,M", help_heading = "System")]
+    pub masses: Option<Numbers<f64>>,
+
+    /// For new velocities and the bath [default: 0]
+    #[arg(long, help_heading = "System")]
+    pub seed: Option<u64>,
+
+    /// Two types with their epsilon, sigma and any cutoff, such as 1,2=1.5,0.8,2 [default: the file's, or 1,1=1,1]
+    #[arg(long, value_name = "A,B=E,S,C", help_heading = "Forces")]
+    #[serde(alias = "pairs")]
+    pub pair: Vec<Pair>,
+
+    /// For every pair that --pair gives none [default: the file's, or 2.5 sigma]
+    #[arg(long, value_name = "R", help_heading = "Forces")]
+    pub cutoff: Option<f64>,
+
+    /// For pairs that are not given: lorentz-berthelot, the default, or geometric
+    #[arg(long, value_name = "RULE", help_heading = "Forces")]
+    #[serde(deserialize_with = "as_flag")]
+    pub mixing: Option<Mixing>,
+
+    /// Make each pair's energy zero at its cutoff
+    #[arg(long, help_heading = "Forces")]
+    pub shift: bool,
+
+    /// Add the long-range corrections to the energy and the pressure
+    #[arg(long, help_heading = "Forces")]
+    pub tail: bool,
+
+    /// [default: 0.005]
+    #[arg(long, value_name = "DT", help_heading = "Motion")]
+    pub timestep: Option<f64>,
+
+    /// The arithmetic of pairs: double, the default, or mixed
+    #[arg(long, help_heading = "Motion")]
+    #[serde(deserialize_with = "as_flag")]
+    pub precision: Option<Precision>,
+
+    /// Hold the system at this temperature with a Langevin bath [default: conserve the energy]
+    #[arg(long, value_name = "T", help_heading = "Motion")]
+    pub langevin: Option<f64>,
+
+    /// The bath's damping time [default: 100 timesteps]
+    #[arg(long, value_name = "TIME", help_heading = "Motion")]
+    pub damping: Option<f64>,
+
+    /// cpu, cuda[:N] or opencl[:N] [default: the fastest]
+    #[arg(long, value_name = "D", help_heading = "Speed (no result changes)")]
+    pub device: Option<String>,
+
+    /// How far past the cutoff the lists reach [default: 0.3 of the least sigma]
+    #[arg(long, value_name = "R", help_heading = "Speed (no result changes)")]
+    pub skin: Option<f64>,
+
+    /// The CPU's kernel: 4xn, 2xnn or all-pairs [default: the fastest]
+    #[arg(long, help_heading = "Speed (no result changes)")]
+    #[serde(deserialize_with = "as_flag")]
+    pub kernel: Option<Kernel>,
+
+    /// The steps between rows of the table [default: 100]
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    #[serde(deserialize_with = "as_flag")]
+    pub thermo_every: Option<Steps>,
+
+    /// Add the mean squared displacement to the table
+    #[arg(long, help_heading = "Output")]
+    pub msd: bool,
+
+    /// Also write the table here
+    #[arg(short, long, value_name = "OUT.csv", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+
+    /// Plot the table
+    #[arg(long, value_name = "OUT.svg", help_heading = "Output")]
+    pub plot: Option<PathBuf>,
+
+    /// Write frames as extended XYZ (.xyz) or a LAMMPS dump (.dump, .lammpstrj)
+    #[arg(long, value_name = "OUT.xyz", help_heading = "Output")]
+    pub trajectory: Option<PathBuf>,
+
+    /// The steps between frames [default: as for the table]
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    #[serde(deserialize_with = "as_flag")]
+    pub trajectory_every: Option<Steps>,
+
+    /// Write the last state as a LAMMPS data file
+    #[arg(long = "final", value_name = "OUT.data", help_heading = "Output")]
+    #[serde(rename = "final")]
+    pub last: Option<PathBuf>,
+
+    /// Save the run here every five minutes, at its end, and on Ctrl-C
+    #[arg(long, value_name = "OUT.ckpt", help_heading = "Output")]
+    pub checkpoint: Option<PathBuf>,
+
+    /// Also save it every so many steps
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    #[serde(deserialize_with = "as_flag")]
+    pub checkpoint_every: Option<Steps>,
+
+    /// Write g(r), averaged over the table's steps, as .csv or .svg
+    #[arg(long, value_name = "OUT.csv", help_heading = "g(r)")]
+    pub rdf: Option<PathBuf>,
+
+    /// [default: 200]
+    #[arg(long, value_name = "N", help_heading = "g(r)")]
+    pub rdf_bins: Option<usize>,
+
+    /// Where it ends [default: 4 sigma, or half the box]
+    #[arg(long, value_name = "R", help_heading = "g(r)")]
+    pub rdf_range: Option<f64>,
+
+    /// Count only the pairs of these two types
+    #[arg(long, value_name = "A,B", help_heading = "g(r)")]
+    pub rdf_types: Option<Numbers<u32>>,
+
+    /// The first step to count [default: 1, or 0 in a run of no steps]
+    #[arg(long, value_name = "STEP", help_heading = "g(r)")]
+    #[serde(deserialize_with = "as_flag")]
+    pub rdf_from: Option<Steps>,
+}
+
+impl Options {
+    /// These flags over a run file's settings.
+    pub fn over_file(mut self, path: &Path) -> Result<Options> {
+        let mut file: Options = settings::read(path)?;
+        let Options { input, output, plot, trajectory, last, checkpoint, rdf, .. } = &mut file;
+        for named in [input, output, plot, trajectory, last, checkpoint, rdf].into_iter().flatten() {
+            *named = beside(path, named);
+        }
+        macro_rules! prefer_flags {
+            ($($name:ident)*) => { $(self.$name = self.$name.or(file.$name);)* };
+        }
+        prefer_flags!(steps cells density temperature masses seed cutoff mixing timestep precision langevin damping);
+        prefer_flags!(device skin kernel thermo_every output plot trajectory trajectory_every last checkpoint);
+        prefer_flags!(checkpoint_every rdf rdf_bins rdf_range rdf_types rdf_from);
+        let flagged = self.pair.iter().map(|pair| two(&pair.types)).collect::<Result<Vec<_>>>()?;
+        self.pair.extend(
+            file.pair
+                .into_iter()
+                .filter(|pair| !two(&pair.types).is_ok_and(|types| flagged.contains(&types))),
+        );
+        Ok(Options {
+            input: file.input,
+            shift: self.shift | file.shift,
+            tail: self.tail | file.tail,
+            msd: self.msd | file.msd,
+            ..self
+        })
+    }
+
+    /// The first setting that is given of those that decide a trajectory.
+    pub fn physical(&self) -> Option<&'static str> {
+        macro_rules! given {
+            ($($name:ident)*) => { [$((stringify!($name), self.$name.is_some())),*] };
+        }
+        let switches = [("pair", !self.pair.is_empty()), ("shift", self.shift), ("tail", self.tail)];
+        let values =
+            given!(cells density temperature masses seed cutoff mixing timestep precision langevin damping);
+        values.into_iter().chain(switches).find(|(_, is_given)| *is_given).map(|(name, _)| name)
+    }
+
+    /// Refuses a setting that would have no effect.
+    pub fn check(&self) -> Result<()> {
+        let shapes_rdf = self.rdf_bins.is_some()
+            | self.rdf_range.is_some()
+            | self.rdf_types.is_some()
+            | self.rdf_from.is_some();
+        let needs = [
+            (self.damping.is_some(), self.langevin.is_some(), "--damping needs --langevin"),
+            (
+                self.trajectory_every.is_some(),
+                self.trajectory.is_some(),
+                "--trajectory-every needs --trajectory",
+            ),
+            (
+                self.checkpoint_every.is_some(),
+                self.checkpoint.is_some(),
+                "--checkpoint-every needs --checkpoint",
+            ),
+            (shapes_rdf, self.rdf.is_some(), "the settings of g(r) need --rdf"),
+            (
+                self.cells.is_some() | self.density.is_some(),
+                self.input.is_none(),
+                "--cells and --density make a crystal, and a file was given",
+            ),
+        ];
+        if let Some((.., problem)) = needs.iter().find(|(is_given, is_met, _)| is_given & !is_met) {
+            bail!("{problem}");
+        } else if [self.thermo_every, self.trajectory_every, self.checkpoint_every]
+            .iter()
+            .flatten()
+            .any(|every| every.0 == 0)
+        {
+            bail!("an output's interval must be at least 1 step");
+        }
+        Ok(())
+    }
+}
+
+/// A pair of types, the lower first.
+pub fn two(types: &Numbers<u32>) -> Result<[u32; 2]> {
+    let [a, b]: [u32; 2] = types.0[..].try_into().ok().context("a pair has two types, such as 1,2")?;
+    Ok([a.min(b), a.max(b)])
+}

@@ -1,0 +1,137 @@
+//! The files that a run writes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use truesum_io::{Panel, Series, write_plot, write_whole};
+use truesum_md::{Simulation, TrajectoryFormat};
+
+use super::journal::{Framing, Journal};
+use super::options::Options;
+use super::plan::{Histogram, Plan};
+use super::setup::Start;
+use super::table::{Row, csv_header};
+use crate::options::{check_distinct, check_output, extension};
+use crate::present;
+
+/// Checks, before the run, that each output can be written and is no other file of the run.
+pub fn check(options: &Options, mut in_use: Vec<PathBuf>) -> Result<()> {
+    in_use.extend(options.input.clone());
+    let outputs: [(_, &[&str]); 6] = [
+        (&options.output, &["csv"]),
+        (&options.plot, &["svg"]),
+        (&options.trajectory, &["xyz", "extxyz", "dump", "lammpstrj"]),
+        (&options.last, &[]),
+        (&options.rdf, &["csv", "svg"]),
+        (&options.checkpoint, &[]),
+    ];
+    for (at, (path, extensions)) in outputs.into_iter().enumerate() {
+        let Some(path) = path else { continue };
+        // A run may save over the checkpoint that it came from.
+        if at == 5 && super::setup::is_checkpoint(path) {
+            in_use
+                .retain(|other| Some(other) != options.input.as_ref() || check_distinct(other, path).is_ok());
+        }
+        check_output(path, extensions, &in_use)?;
+        in_use.push(path.clone());
+    }
+    Ok(())
+}
+
+pub struct Outputs<'a> {
+    options: &'a Options,
+    table: Option<Journal>,
+    trajectory: Option<(Journal, TrajectoryFormat)>,
+}
+
+impl Outputs<'_> {
+    pub fn open<'a>(options: &'a Options, start: &Start) -> Result<Outputs<'a>> {
+        let (header, atoms) = (csv_header(start.plan.has_msd), start.simulation.atom_count());
+        let resumed = || start.is_resumed.then(|| start.simulation.step()..=start.plan.end);
+        let row_step = |lines: &[String]| lines.first()?.split_once(',')?.0.parse().ok();
+        let rows = Framing { header: &header, lines: 1, step_of: &row_step };
+        let mut table =
+            options.output.as_deref().map(|path| Journal::open(path, &rows, resumed())).transpose()?;
+        let frames = |path: &Path| -> Result<_> {
+            let format = TrajectoryFormat::of_extension(&extension(path)).context("it has no format")?;
+            let step_of = |lines: &[String]| format.step_in(lines, atoms);
+            let framing = Framing { header: "", lines: format.header_lines() + atoms, step_of: &step_of };
+            Ok((Journal::open(path, &framing, resumed())?, format))
+        };
+        let mut trajectory = options.trajectory.as_deref().map(frames).transpose()?;
+        table.iter_mut().try_for_each(|table| table.begin(&header))?;
+        trajectory.iter_mut().try_for_each(|(frames, _)| frames.begin(""))?;
+        Ok(Outputs { options, table, trajectory })
+    }
+
+    pub fn add_row(&mut self, step: u64, row: &Row) -> Result<()> {
+        self.table.iter_mut().try_for_each(|table| table.append(step, || Ok(row.csv().into())))
+    }
+
+    pub fn add_frame(&mut self, simulation: &Simulation) -> Result<()> {
+        let Some((frames, format)) = &mut self.trajectory else { return Ok(()) };
+        frames.append(simulation.step(), || {
+            let mut frame = Vec::new();
+            format.write(&simulation.system()?, simulation.step(), &mut frame)?;
+            Ok(frame)
+        })
+    }
+
+    pub fn save(&self, simulation: &Simulation, plan: &Plan) -> Result<()> {
+        let Some(path) = &self.options.checkpoint else { return Ok(()) };
+        self.table
+            .iter()
+            .chain(self.trajectory.iter().map(|(frames, _)| frames))
+            .try_for_each(Journal::settle)?;
+        let mut checkpoint = simulation.checkpoint()?;
+        checkpoint.note = serde_json::to_string(plan)?;
+        let bytes = checkpoint.to_bytes()?;
+        Ok(write_whole(path, |file| file.write_all(&bytes))?)
+    }
+
+    /// The plot and g(r), of as much as was run.
+    pub fn summarise(&self, plan: &Plan) -> Result<()> {
+        self.options.plot.iter().try_for_each(|path| write_plot(path, &panels(plan)))?;
+        self.options
+            .rdf
+            .iter()
+            .zip(&plan.histogram)
+            .try_for_each(|(path, histogram)| write_rdf(path, histogram))
+    }
+
+    pub fn write_last(&self, simulation: &Simulation) -> Result<()> {
+        let Some(path) = &self.options.last else { return Ok(()) };
+        let system = simulation.system()?;
+        Ok(write_whole(path, |file| system.write_as(&extension(path), simulation.step(), file))?)
+    }
+}
+
+fn panels(plan: &Plan) -> Vec<Panel> {
+    let line = |name: &str, column: usize| {
+        let points = plan.plotted.iter().map(|row| [row[0].value(), row[column].value()]);
+        Series::line(name, points.filter(|point| !point[1].is_nan()))
+    };
+    let mut panels = vec![
+        Panel::new("time", "temperature", vec![line("", 1)]),
+        Panel::new("time", "energy", vec![line("potential", 2), line("total", 3)]),
+        Panel::new("time", "pressure", vec![line("", 4)]),
+    ];
+    panels.extend(plan.has_msd.then(|| Panel::new("time", "mean squared displacement", vec![line("", 5)])));
+    panels
+}
+
+fn write_rdf(path: &Path, histogram: &Histogram) -> Result<()> {
+    let rdf = histogram.rdf()?;
+    if rdf.ideal == 0.0 {
+        present::warn(format_args!("{} is not written, since no step was counted", path.display()));
+    } else if extension(path) == "svg" {
+        write_plot(path, &[Panel::new("r", "g(r)", vec![Series::line("", rdf.curve())])])?;
+    } else {
+        let bins = rdf.curve().into_iter().zip(&rdf.counts);
+        write_whole(path, |file| {
+            present::csv(file, bins.map(|([r, g], pairs)| json!({"r": r, "g": g, "pairs": pairs})))
+        })?;
+    }
+    Ok(())
+}

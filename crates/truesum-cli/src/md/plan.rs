@@ -1,0 +1,120 @@
+//! What the command keeps in a checkpoint's note, so that a resumed run ends with the same outputs.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use truesum_md::{Rdf, Simulation};
+
+use super::options::{Options, two};
+
+/// A plot has between half this many points and this many.
+const MOST_PLOTTED: usize = 2000;
+
+/// An f64 by its bits, which JSON's readers keep.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Bits(u64);
+
+impl Bits {
+    fn of(value: f64) -> Bits {
+        Bits(value.to_bits())
+    }
+
+    pub fn value(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Histogram {
+    pub from: u64,
+    range: Bits,
+    types: Option<[u32; 2]>,
+    counts: Vec<u64>,
+    ideal: Bits,
+}
+
+impl Histogram {
+    pub fn of(rdf: Rdf, from: u64) -> Histogram {
+        Histogram {
+            from,
+            range: Bits::of(rdf.range),
+            types: rdf.types,
+            ideal: Bits::of(rdf.ideal),
+            counts: rdf.counts,
+        }
+    }
+
+    pub fn rdf(&self) -> Result<Rdf> {
+        let mut rdf = Rdf::new(self.counts.len(), self.range.value(), self.types)?;
+        (rdf.counts, rdf.ideal) = (self.counts.clone(), self.ideal.value());
+        Ok(rdf)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// A digest of the run at step 0.
+    pub start: String,
+    pub end: u64,
+    pub thermo_every: u64,
+    pub trajectory_every: u64,
+    pub has_msd: bool,
+    pub histogram: Option<Histogram>,
+    /// Time, temperature, potential and total energy, pressure and displacement, for one in 2^`halvings` rows.
+    pub plotted: Vec<[Bits; 6]>,
+    pub halvings: u32,
+    pub rows: u64,
+}
+
+impl Plan {
+    /// A checkpoint from a program has no note.
+    pub fn of_note(note: &str) -> Result<Plan> {
+        match serde_json::from_str::<Plan>(note) {
+            Ok(plan) if plan.halvings < 64 => Ok(plan),
+            _ if !note.starts_with("{\"start\"") => Ok(Plan::default()),
+            _ => bail!("the checkpoint's record of its outputs is damaged"),
+        }
+    }
+
+    /// Takes the settings that are given, and keeps the others.
+    pub fn adopt(&mut self, options: &Options, simulation: &Simulation) -> Result<()> {
+        let or = |kept: u64, usual: u64| if kept > 0 { kept } else { usual };
+        self.thermo_every = options.thermo_every.map_or(or(self.thermo_every, 100), |every| every.0);
+        self.trajectory_every =
+            options.trajectory_every.map_or(or(self.trajectory_every, self.thermo_every), |every| every.0);
+        self.has_msd |= options.msd;
+        if options.rdf.is_none() {
+            return Ok(());
+        }
+        let (system, kept) = (simulation.system()?, self.histogram.as_ref());
+        let half_box = system.edges().into_iter().fold(f64::INFINITY, f64::min) / 2.0;
+        let sigma = simulation.potential().pairs().map(|(_, pair)| pair.sigma).fold(0.0, f64::max);
+        let usual_range = if sigma > 0.0 { half_box.min(4.0 * sigma) } else { half_box };
+        let rdf = Rdf::new(
+            options.rdf_bins.or(kept.map(|kept| kept.counts.len())).unwrap_or(200),
+            options.rdf_range.or(kept.map(|kept| kept.range.value())).unwrap_or(usual_range),
+            options.rdf_types.as_ref().map(two).transpose()?.or(kept.and_then(|kept| kept.types)),
+        )?;
+        rdf.pairs_in(&system)?;
+        let from =
+            options.rdf_from.map(|from| from.0).or(kept.map(|kept| kept.from)).unwrap_or(self.end.min(1));
+        if from > self.end {
+            bail!("--rdf-from is past the run's last step, {}", self.end);
+        }
+        // Other bins or another first step start a new average.
+        let wanted = Histogram::of(rdf, from);
+        let shape = |of: &Histogram| (of.from, of.range, of.types, of.counts.len());
+        self.histogram = self.histogram.take().filter(|kept| shape(kept) == shape(&wanted)).or(Some(wanted));
+        Ok(())
+    }
+
+    pub fn plot(&mut self, values: [f64; 6]) {
+        if self.rows.is_multiple_of(1 << self.halvings) {
+            self.plotted.push(values.map(Bits::of));
+        }
+        self.rows += 1;
+        if self.plotted.len() > MOST_PLOTTED {
+            self.plotted = self.plotted.iter().copied().step_by(2).collect();
+            self.halvings += 1;
+        }
+    }
+}

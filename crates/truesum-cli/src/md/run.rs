@@ -1,0 +1,140 @@
+//! Takes the steps, and stops for each output.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use truesum::Progress;
+use truesum_md::Simulation;
+
+use super::options::Options;
+use super::outputs::Outputs;
+use super::plan::{Histogram, Plan};
+use super::setup::Start;
+use super::table::{Row, Table};
+use crate::present::Bar;
+use crate::signals::{self, Interrupted};
+
+const SAVE_INTERVAL: Duration = Duration::from_secs(300);
+
+struct Runner<'a> {
+    options: &'a Options,
+    simulation: Simulation,
+    plan: Plan,
+    outputs: Outputs<'a>,
+    table: Table<'a>,
+    bar: Bar,
+}
+
+impl Runner<'_> {
+    /// Writes what is due at this step. What a checkpoint has already counted is not `is_new`.
+    fn record(&mut self, is_new: bool) -> Result<()> {
+        let Runner { simulation, plan, outputs, .. } = self;
+        let step = simulation.step();
+        if step.is_multiple_of(plan.trajectory_every) {
+            outputs.add_frame(simulation)?;
+        }
+        let is_due = step.is_multiple_of(plan.thermo_every) || step == plan.end;
+        if !is_due && is_new {
+            return Ok(());
+        }
+        let (thermo, msd) = (simulation.thermo()?, plan.has_msd.then(|| simulation.msd()).transpose()?);
+        let row = Row::new(&thermo, msd);
+        if is_due {
+            outputs.add_row(step, &row)?;
+        }
+        if is_new {
+            plan.plot([
+                thermo.time,
+                thermo.temp,
+                thermo.pe,
+                thermo.energy,
+                thermo.press,
+                msd.unwrap_or(f64::NAN),
+            ]);
+        }
+        if let Some(histogram) = plan.histogram.as_mut().filter(|histogram| step >= histogram.from) {
+            let mut rdf = histogram.rdf()?;
+            if is_new || (rdf.ideal == 0.0 && step == plan.end) {
+                rdf.sample(simulation)?;
+                *histogram = Histogram::of(rdf, histogram.from);
+            }
+        }
+        Ok(self.bar.aside(|| self.table.print(&row))?)
+    }
+
+    fn take_steps(&mut self, is_resumed: bool) -> Result<()> {
+        signals::catch();
+        let (first, mut saved_at) = (self.simulation.step(), Instant::now());
+        let Options { checkpoint, checkpoint_every, trajectory, .. } = self.options;
+        let save_every = checkpoint_every.map(|every| every.0);
+        let intervals = [
+            Some(self.plan.thermo_every),
+            trajectory.as_ref().map(|_| self.plan.trajectory_every),
+            save_every,
+        ];
+        self.record(!is_resumed)?;
+        while self.simulation.step() < self.plan.end {
+            let (step, whole) = (self.simulation.step(), self.plan.end - first);
+            let next = intervals
+                .iter()
+                .flatten()
+                .map(|&every| (step + 1).next_multiple_of(every))
+                .fold(self.plan.end, u64::min);
+            let is_overdue = || checkpoint.is_some() && saved_at.elapsed() > SAVE_INTERVAL;
+            let outcome = self.simulation.run(next - step, &mut |done, _| {
+                self.bar.reached(step - first + done, whole)?;
+                if signals::were_received() || is_overdue() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+            outcome.or_else(|error| {
+                if matches!(error, truesum::Error::Interrupted) { Ok(()) } else { Err(error) }
+            })?;
+            self.record(true)?;
+            let step = self.simulation.step();
+            if step < self.plan.end && signals::were_received() {
+                let saved = checkpoint
+                    .as_ref()
+                    .map(|path| format!("; to go on, run {} or add --resume", path.display()));
+                return Err(
+                    Interrupted(format!("interrupted at step {step}{}", saved.unwrap_or_default())).into()
+                );
+            } else if step < self.plan.end
+                && (is_overdue() || save_every.is_some_and(|every| step.is_multiple_of(every)))
+            {
+                self.outputs.save(&self.simulation, &self.plan)?;
+                saved_at = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn run<'a>(options: &'a Options, start: Start, outputs: Outputs<'a>, table: Table<'a>) -> Result<()> {
+    let (Start { simulation, plan, is_resumed }, started) = (start, Instant::now());
+    let steps = plan.end - simulation.step();
+    let mut runner = Runner { options, simulation, plan, outputs, table, bar: Bar::new("steps") };
+    let outcome = runner.take_steps(is_resumed);
+    let Runner { simulation, plan, outputs, mut table, bar, .. } = runner;
+    drop(bar);
+
+    // After any other error, this step's outputs may be missing, so the last checkpoint stays.
+    let is_whole = outcome.as_ref().err().is_none_or(|error| error.is::<Interrupted>());
+    let saved = if is_whole { outputs.save(&simulation, &plan) } else { Ok(()) };
+    let (summarised, closed) = (outputs.summarise(&plan), table.close());
+    saved.and(outcome).and(summarised)?;
+    outputs.write_last(&simulation)?;
+    closed?;
+
+    let (atoms, seconds) = (simulation.atom_count(), started.elapsed().as_secs_f64());
+    let (device, rate) = (simulation.device(), atoms as f64 * steps as f64 / seconds / 1e6);
+    let _ = writeln!(
+        std::io::stderr(),
+        "{steps} steps of {atoms} atoms on {device} in {seconds:.1} s: {rate:.1} million atom-steps a second"
+    );
+    Ok(())
+}

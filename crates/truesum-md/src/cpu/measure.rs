@@ -1,0 +1,55 @@
+//! Sums the energy and the virial over a list.
+
+use super::block::{Block, SLOTS, four};
+use super::list::List;
+use crate::arithmetic::{TERMS, terms};
+use crate::model::Model;
+
+/// For a list whose j clusters have `N` atoms. The loops over them become vectors.
+#[inline(always)]
+pub fn pair_sums<const N: usize, const TYPED: bool>(
+    model: &Model,
+    blocks: &[Block],
+    list: &List,
+) -> [i128; TERMS] {
+    let (mut sums, only_pair) = ([0; TERMS], model.pairs[0]);
+    for (row, whole, partial) in list.rows() {
+        let (slot, mut lanes) = (row.slot as usize, [[0i64; SLOTS]; TERMS]);
+        let own = &blocks[slot / SLOTS];
+        // Each lane of a block is one pair: N j atoms against as many i atoms as fit.
+        for first in (0..4).step_by((SLOTS / N).min(4)) {
+            let atom_in = |lane: usize| (first + lane / N) % 4;
+            let places: [[f64; SLOTS]; 3] = [0, 1, 2].map(|axis| {
+                let shift = f64::from(row.shift[axis]) * model.edges[axis];
+                std::array::from_fn(|lane| four(&own.place[axis], slot)[atom_in(lane)] - shift)
+            });
+            let kinds = if TYPED { four(&own.kinds(), slot) } else { [0; 4] };
+            for at in 0..whole.len() + partial.len() {
+                let (other, pairs) =
+                    whole.get(at).map_or_else(|| partial[at - whole.len()], |&other| (other, u64::MAX));
+                let (theirs, start) = (&blocks[other as usize / SLOTS], other as usize % SLOTS / N * N);
+                let mut apart = places;
+                for (apart, theirs) in apart.iter_mut().zip(&theirs.place) {
+                    (0..SLOTS).for_each(|lane| apart[lane] -= theirs[start + lane % N]);
+                }
+                for lane in 0..SLOTS.min(4 * N) {
+                    let their_kind = theirs.tag[start + lane % N].kind().min(model.kinds.len() - 1);
+                    let pair = if TYPED { model.pair(kinds[atom_in(lane)], their_kind) } else { &only_pair };
+                    let is_counted = pairs >> (first * N) & 1 << lane != 0;
+                    let terms = terms(
+                        [apart[0][lane], apart[1][lane], apart[2][lane]],
+                        pair,
+                        model.lever,
+                        is_counted,
+                    );
+                    (0..TERMS)
+                        .for_each(|term| lanes[term][lane] = lanes[term][lane].wrapping_add(terms[term]));
+                }
+            }
+        }
+        for (sum, lanes) in sums.iter_mut().zip(lanes) {
+            *sum += i128::from(lanes.into_iter().fold(0, i64::wrapping_add));
+        }
+    }
+    sums
+}

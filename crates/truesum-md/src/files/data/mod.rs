@@ -1,0 +1,206 @@
+//! LAMMPS data files of the atomic style.
+
+mod outline;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use outline::{Outline, Section};
+use truesum::{Result, refuse};
+
+use super::Spaced;
+use super::line::Line;
+use crate::system::AXES;
+use crate::{Interaction, LennardJones, Particle, Species, System};
+
+/// A data file has no global cutoff, so a pair that gives none has this many sigma.
+const USUAL_CUTOFF: f64 = 2.5;
+
+struct Types(Vec<Species>);
+
+impl Types {
+    /// A type by its number or its label.
+    fn number(&self, line: Line<'_>, word: &str) -> Result<u32> {
+        let labelled = self.0.iter().position(|species| species.name == word && word.parse::<f64>().is_err());
+        let kind = labelled.map_or_else(|| line.whole("a type", word), |at| Ok(at as u32 + 1))?;
+        match (1..=self.0.len()).contains(&(kind as usize)) {
+            true => Ok(kind),
+            false => Err(line
+                .error(format_args!("there is no type {kind}; the header has {} atom types", self.0.len()))),
+        }
+    }
+
+    /// Gives each type the value of its row, which is there once.
+    fn fill(
+        &mut self,
+        section: &Section<'_>,
+        set: impl Fn(&mut Species, Line<'_>, &str, &str) -> Result<()>,
+    ) -> Result<()> {
+        let mut is_given = vec![false; self.0.len()];
+        for &(line, comment) in section.counted(self.0.len(), "atom types")? {
+            let [kind, value] = line.words()[..] else {
+                return Err(line.error("this row must be a type and one value"));
+            };
+            let at = self.number(line, kind)? as usize - 1;
+            if std::mem::replace(&mut is_given[at], true) {
+                return Err(line.error(format_args!("type {kind} is given twice")));
+            }
+            set(&mut self.0[at], line, value, comment)?;
+        }
+        Ok(())
+    }
+
+    fn read(outline: &Outline<'_>) -> Result<Types> {
+        let mut types = Types(vec![Species::new(1.0); outline.kinds]);
+        if let Some(labels) = outline.section("atom type labels") {
+            types.fill(labels, |species, _, label, _| {
+                species.name = label.into();
+                Ok(())
+            })?;
+        }
+        if let Some(masses) = outline.section("masses") {
+            types.fill(masses, |species, line, mass, comment| {
+                // ASE, VMD and others name a type in a comment.
+                if species.name.is_empty() && comment.len() <= 8 && comment.chars().all(char::is_alphanumeric)
+                {
+                    species.name = comment.into();
+                }
+                line.real(mass).map(|mass| species.mass = mass)
+            })?;
+        }
+        Ok(types)
+    }
+}
+
+fn check_style(atoms: &Section<'_>) -> Result<()> {
+    match &atoms.style[..] {
+        "charge" | "dipole" => Err(atoms.heading.unsupported("charges are")),
+        "full" => Err(atoms.heading.unsupported("the atom style full, with charges and bonds, is")),
+        "bond" | "angle" | "molecular" | "template" => {
+            Err(atoms.heading.unsupported("molecules and bonds are"))
+        }
+        style @ ("sphere" | "ellipsoid" | "line" | "tri" | "body" | "hybrid" | "spin") => {
+            Err(atoms.heading.unsupported(format_args!("the atom style {style} is")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn particle(line: Line<'_>, types: &Types) -> Result<Particle> {
+    let words = line.words();
+    match words.len() {
+        5 | 8 => {}
+        len @ (6 | 7 | 9 | 10) => {
+            return Err(line.unsupported(format_args!(
+                "this row has {len} values, not 5 or 8: charges, molecules and bonds are"
+            )));
+        }
+        len => {
+            return Err(line.error(format_args!(
+                "an atom is id, type, x, y, z and any 3 image flags, not {len} values"
+            )));
+        }
+    }
+    let mut particle = Particle::new(
+        line.whole("an id", words[0])?,
+        types.number(line, words[1])?,
+        line.reals(&words[2..5])?,
+    );
+    for (image, word) in particle.image.iter_mut().zip(&words[5..]) {
+        *image = line.whole("an image flag", word)?;
+    }
+    Ok(particle)
+}
+
+fn add_velocities(section: &Section<'_>, particles: &mut [Particle]) -> Result<()> {
+    let mut waiting: HashMap<_, _> =
+        particles.iter().enumerate().map(|(at, particle)| (particle.id, at)).collect();
+    for &(line, _) in section.counted(particles.len(), "atoms")? {
+        let words = line.words();
+        let id: u64 = line.whole("an id", words[0])?;
+        let Some(at) = waiting.remove(&id) else {
+            return Err(line.error(format_args!("atom {id} is not in Atoms, or has two velocities")));
+        };
+        particles[at].velocity = line.reals(&words[1..])?;
+    }
+    Ok(())
+}
+
+fn potential(outline: &Outline<'_>, types: &Types) -> Result<Option<LennardJones>> {
+    let mut potential = None;
+    for (name, keys) in [("pair coeffs", 1), ("pairij coeffs", 2)] {
+        let Some(section) = outline.section(name) else { continue };
+        let accelerated =
+            ["/opt", "/omp", "/gpu", "/intel", "/kk"].iter().find_map(|end| section.style.strip_suffix(end));
+        let style = accelerated.unwrap_or(&section.style);
+        let is_other = style.contains('/')
+            || ["morse", "buck", "born", "soft", "yukawa", "gauss", "table", "dpd"].contains(&style);
+        if is_other && style != "lj/cut" {
+            return Err(section
+                .heading
+                .error(format_args!("the pair style is {style}, and only lj/cut is supported")));
+        }
+        for &(line, _) in &section.rows {
+            let words = line.words();
+            let numbers = words.iter().skip(keys).map(|word| line.real(word)).collect::<Result<Vec<_>>>()?;
+            let interaction = match numbers[..] {
+                [epsilon, sigma] => Interaction { epsilon, sigma, cutoff: USUAL_CUTOFF * sigma },
+                [epsilon, sigma, cutoff] => Interaction { epsilon, sigma, cutoff },
+                _ => return Err(line.error("lj/cut's coefficients are epsilon, sigma and any cutoff")),
+            };
+            let pair = [types.number(line, words[0])?, types.number(line, words[keys - 1])?];
+            potential
+                .get_or_insert_with(LennardJones::default)
+                .add(pair, interaction)
+                .map_err(|error| line.error(error))?;
+        }
+    }
+    Ok(potential)
+}
+
+pub fn parse(text: &str) -> Result<System> {
+    let outline = Outline::of(text)?;
+    let Some(atoms) = outline.section("atoms") else { refuse!(Invalid, "it has no Atoms section") };
+    check_style(atoms)?;
+    let types = Types::read(&outline)?;
+    let particles = atoms.rows.iter().map(|&(line, _)| particle(line, &types)).collect::<Result<_>>()?;
+    atoms.counted(outline.atoms, "atoms")?;
+    let potential = potential(&outline, &types)?;
+    let mut system = System::new(outline.bounds, types.0, particles)?;
+    outline
+        .section("velocities")
+        .map(|section| add_velocities(section, &mut system.particles))
+        .transpose()?;
+    Ok(System::new(system.bounds, system.species, system.particles)?.with_potential(potential))
+}
+
+pub fn write(system: &System, out: &mut dyn Write) -> io::Result<()> {
+    let System { bounds: [lower, upper], species, particles, .. } = system;
+    writeln!(
+        out,
+        "LAMMPS data file from truesum md\n\n{} atoms\n{} atom types\n",
+        particles.len(),
+        species.len()
+    )?;
+    for (axis, name) in AXES.iter().enumerate() {
+        writeln!(out, "{:?} {:?} {name}lo {name}hi", lower[axis], upper[axis])?;
+    }
+    writeln!(out, "\nMasses\n")?;
+    for (kind, Species { mass, name }) in (1..).zip(species) {
+        writeln!(out, "{kind} {mass:?}{}{name}", if name.is_empty() { "" } else { " # " })?;
+    }
+    if let Some(potential) = &system.potential {
+        writeln!(out, "\nPairIJ Coeffs # lj/cut\n")?;
+        let kinds = species.len() as u32;
+        for (a, b) in (1..=kinds).flat_map(|a| (a..=kinds).map(move |b| (a, b))) {
+            let Interaction { epsilon, sigma, cutoff } = potential.between(a, b).map_err(io::Error::other)?;
+            writeln!(out, "{a} {b}{}", Spaced([epsilon, sigma, cutoff]))?;
+        }
+    }
+    writeln!(out, "\nAtoms # atomic\n")?;
+    for &Particle { id, kind, position, image, .. } in particles {
+        writeln!(out, "{id} {kind}{}{}", Spaced(position), Spaced(image))?;
+    }
+    writeln!(out, "\nVelocities\n")?;
+    particles.iter().try_for_each(|particle| writeln!(out, "{}{}", particle.id, Spaced(particle.velocity)))
+}

@@ -1,0 +1,149 @@
+//! Extended XYZ: a count, a line of keys and values, and a row for each atom.
+
+mod keys;
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use keys::{Columns, Keys};
+use truesum::{Result, refuse};
+
+use super::Spaced;
+use super::line::{Line, lines};
+use crate::system::check_count;
+use crate::{MOST_TYPES, Particle, Species, System};
+
+const ELEMENTS: &str = "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr \
+    Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os \
+    Ir Pt Au Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U Np Pu";
+
+fn is_count(line: &Line<'_>) -> bool {
+    !line.text.is_empty() && line.text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether a count alone comes before anything like a data file's header.
+pub fn is_one(text: &str) -> bool {
+    let is_header = |line: &Line<'_>| line.without_comment().0.text.to_lowercase().ends_with(" atom types");
+    let opening = || lines(text).filter(|line| !line.text.is_empty()).take(20);
+    opening().any(|line| is_count(&line)) && !opening().any(|line| is_header(&line))
+}
+
+/// The line of keys and the rows of the last frame.
+fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
+    let (mut rest, mut frame) = (lines(text).skip_while(|line| !is_count(line)), None);
+    while let Some(first) = rest.find(|line| !line.text.is_empty() && !line.text.starts_with('#')) {
+        if !is_count(&first) {
+            return Err(first.error(
+                "a frame's count of atoms should be here; the last frame has more rows than its count",
+            ));
+        }
+        let atoms = check_count(first.whole("a count", first.text)?).map_err(|error| first.error(error))?;
+        let mut filled = rest.by_ref().filter(|line| !line.text.is_empty());
+        let keys = filled.next().unwrap_or(first);
+        let rows: Vec<_> = filled.filter(|line| !line.text.starts_with('#')).take(atoms).collect();
+        if rows.len() < atoms {
+            Keys::parse(keys).bounds()?;
+            return Err(
+                first.error(format_args!("the frame has {} rows, and should have {atoms}", rows.len()))
+            );
+        }
+        frame = Some((keys, rows));
+    }
+    frame.map_or_else(|| refuse!(Invalid, "it has no frame"), Ok)
+}
+
+/// The species that name the types, in alphabetical order so that the order of the rows does not matter. There
+/// are none where the types are numbered.
+fn names<'a>(rows: &[Line<'a>], columns: &Columns) -> Vec<&'a str> {
+    let Some(column) = columns.species.filter(|_| columns.kind.is_none()) else { return Vec::new() };
+    let names: BTreeSet<_> = rows.iter().filter_map(|row| row.text.split_whitespace().nth(column)).collect();
+    let are_numbers = names.iter().all(|name| name.parse::<u32>().is_ok_and(|kind| kind > 0));
+    if are_numbers { Vec::new() } else { names.into_iter().collect() }
+}
+
+pub fn parse(text: &str) -> Result<System> {
+    let (line, rows) = last_frame(text)?;
+    let keys = Keys::parse(line);
+    let (bounds, columns) = (keys.bounds()?, keys.columns()?);
+    let (names, mut species, mut particles) =
+        (names(&rows, &columns), Vec::<Option<Species>>::new(), Vec::new());
+    for (number, row) in (1..).zip(rows) {
+        let words = row.without_comment().0.words();
+        if words.len() != columns.len {
+            return Err(row.error(format_args!(
+                "it has {} values, and Properties describes {}",
+                words.len(),
+                columns.len
+            )));
+        } else if columns
+            .charge
+            .map(|at| row.real(words[at]))
+            .transpose()?
+            .is_some_and(|charge| charge != 0.0)
+        {
+            return Err(row.unsupported("charges are"));
+        }
+        let name = columns.species.map_or("", |at| words[at]);
+        let kind = match (names.binary_search(&name), columns.kind.or(columns.species)) {
+            (Ok(at), _) => at + 1,
+            (_, Some(at)) => row.whole("a type", words[at])?,
+            (_, None) => 1,
+        };
+        if !(1..=MOST_TYPES).contains(&kind) {
+            return Err(row.error(format_args!("its type is {kind}, and types are from 1 to {MOST_TYPES}")));
+        }
+        let mass = columns.mass.map_or(Ok(1.0), |at| row.real(words[at]))?;
+        let name = if name.parse::<u32>().is_ok() { "" } else { name };
+        species.resize(species.len().max(kind), None);
+        let known = species[kind - 1].get_or_insert_with(|| Species { mass, name: name.into() });
+        if known.mass != mass || known.name != name {
+            return Err(row.error(format_args!(
+                "its mass or species differs from that of another atom of type {kind}"
+            )));
+        }
+
+        let triple = |at: usize| row.reals::<3>(&words[at..at + 3]);
+        let id = columns.id.map_or(Ok(number), |at| row.whole("an id", words[at]))?;
+        let mut particle = Particle::new(id, kind as u32, triple(columns.position)?);
+        particle.velocity = match (columns.velocity, columns.momentum) {
+            (Some(at), _) => triple(at)?,
+            (None, Some(at)) => triple(at)?.map(|momentum| momentum / mass),
+            (None, None) => [0.0; 3],
+        };
+        for (image, at) in particle.image.iter_mut().zip(columns.image.into_iter().flat_map(|at| at..at + 3))
+        {
+            *image = row.whole("an image flag", words[at])?;
+        }
+        particles.push(particle);
+    }
+    System::new(
+        bounds,
+        species.into_iter().map(|species| species.unwrap_or(Species::new(1.0))).collect(),
+        particles,
+    )
+}
+
+pub fn write(system: &System, step: u64, out: &mut dyn Write) -> io::Result<()> {
+    // Viewers and ASE want chemical symbols, so unless every type is named by one, type n is element n.
+    let mut symbols: Vec<_> = system.species.iter().map(|species| &species.name[..]).collect();
+    if !symbols.iter().all(|name| ELEMENTS.split(' ').any(|symbol| symbol == *name)) {
+        symbols = ELEMENTS.split(' ').collect();
+    }
+    let ([x, y, z], [left, front, bottom]) = (system.edges(), system.bounds[0]);
+    writeln!(out, "{}", system.particles.len())?;
+    write!(out, "Lattice=\"{x:?} 0 0 0 {y:?} 0 0 0 {z:?}\" Origin=\"{left:?} {front:?} {bottom:?}\" ")?;
+    writeln!(
+        out,
+        "Properties=species:S:1:pos:R:3:velo:R:3:image:I:3:masses:R:1:type:I:1:id:I:1 pbc=\"T T T\" step={step}"
+    )?;
+    system.particles.iter().try_for_each(|&Particle { id, kind, position, velocity, image }| {
+        let (symbol, mass) = (symbols[kind as usize - 1], system.species[kind as usize - 1].mass);
+        writeln!(
+            out,
+            "{symbol}{}{}{} {mass:?} {kind} {id}",
+            Spaced(position),
+            Spaced(velocity),
+            Spaced(image)
+        )
+    })
+}

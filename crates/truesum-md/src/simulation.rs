@@ -1,0 +1,229 @@
+//! A run: its atoms on some device, and its step.
+
+use std::time::{Duration, Instant};
+
+use bytemuck::Zeroable;
+use truesum::driver::Api;
+use truesum::workload::with_default_float_mode;
+use truesum::{Device, Error, Progress, Result, refuse};
+
+use crate::arithmetic::{Double, Mixed};
+use crate::atom::Atom;
+use crate::engine::Engine;
+use crate::fault::Fault;
+use crate::model::Model;
+use crate::reference::AllPairs;
+use crate::{Checkpoint, Kernel, LennardJones, Precision, Settings, System, cpu, gpu};
+
+/// A smaller system gains less from a GPU than opening one costs.
+const GPU_FROM: usize = 2000;
+/// Steps run in batches that take about this long, between which progress is reported.
+const BATCH_TIME: Duration = Duration::from_millis(100);
+const LAST_STEP: u64 = 1 << 53;
+
+/// Velocity Verlet on a system, with a trajectory whose bits depend on neither the device, the threads, the skin,
+/// the order of the atoms nor a restart.
+///
+/// Once atoms have overlapped or run away, everything that needs them gives that error.
+pub struct Simulation {
+    /// The system and the atoms at step 0.
+    pub(crate) initial: System,
+    pub(crate) origin: Vec<Atom>,
+    pub(crate) model: Model,
+    /// The tail's energy and pressure.
+    pub(crate) tail: [f64; 2],
+    potential: LennardJones,
+    settings: Settings,
+    device: Device,
+    engine: Result<Box<dyn Engine>>,
+    step: u64,
+    batch: u32,
+}
+
+fn engine_for(
+    model: &Model,
+    atoms: &[Atom],
+    device: &Device,
+    kernel: Option<Kernel>,
+) -> Result<Box<dyn Engine>> {
+    Ok(match (device, kernel, model.precision) {
+        (Device::Cpu(_), Some(Kernel::AllPairs), Precision::Double) => {
+            Box::new(AllPairs::<Double>::new(model, atoms))
+        }
+        (Device::Cpu(_), Some(Kernel::AllPairs), Precision::Mixed) => {
+            Box::new(AllPairs::<Mixed>::new(model, atoms))
+        }
+        (Device::Cpu(cpu), ..) => cpu::engine(model, atoms, cpu, kernel)?,
+        (Device::Gpu(gpu), None, _) if gpu.info().api != Api::WebGpu => {
+            Box::new(gpu::Resident::new(gpu, model, atoms)?)
+        }
+        (_, Some(_), _) => refuse!(Invalid, "a kernel can be chosen only on the cpu, not on {device}"),
+        _ => refuse!(Unsupported, "{device} has no f64, which a trajectory needs; use cpu, cuda or opencl"),
+    })
+}
+
+impl Simulation {
+    /// A simulation at step 0, with its forces found.
+    pub fn new(system: &System, potential: &LennardJones, settings: &Settings) -> Result<Simulation> {
+        with_default_float_mode(|| {
+            let atoms = Atom::all_of(system, &Model::new(system, potential, settings)?);
+            Simulation::at(0, system.clone(), potential.clone(), settings.clone(), atoms.clone(), &atoms)
+        })
+    }
+
+    /// Goes on from a checkpoint, bit for bit. Of the settings, only the skin, device and kernel are read.
+    pub fn resume(checkpoint: Checkpoint, settings: &Settings) -> Result<Simulation> {
+        let Checkpoint { step, system, potential, settings: saved, origin, atoms, .. } = checkpoint;
+        let settings = Settings {
+            skin: settings.skin,
+            device: settings.device.clone(),
+            kernel: settings.kernel,
+            ..saved
+        };
+        with_default_float_mode(|| Simulation::at(step, system, potential, settings, origin, &atoms))
+    }
+
+    fn at(
+        step: u64,
+        initial: System,
+        potential: LennardJones,
+        settings: Settings,
+        origin: Vec<Atom>,
+        atoms: &[Atom],
+    ) -> Result<Simulation> {
+        let (model, tail) = (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
+        if let Some(fault) = Fault::pile_in(step, atoms, &model) {
+            return Err(Error::Invalid(fault.describe(atoms, &model, &initial, true)));
+        }
+        let device = match &settings.device {
+            Some(device) => device.clone(),
+            None if atoms.len() < GPU_FROM || settings.kernel.is_some() => Device::CPU,
+            None => Device::fastest(),
+        };
+        let mut engine = engine_for(&model, atoms, &device, settings.kernel)?;
+        if let Some(fault) = engine.start(step)? {
+            return Err(Error::Invalid(fault.describe(atoms, &model, &initial, true)));
+        }
+        Ok(Simulation {
+            initial,
+            origin,
+            model,
+            tail,
+            potential,
+            settings,
+            device,
+            engine: Ok(engine),
+            step,
+            batch: 1,
+        })
+    }
+
+    /// Takes so many steps. If `progress` stops it, it is at a whole step, and can go on.
+    pub fn run(&mut self, steps: u64, progress: &mut dyn Progress) -> Result<()> {
+        self.engine()?;
+        if steps > LAST_STEP.saturating_sub(self.step) {
+            refuse!(Invalid, "a run ends by step 2^53");
+        }
+        let (first, last) = (self.step, self.step + steps);
+        while self.step < last {
+            let (batch, started) = (u64::from(self.batch).min(last - self.step) as u32, Instant::now());
+            if let Err(error) = self.run_batch(batch) {
+                self.engine = Err(error.clone());
+                return Err(error);
+            }
+            self.step += u64::from(batch);
+            let fitting = f64::from(batch) * BATCH_TIME.div_duration_f64(started.elapsed());
+            self.batch = (fitting as u32).clamp(1, (8 * self.batch).min(1 << 20));
+            progress.report(self.step - first, steps)?;
+        }
+        Ok(())
+    }
+
+    fn run_batch(&mut self, steps: u32) -> Result<()> {
+        match self.engine.as_mut().map_err(|error| error.clone())?.run(self.step, steps)? {
+            None => Ok(()),
+            Some(fault) => with_default_float_mode(|| {
+                Err(Error::Unstable(fault.describe(&self.atoms()?, &self.model, &self.initial, false)))
+            }),
+        }
+    }
+
+    pub(crate) fn engine(&self) -> Result<&dyn Engine> {
+        self.engine.as_deref().map_err(Error::clone)
+    }
+
+    /// In the box, and in the order of their ids.
+    pub(crate) fn atoms(&self) -> Result<Vec<Atom>> {
+        let mut ordered = vec![Atom::zeroed(); self.origin.len()];
+        let atoms = self.engine()?.atoms()?;
+        with_default_float_mode(|| {
+            atoms.iter().for_each(|atom| ordered[atom.tag.index()] = atom.wrapped(&self.model))
+        });
+        Ok(ordered)
+    }
+
+    /// The atoms as they stand, wrapped into the box.
+    pub fn system(&self) -> Result<System> {
+        let mut system = self.initial.clone().with_potential(Some(self.potential.clone()));
+        let (lower, atoms) = (system.bounds[0], self.atoms()?);
+        with_default_float_mode(|| {
+            for (particle, atom) in system.particles.iter_mut().zip(atoms) {
+                particle.position = [0, 1, 2].map(|axis| lower[axis] + atom.place[axis] * self.model.grid);
+                (particle.velocity, particle.image) = (atom.velocity, atom.image);
+            }
+        });
+        Ok(system)
+    }
+
+    /// The force on each atom, by ascending id.
+    pub fn forces(&self) -> Result<Vec<[f64; 3]>> {
+        let mut forces = vec![[0.0; 3]; self.origin.len()];
+        for (tag, quanta) in self.engine()?.forces()? {
+            forces[tag.index()] = quanta.map(|quanta| quanta as f64 * self.model.force_quantum);
+        }
+        Ok(forces)
+    }
+
+    /// All that is needed to go on from here.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        Ok(Checkpoint {
+            step: self.step,
+            system: self.initial.clone(),
+            potential: self.potential.clone(),
+            settings: self.settings.clone(),
+            origin: self.origin.clone(),
+            atoms: self.atoms()?,
+            note: String::new(),
+        })
+    }
+
+    /// The step that it has reached.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// How many atoms it has.
+    pub fn atom_count(&self) -> usize {
+        self.origin.len()
+    }
+
+    /// Where it runs.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// How it runs.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Its interactions.
+    pub fn potential(&self) -> &LennardJones {
+        &self.potential
+    }
+
+    /// How many times it has made its lists of pairs, which a wider skin makes rarer.
+    pub fn builds(&self) -> u64 {
+        self.engine().map_or(0, Engine::builds)
+    }
+}

@@ -1,0 +1,164 @@
+//! Atoms in a periodic box, as a user gives and gets them.
+
+use truesum::{Result, refuse};
+
+use crate::LennardJones;
+
+/// The most atoms in a system.
+pub const MOST_ATOMS: usize = (1 << 26) - 1;
+/// The most types of atom in a system.
+pub const MOST_TYPES: usize = 64;
+
+/// A type of atom.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Species {
+    /// Its mass.
+    pub mass: f64,
+    /// One word, such as a chemical symbol, or nothing.
+    pub name: String,
+}
+
+impl Species {
+    /// A type with no name.
+    pub fn new(mass: f64) -> Species {
+        Species { mass, name: String::new() }
+    }
+}
+
+/// One atom.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Particle {
+    /// A number that no other atom has.
+    pub id: u64,
+    /// Its type, from 1.
+    pub kind: u32,
+    /// Where it is, which may be outside the box.
+    pub position: [f64; 3],
+    /// Its velocity.
+    pub velocity: [f64; 3],
+    /// The box edges to add to its position, to undo the wrapping.
+    pub image: [i32; 3],
+}
+
+impl Particle {
+    /// An atom at rest.
+    pub fn new(id: u64, kind: u32, position: [f64; 3]) -> Particle {
+        Particle { id, kind, position, velocity: [0.0; 3], image: [0; 3] }
+    }
+}
+
+/// Atoms in an orthogonal box that is periodic along every axis.
+#[derive(Debug, Clone, PartialEq)]
+pub struct System {
+    pub(crate) bounds: [[f64; 3]; 2],
+    pub(crate) species: Vec<Species>,
+    pub(crate) particles: Vec<Particle>,
+    pub(crate) potential: Option<LennardJones>,
+}
+
+/// Keeps a quantity far enough from f64's limits that no product of a few overflows.
+pub(crate) fn check_positive(name: impl std::fmt::Display, value: f64) -> Result<()> {
+    if !(1e-40..=1e40).contains(&value) {
+        refuse!(Invalid, "{name} must be positive, from 1e-40 to 1e40, not {value:?}");
+    }
+    Ok(())
+}
+
+pub(crate) fn check_not_negative(name: impl std::fmt::Display, value: f64) -> Result<()> {
+    if value != 0.0 && check_positive("", value).is_err() {
+        refuse!(Invalid, "{name} must be 0, or from 1e-40 to 1e40, not {value:?}");
+    }
+    Ok(())
+}
+
+pub(crate) fn check_count(atoms: u128) -> Result<usize> {
+    if !(1..=MOST_ATOMS as u128).contains(&atoms) {
+        refuse!(Invalid, "there must be from 1 to {MOST_ATOMS} atoms, not {atoms}");
+    }
+    Ok(atoms as usize)
+}
+
+impl System {
+    /// A system whose box has these lower and upper corners. The atoms may be in any order.
+    pub fn new(bounds: [[f64; 3]; 2], species: Vec<Species>, mut particles: Vec<Particle>) -> Result<System> {
+        check_count(particles.len() as u128)?;
+        if species.len() > MOST_TYPES {
+            refuse!(Invalid, "there are {} types of atom, and the limit is {MOST_TYPES}", species.len());
+        }
+        for (kind, Species { mass, name }) in (1..).zip(&species) {
+            check_positive(format_args!("the mass of type {kind}"), *mass)?;
+            if name.len() > 64 || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+                refuse!(Invalid, "the name of type {kind} must be one short word, not {name:.70?}");
+            }
+        }
+        particles.sort_by_key(|particle| particle.id);
+        if let Some(pair) = particles.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            refuse!(Invalid, "two atoms have the id {}", pair[0].id);
+        }
+        let system = System { bounds, species, particles, potential: None };
+        let edges = system.edges();
+        (0..3).try_for_each(|axis| {
+            check_positive(format_args!("the box's {} edge", AXES[axis]), edges[axis])
+        })?;
+        for Particle { id, kind, position, velocity, .. } in &system.particles {
+            let is_near = |axis: usize| (position[axis] - bounds[0][axis]).abs() <= 1e6 * edges[axis];
+            if !(1..=system.species.len()).contains(&(*kind as usize)) {
+                refuse!(Invalid, "atom {id} has type {kind}; the types are 1 to {}", system.species.len());
+            } else if !(0..3).all(is_near) {
+                refuse!(
+                    Invalid,
+                    "atom {id} is at {position:?}, which is not within a million edges of the box"
+                );
+            } else if !velocity.iter().all(|speed| speed.abs() <= 1e40) {
+                refuse!(Invalid, "atom {id} has the velocity {velocity:?}, which is not within 1e40");
+            }
+        }
+        Ok(system)
+    }
+
+    /// The box's lower and upper corners.
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        self.bounds
+    }
+
+    /// The box's edges.
+    pub fn edges(&self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| self.bounds[1][axis] - self.bounds[0][axis])
+    }
+
+    /// The box's volume.
+    pub fn volume(&self) -> f64 {
+        self.edges().iter().product()
+    }
+
+    /// The types, from type 1.
+    pub fn species(&self) -> &[Species] {
+        &self.species
+    }
+
+    /// The atoms, by ascending id.
+    pub fn particles(&self) -> &[Particle] {
+        &self.particles
+    }
+
+    /// The coefficients that its file gave, or that its simulation had.
+    pub fn potential(&self) -> Option<&LennardJones> {
+        self.potential.as_ref()
+    }
+
+    /// The same system, with coefficients for a data file to hold.
+    pub fn with_potential(self, potential: Option<LennardJones>) -> System {
+        System { potential, ..self }
+    }
+
+    /// How many atoms each type has.
+    pub(crate) fn census(&self) -> Vec<f64> {
+        let mut counts = vec![0.0; self.species.len()];
+        self.particles.iter().for_each(|particle| counts[particle.kind as usize - 1] += 1.0);
+        counts
+    }
+}
+
+pub(crate) const AXES: [char; 3] = ['x', 'y', 'z'];

@@ -1,0 +1,13 @@
+"""Lennard-Jones molecular dynamics, with the same trajectory on every device.
+
+>>> from truesum import md
+>>> sim = md.Simulation(md.fcc(cells=5), md.LennardJones({(1, 1): (1.0, 1.0, 2.5)}))
+>>> sim.run(100)
+>>> sim.thermo().temp < 1
+True
+"""
+
+from ._simulation import Langevin, Rdf, Simulation, Thermo, resume
+from ._system import LennardJones, System, fcc, read
+
+__all__ = ["Langevin", "LennardJones", "Rdf", "Simulation", "System", "Thermo", "fcc", "read", "resume"]

@@ -1,0 +1,176 @@
+"""A run, and what is measured on it."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._options import device_name, whole
+from ._system import LennardJones, Path, System, type_pair
+
+
+@dataclass(frozen=True)
+class Langevin:
+    """A heat bath. Friction alone slows an atom by a factor of e in ``damping``, by default 100 timesteps."""
+
+    temperature: float
+    damping: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Thermo:
+    """A whole step's totals. ``pe`` and ``press`` include the tail's terms, and ``virial`` does not.
+
+    ``pressure_tensor`` is xx, yy, zz, xy, xz and yz.
+    """
+
+    step: int
+    time: float
+    temp: float
+    pe: float
+    ke: float
+    energy: float
+    press: float
+    virial: float
+    tail_energy: float
+    tail_pressure: float
+    pressure_tensor: tuple[float, ...]
+
+
+class Simulation:
+    """Velocity Verlet. No bit depends on ``skin``, ``device``, ``kernel``, the threads or a restart.
+
+    ``pair`` is by default the system's own, ``precision`` is ``"double"`` or ``"mixed"``, and ``skin`` is by
+    default 0.3 of the least sigma. Once atoms overlap or run away, a ``RuntimeError`` names the step and the
+    atoms, and the run is over.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        pair: LennardJones | None = None,
+        timestep: float = 0.005,
+        precision: str = "double",
+        skin: float | None = None,
+        device: Any = None,
+        *,
+        thermostat: Langevin | None = None,
+        kernel: str | None = None,
+    ) -> None:
+        for name, value, kind in ("system", system, System), ("pair", pair, LennardJones | None):
+            if not isinstance(value, kind):
+                raise TypeError(f"{name} cannot be a {type(value).__name__}")
+        if (pair := pair or system.pair) is None:
+            raise ValueError("the system has no coefficients of its own; give a LennardJones")
+        bath = None
+        if thermostat is not None:
+            damping = 100 * timestep if thermostat.damping is None else thermostat.damping
+            bath = thermostat.temperature, damping, whole("seed", thermostat.seed, 64)
+        speed = skin, device_name(device), kernel
+        self._core = _native.MdSimulation(system._core, pair._plain(), (timestep, precision, bath), speed)
+
+    def __getstate__(self) -> bytes:
+        return self._core.checkpoint()
+
+    def __setstate__(self, checkpoint: bytes) -> None:
+        self._core = _native.MdSimulation.resume(checkpoint, (None, None, None))
+
+    def run(self, steps: int) -> None:
+        """Takes so many steps. Ctrl-C leaves it at a whole step, from which it can go on."""
+        self._core.run(whole("steps", steps, 53))
+
+    def thermo(self) -> Thermo:
+        step, numbers, tensor = self._core.thermo()
+        fields: list[Any] = [step, *numbers, tuple(tensor)]
+        return Thermo(*fields)
+
+    def msd(self) -> float:
+        """The mean squared displacement since step 0."""
+        return self._core.msd()
+
+    def save(self, path: Path) -> None:
+        """Writes a checkpoint, whole or not at all, for `resume` or the command."""
+        self._core.save(os.fspath(path))
+
+    def append_frame(self, path: Path) -> None:
+        """Adds this step to a trajectory: extended XYZ (.xyz) or a LAMMPS dump (.dump, .lammpstrj)."""
+        frame = self._core.frame(os.path.splitext(path)[1][1:])
+        with open(path, "ab") as file:
+            file.write(frame)
+
+    @property
+    def system(self) -> System:
+        """The atoms as they stand, wrapped into the box."""
+        return System._of(self._core.system())
+
+    @property
+    def positions(self) -> NDArray[np.float64]:
+        return self.system.positions.copy()
+
+    @property
+    def velocities(self) -> NDArray[np.float64]:
+        return self.system.velocities.copy()
+
+    @property
+    def forces(self) -> NDArray[np.float64]:
+        return np.reshape(self._core.forces(), (-1, 3))
+
+    @property
+    def step(self) -> int:
+        return self._core.status()[0]
+
+    @property
+    def builds(self) -> int:
+        """How many times it has made its lists of pairs."""
+        return self._core.status()[1]
+
+    @property
+    def device(self) -> str:
+        return self._core.status()[2]
+
+    @property
+    def timestep(self) -> float:
+        return self._core.status()[3]
+
+    @property
+    def precision(self) -> str:
+        return self._core.status()[4]
+
+
+def resume(
+    path: Path, *, skin: float | None = None, device: Any = None, kernel: str | None = None
+) -> Simulation:
+    """Goes on from a checkpoint, bit for bit, on any device."""
+    simulation = Simulation.__new__(Simulation)
+    with open(path, "rb") as file:
+        simulation._core = _native.MdSimulation.resume(file.read(), (skin, device_name(device), kernel))
+    return simulation
+
+
+class Rdf:
+    """g(r) up to ``range``, of all atoms or of two ``types``, averaged over the steps that are sampled."""
+
+    def __init__(self, range: float, bins: int = 200, types: tuple[int, int] | None = None) -> None:
+        self._core = _native.MdRdf(whole("bins", bins), range, None if types is None else type_pair(types))
+
+    def sample(self, simulation: Simulation) -> "Rdf":
+        self._core.sample(simulation._core)
+        return self
+
+    @property
+    def r(self) -> NDArray[np.float64]:
+        """The middle of each bin."""
+        return np.array(self._core.curve()[0][::2])
+
+    @property
+    def g(self) -> NDArray[np.float64]:
+        return np.array(self._core.curve()[0][1::2])
+
+    @property
+    def counts(self) -> NDArray[np.uint64]:
+        """The pairs in each bin."""
+        return np.array(self._core.curve()[1])
