@@ -154,16 +154,20 @@ def layouts() -> None:
         show(f"one core, {precision}", medians(rates, 3))
 
 
+def one_size(cells: int) -> None:
+    truesum.set_threads(1)
+    simulation = md.Simulation(md.fcc(cells), PAIR, device="cpu")
+    simulation.run(100)
+    rate = rate_of(simulation.run, 4 * cells**3, 60)
+    kib = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+    print(f"{4 * cells**3} atoms, double, one core: {rate:.3g}; peak {kib / 1024:.0f} MiB", flush=True)
+
+
 def sizes() -> None:
     """Each in a process of its own, for its peak of memory."""
-    program = "import md, resource, sys; system = md.melted(int(sys.argv[1]), 'cpu'); "
-    program += "print(len(system), md.ours(system, 40), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     for cells in (20, 40, 63):
-        line = [sys.executable, "-c", program, str(cells)]
-        atoms, rate, kib = map(float, subprocess.check_output(line, cwd=Path(__file__).parent).split())
-        print(
-            f"{atoms:.0f} atoms, double, one core: {rate:.3g}; {kib * 1024 / atoms:.0f} bytes an atom in all"
-        )
+        program = f"import md; md.one_size({cells})"
+        subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=True)
 
 
 def on_gpu(device: str) -> None:

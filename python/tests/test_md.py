@@ -30,7 +30,7 @@ output = "rows.csv"
 pair = [
   { types = [1, 1], epsilon = 1, Sigma = 1 },
   { types = [2, 1], epsilon = 1.5, sigma = 0.8, cutoff = 2 },
-  { types = "2 2", epsilon = 0.5, sigma = 0.88, cutoff = 2.2 },
+  "2,2=0.5,0.88,2.2",
 ]
 """
 
@@ -175,7 +175,8 @@ def test_lammps_opens_the_final_file_and_agrees_on_the_tail(ka):
     pairs = "--pair 1,1=1,1,2.5 --pair 2,2=0.5,0.88,2.2"
     ours = table(succeeds(f"md run ka.data {pairs} --masses 1,2 --tail --steps 50 --final end.data"))[-1]
     Path("in.lammps").write_text(
-        "units lj\npair_style lj/cut 2.5\npair_modify tail yes\nread_data end.data\nthermo_modify norm no\nrun 0\n"
+        "units lj\npair_style lj/cut 2.5\npair_modify tail yes\nread_data end.data\n"
+        "thermo_modify norm no\nrun 0\n"
         "print '$(pe:%.15g) $(press:%.15g) $(temp:%.15g)' file found.txt\nwrite_data back.data pair ij\n"
     )
     subprocess.run(["lmp", "-in", "in.lammps"], check=True, capture_output=True)
@@ -187,6 +188,8 @@ def test_a_killed_run_resumes_elsewhere_to_the_same_files(ka, reproducible_devic
     line = f"md run ka.data {PAIRS} --langevin 1 --msd --thermo-every 10 {OUTPUTS}"
     succeeds(f"{line} --steps 60")
     whole = written()
+    assert "add --resume" in fails(f"{line} --steps 30")
+    os.remove("t.ckpt")
     succeeds(f"{line} --steps 30")
     # As a kill leaves them: records past the checkpoint, the last cut short.
     for name in ("t.csv", "t.xyz"):
@@ -216,7 +219,10 @@ def test_a_checkpoint_goes_on_only_as_it_was(ka):
     assert table(succeeds(f"md run t.ckpt --steps 20 {OUTPUTS}"))["step"].tolist() == [20, 30, 40]
     assert table(Path("t.csv").read_text())["step"].tolist() == [0, 10, 20, 30, 40]
     Path("g.xyz").write_text("my notes\n")
+    succeeds(f"md run ka.data {PAIRS} --temperature 1 --steps 50 --thermo-every 10 -o g.other.csv")
     before = written()
+    assert "left as it is" in fails("md run t.ckpt --steps 10 -o g.other.csv")
+    assert "--trajectory, --final" in command("md", "t.ckpt", "--steps", "1").stderr
     assert "give --steps" in fails("md run t.ckpt")
     assert "--timestep cannot" in fails("md run t.ckpt --steps 1 --timestep 0.001")
     assert "other atoms or settings" in fails(f"md run ka.data {PAIRS} --tail --resume {OUTPUTS}")
@@ -230,6 +236,25 @@ def test_a_checkpoint_of_version_1_keeps_its_outputs_settings(here):
     rows = table(succeeds(f"md run {DATA}/mixed-1.ckpt --steps 10 --rdf g.csv"))
     assert (rows["step"].tolist(), rows.dtype.names[-1]) == ([20, 25, 30], "msd")
     assert len(table(Path("g.csv").read_text())) == 8
+
+
+def test_a_run_with_files_outlives_the_reader_of_its_table(here):
+    line = f"{sys.executable} -m truesum md --cells 4 --steps 2000 --thermo-every 1 --checkpoint t.ckpt | head -1"
+    subprocess.run(line, shell=True, check=True, capture_output=True)
+    assert md.resume("t.ckpt").step == 2000
+
+
+def test_what_a_data_file_leaves_out_is_said(ka):
+    Path("own.data").write_text(Path("ka.data").read_text() + "\nPair Coeffs\n\n1 1 1\n2 0.5 0.88\n")
+    said = command("md", "own.data", "--steps", "0").stderr
+    assert "2.5 sigma is assumed" in said and "Lorentz-Berthelot" in said
+    assert (
+        "warning" not in command(*["md", "own.data", "--steps=0", "--cutoff=2", "--mixing=geometric"]).stderr
+    )
+    with pytest.warns(UserWarning, match="in the system's file"):
+        md.Simulation(md.read("own.data"))
+    succeeds("md --cells 4 --cutoff 1.5 --steps 0 --final short.data")
+    assert succeeds("md short.data --steps 0 --pair 1,1=1,1") == succeeds("md short.data --steps 0")
 
 
 def test_a_blow_up_leaves_valid_files(here):

@@ -197,6 +197,9 @@ def test_everything_public_is_documented_and_picklable():
 
 
 def test_the_docs_examples():
-    for page in ("README.md", *(f"docs/{name}.md" for name in ("python", "bmode", "lattice", "soil", "md"))):
+    for page in (
+        "README.md",
+        *(f"docs/{name}.md" for name in ("python", "bmode", "lattice", "soil", "md", "groups")),
+    ):
         failed, tried = doctest.testfile(f"../../{page}")
         assert tried > 0 and failed == 0, page

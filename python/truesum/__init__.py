@@ -9,8 +9,10 @@ Replace ``np.`` with ``truesum.`` on a reduction:
 
 import importlib.util
 import os
+from types import ModuleType
 
 from . import _native, bmode, lattice, md, soil
+from ._groups import Accumulator, group, segment
 from ._native import DeviceArray, devices, get_threads, set_threads
 from ._reductions import (
     all,
@@ -49,6 +51,7 @@ from ._reductions import (
 __version__ = _native.VERSION
 
 __all__ = [
+    "Accumulator",
     "DeviceArray",
     "all",
     "amax",
@@ -63,6 +66,7 @@ __all__ = [
     "devices",
     "dot",
     "get_threads",
+    "group",
     "lattice",
     "log_sum",
     "logsumexp",
@@ -82,6 +86,7 @@ __all__ = [
     "norm1",
     "norm2",
     "prod",
+    "segment",
     "set_threads",
     "soil",
     "std",
@@ -89,6 +94,13 @@ __all__ = [
     "sum_squares",
     "var",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """``truesum.dask`` is imported on first use, since it needs Dask."""
+    if name == "dask":
+        return importlib.import_module(".dask", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _offer_nvrtc_from_pip() -> None:

@@ -29,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Reduce(Box<reduce::Reduce>),
+    Merge(reduce::Merge),
     Verify(verify::Verify),
     Devices(devices::Devices),
     Bench(bench::Bench),
@@ -50,6 +51,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let mut out = BufWriter::new(io::stdout().lock());
     let outcome = match command {
         Command::Reduce(command) => command.run(&mut out),
+        Command::Merge(command) => command.run(&mut out),
         Command::Verify(command) => command.run(&mut out),
         Command::Devices(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Deserializer};
 use truesum::{Cpu, DType, Device};
-use truesum_io::{Cause, StoredArray};
+use truesum_io::{Cause, Input, StoredArray};
 
 #[derive(clap::Args)]
 pub struct Common {
@@ -69,7 +69,11 @@ impl<'de, T: FromStr> Deserialize<'de> for Numbers<T> {
 
 /// Opens an array. `flag` is the one that names it, in a file with several.
 pub fn open(path: &Path, name: Option<&str>, flag: &str) -> Result<StoredArray> {
-    truesum_io::read_array(path, name).map_err(|error| match error.cause {
+    array_in(Input::open(path)?, name, flag)
+}
+
+fn array_in(input: Input, name: Option<&str>, flag: &str) -> Result<StoredArray> {
+    input.into_array(name).map_err(|error| match error.cause {
         Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
         _ => error.into(),
     })
@@ -101,6 +105,17 @@ impl Source {
         match self.raw {
             Some(dtype) => Ok(truesum_io::read_raw(path, dtype, shape, self.skip)?),
             None => open(path, self.array.as_deref(), "--array"),
+        }
+    }
+
+    /// The array in a file, or else the file as a table.
+    pub fn open_either(&self, path: &Path) -> Result<Result<StoredArray, Input>> {
+        if self.raw.is_some() {
+            return self.open(path).map(Ok);
+        }
+        match Input::open(path)? {
+            table if table.is_table() && self.array.is_none() => Ok(Err(table)),
+            input => array_in(input, self.array.as_deref(), "--array").map(Ok),
         }
     }
 

@@ -72,18 +72,25 @@ fn aligned(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::
 
 /// Records that all have the same keys: as JSON, aligned on a terminal, or else as CSV.
 pub fn records(out: &mut dyn Write, records: impl IntoIterator<Item = Value>, json: bool) -> io::Result<()> {
-    let mut records = records.into_iter();
+    let records = records.into_iter();
     if json {
         write!(out, "[")?;
         records
             .enumerate()
             .try_for_each(|(at, record)| write!(out, "{}{record}", if at > 0 { "," } else { "" }))?;
         return writeln!(out, "]");
-    } else if !io::stdout().is_terminal() {
-        return csv(out, records);
     }
-    aligned(out, rows_of(records.by_ref().take(MOST_ALIGNED)))?;
-    match records.count() {
+    rows(out, rows_of(records))
+}
+
+/// A header and rows: aligned on a terminal, or else as CSV.
+pub fn rows(out: &mut dyn Write, mut rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return csv_rows(out, rows);
+    }
+    let printable = |cell: &String| cell.replace(char::is_control, "\u{fffd}");
+    aligned(out, rows.by_ref().take(MOST_ALIGNED + 1).map(|row| row.iter().map(printable).collect()))?;
+    match rows.count() {
         0 => Ok(()),
         more => writeln!(out, "and {more} more; use a file or a pipe for all of them"),
     }
@@ -104,8 +111,12 @@ fn rows_of(records: impl Iterator<Item = Value>) -> impl Iterator<Item = Vec<Str
 }
 
 pub fn csv(out: &mut dyn Write, records: impl Iterator<Item = Value>) -> io::Result<()> {
+    csv_rows(out, rows_of(records))
+}
+
+pub fn csv_rows(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    for row in rows_of(records) {
+    for row in rows {
         // The caller tells a closed pipe by its kind, which the library's own conversion would hide.
         writer.write_record(row).map_err(|error| match error.kind() {
             csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),

@@ -141,7 +141,7 @@ fn lying_and_foreign_files_are_named() {
         (b"\xff\xff\xff\xff\xff\xff\x00\x00{}", "safetensors"),
         (b"PK\x03\x04 and no more", "damaged .npz"),
         (b"\x80\x04\x95", "pickle"),
-        (b"a,b\n1,2\n", "not a .npy"),
+        (b"\x01\x02\x03", "not a .npy"),
     ];
     for (bytes, words) in files {
         fs::write(folder.path("bad"), bytes).unwrap();

@@ -62,6 +62,7 @@ INLINE u32 min_of_halves(u32 a, u32 b) { return __vminu2(a, b); }
 
 INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 INLINE u32 multiply_high_u32(u32 a, u32 b) { return __umulhi(a, b); }
+INLINE u32 leading_zeros(u64 bits) { return __clzll((i64)bits); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 
 // Adds to a total that the group shares, once for each warp where it can. Every thread must call it.
@@ -74,6 +75,8 @@ INLINE void add_together(u32* total, u32 amount) {
 #define atomic_add_u32(total, amount) atomicAdd(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atomicAdd(total, (u64)(amount))
 #define atomic_max_u32(place, word) atomicMax(place, (u32)(word))
+#define atomic_cas_u32(place, expected, word) atomicCAS(place, (u32)(expected), (u32)(word))
+#define atomic_cas_u64(place, expected, word) atomicCAS(place, (u64)(expected), (u64)(word))
 #define atomic_swap_u32(place, word) atomicExch(place, (u32)(word))
 
 // Aligned loads of memory that no thread of this launch writes.

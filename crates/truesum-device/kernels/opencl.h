@@ -47,6 +47,7 @@ INLINE u32 min_of_halves(u32 a, u32 b) { return as_uint(min(as_ushort2(a), as_us
 
 INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 INLINE u32 multiply_high_u32(u32 a, u32 b) { return mul_hi(a, b); }
+INLINE u32 leading_zeros(u64 bits) { return (u32)clz(bits); }
 INLINE u32 count_ones(u32 bits) { return popcount(bits); }
 
 INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amount); }
@@ -54,6 +55,8 @@ INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amoun
 #define atomic_add_u32(total, amount) atomic_add(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atom_add(total, (u64)(amount))
 #define atomic_max_u32(place, word) atomic_max(place, (u32)(word))
+#define atomic_cas_u32(place, expected, word) atomic_cmpxchg(place, (u32)(expected), (u32)(word))
+#define atomic_cas_u64(place, expected, word) atom_cmpxchg(place, (u64)(expected), (u64)(word))
 #define atomic_swap_u32(place, word) atomic_xchg(place, (u32)(word))
 
 INLINE void load_16_bytes(const GLOBAL u8* from, u32* words) {

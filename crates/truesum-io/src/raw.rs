@@ -4,8 +4,8 @@ use std::path::Path;
 
 use truesum::DType;
 
-use crate::stored::{Description, StoredArray, open};
-use crate::{Cause, Error, reject};
+use crate::stored::{Description, StoredArray};
+use crate::{Cause, Error, Input, reject};
 
 /// A type by its usual name, or `rgba8` or `rgba16`: an f32 or an f64 packed into four channels, the least
 /// significant first, which are the same bytes.
@@ -20,8 +20,9 @@ pub fn packed_type(name: &str) -> truesum::Result<DType> {
 /// Opens little-endian elements in C order, after `skip` bytes. If the file holds several arrays of `shape`,
 /// they make one more axis in front; an empty shape thus gives a vector.
 pub fn read_raw(path: &Path, dtype: DType, shape: &[usize], skip: usize) -> Result<StoredArray, Error> {
+    let input = Input::open(path)?;
     let read = || {
-        let bytes = open(path, |_| Ok(()))?;
+        let bytes = input.into_bytes()?;
         let (len, each) = (
             bytes.len().saturating_sub(skip),
             shape.iter().fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len)),

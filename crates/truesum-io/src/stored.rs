@@ -1,14 +1,12 @@
 //! Opens an array file of any format, which its first bytes tell.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
 use truesum::{DType, View};
 
 use crate::bytes::Bytes;
-use crate::{Cause, Error, hdf5, mat, npy, npz, reject, safetensors};
+use crate::{Cause, Error, Input, hdf5, mat, npy, npz, reject, safetensors};
 
 /// What a header says of an array, and where in the file its elements are.
 pub(crate) struct Description {
@@ -68,28 +66,12 @@ impl StoredArray {
 /// Opens an array in a .npy, .npz, safetensors, MATLAB or HDF5 file. `name` may be left out if there is only
 /// one.
 pub fn read_array(path: &Path, name: Option<&str>) -> Result<StoredArray, Error> {
-    let read = || {
-        let bytes = open(path, |start| reader_for(start).map(drop))?;
-        reader_for(&bytes)?(bytes, name)
-    };
-    read().map_err(|cause: Cause| cause.at(path))
-}
-
-/// A stream may be endless, so its start must pass `check` before the rest is taken in.
-pub(crate) fn open(path: &Path, check: impl Fn(&[u8]) -> Result<(), Cause>) -> Result<Bytes, Cause> {
-    let mut file = File::open(path)?;
-    if file.metadata()?.is_file() {
-        return Ok(Bytes::map(&file)?);
-    }
-    let mut start = Vec::new();
-    file.by_ref().take(9).read_to_end(&mut start)?;
-    check(&start)?;
-    Ok(Bytes::spool(|spool| io::copy(&mut start.chain(file), spool).map(drop))?)
+    Input::open(path)?.into_array(name)
 }
 
 type Reader = fn(Bytes, Option<&str>) -> Result<StoredArray, Cause>;
 
-fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
+pub(crate) fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
     match start {
         [] => reject!("it is empty"),
         _ if npy::MAGIC.starts_with(&start[..start.len().min(npy::MAGIC.len())]) => Ok(npy::read),

@@ -38,5 +38,5 @@ pub use potential::{Interaction, LennardJones, Mixing};
 pub use rdf::Rdf;
 pub use settings::{Kernel, Langevin, Precision, Settings};
 pub use simulation::Simulation;
-pub use system::{MOST_ATOMS, MOST_TYPES, Particle, Species, System};
+pub use system::{Assumption, MOST_ATOMS, MOST_TYPES, Particle, Species, System};
 pub use thermo::Thermo;

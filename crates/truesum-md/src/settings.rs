@@ -66,7 +66,7 @@ pub struct Langevin {
     pub temperature: f64,
     /// The time in which friction alone slows an atom by a factor of e.
     pub damping: f64,
-    /// The noise depends on this, the step, and an atom's place in the order of ids.
+    /// The noise depends on this, the positions at step 0, the step, and an atom's place in the order of ids.
     pub seed: u64,
 }
 

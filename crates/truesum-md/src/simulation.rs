@@ -19,6 +19,7 @@ use crate::{Checkpoint, Kernel, LennardJones, Precision, Settings, System, cpu, 
 const GPU_FROM: usize = 2000;
 /// Steps run in batches that take about this long, between which progress is reported.
 const BATCH_TIME: Duration = Duration::from_millis(100);
+const BYTES_AN_ATOM: usize = 600;
 const LAST_STEP: u64 = 1 << 53;
 
 /// Velocity Verlet on a system, with a trajectory whose bits depend on neither the device, the threads, the skin,
@@ -62,9 +63,20 @@ fn engine_for(
     })
 }
 
+/// Refuses a system that the host could not hold, where a later allocation would end the process.
+fn check_room(atoms: usize) -> Result<()> {
+    let mut probe = Vec::<u8>::new();
+    if probe.try_reserve_exact(BYTES_AN_ATOM * atoms).is_err() {
+        refuse!(Resources, "{atoms} atoms need about {} MiB, which could not be allocated", (BYTES_AN_ATOM * atoms) >> 20);
+    }
+    std::hint::black_box(probe);
+    Ok(())
+}
+
 impl Simulation {
     /// A simulation at step 0, with its forces found.
     pub fn new(system: &System, potential: &LennardJones, settings: &Settings) -> Result<Simulation> {
+        check_room(system.particles.len())?;
         with_default_float_mode(|| {
             let atoms = Atom::all_of(system, &Model::new(system, potential, settings)?);
             Simulation::at(0, system.clone(), potential.clone(), settings.clone(), atoms.clone(), &atoms)
@@ -91,7 +103,11 @@ impl Simulation {
         origin: Vec<Atom>,
         atoms: &[Atom],
     ) -> Result<Simulation> {
-        let (model, tail) = (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
+        let (mut model, tail) = (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
+        // Runs that follow each other all start at step 0, and the same noise again would drive the atoms along.
+        let mut digest = crc32fast::Hasher::new();
+        origin.iter().for_each(|atom| digest.update(bytemuck::bytes_of(&atom.place)));
+        model.motion.seed ^= u64::from(digest.finalize()) << 32;
         if let Some(fault) = Fault::pile_in(step, atoms, &model) {
             return Err(Error::Invalid(fault.describe(atoms, &model, &initial, true)));
         }

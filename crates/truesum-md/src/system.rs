@@ -56,6 +56,26 @@ pub struct System {
     pub(crate) species: Vec<Species>,
     pub(crate) particles: Vec<Particle>,
     pub(crate) potential: Option<LennardJones>,
+    pub(crate) assumptions: Vec<Assumption>,
+}
+
+/// Something that a data file's coefficients leave to LAMMPS's input script.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Assumption {
+    /// A pair has no cutoff.
+    Cutoff,
+    /// Unlike types have no coefficients.
+    Mixing,
+}
+
+impl std::fmt::Display for Assumption {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Assumption::Cutoff => "its coefficients have no cutoff, so 2.5 sigma is assumed",
+            Assumption::Mixing => "it has no coefficients for unlike types, so they are mixed by Lorentz-Berthelot",
+        })
+    }
 }
 
 /// Keeps a quantity far enough from f64's limits that no product of a few overflows.
@@ -97,7 +117,7 @@ impl System {
         if let Some(pair) = particles.windows(2).find(|pair| pair[0].id == pair[1].id) {
             refuse!(Invalid, "two atoms have the id {}", pair[0].id);
         }
-        let system = System { bounds, species, particles, potential: None };
+        let system = System { bounds, species, particles, potential: None, assumptions: Vec::new() };
         let edges = system.edges();
         (0..3).try_for_each(|axis| {
             check_positive(format_args!("the box's {} edge", AXES[axis]), edges[axis])
@@ -148,9 +168,14 @@ impl System {
         self.potential.as_ref()
     }
 
+    /// What was assumed in reading its file's coefficients.
+    pub fn assumptions(&self) -> &[Assumption] {
+        &self.assumptions
+    }
+
     /// The same system, with coefficients for a data file to hold.
     pub fn with_potential(self, potential: Option<LennardJones>) -> System {
-        System { potential, ..self }
+        System { potential, assumptions: Vec::new(), ..self }
     }
 
     /// How many atoms each type has.

@@ -9,6 +9,7 @@ mod md;
 mod ndarray;
 mod signals;
 mod soil;
+mod tally;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -182,6 +183,8 @@ mod _native {
     use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
+    #[pymodule_export]
+    use super::tally::{Accumulator, group};
     #[pymodule_export]
     use super::{
         devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,

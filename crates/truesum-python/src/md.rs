@@ -112,6 +112,10 @@ impl MdSystem {
         })
     }
 
+    fn assumptions(&self) -> Vec<String> {
+        self.0.assumptions().iter().map(ToString::to_string).collect()
+    }
+
     fn bounds(&self) -> [[f64; 3]; 2] {
         self.0.bounds()
     }

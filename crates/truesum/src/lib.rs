@@ -32,6 +32,8 @@
 //! # Ok::<(), truesum::Error>(())
 //! ```
 //!
+//! A [`Grouping`] reduces groups of rows, and an [`Accumulator`] reduces chunks, on any number of machines.
+//!
 //! The Cargo features `cuda`, `opencl`, `webgpu` and `ndarray` are on by default. Without them no
 //! GPU dependency is compiled.
 //!
@@ -61,6 +63,7 @@ mod plan;
 mod progress;
 mod request;
 mod slices;
+mod tally;
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod workload;
@@ -76,6 +79,7 @@ pub use op::Op;
 pub use progress::Progress;
 pub use request::{Reduction, Report};
 pub use slices::{Real, max, mean, min, prod, std, sum, var};
+pub use tally::{Accumulator, Grouping, Statistic};
 /// The device layer: what was found, its limits, and raw buffers.
 pub use truesum_device as driver;
 

@@ -1,6 +1,7 @@
 """A run, and what is measured on it."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,9 +62,16 @@ class Simulation:
         thermostat: Langevin | None = None,
         kernel: str | None = None,
     ) -> None:
-        for name, value, kind in ("system", system, System), ("pair", pair, LennardJones | None):
+        given = {
+            "system": (system, System),
+            "pair": (pair, LennardJones | None),
+            "thermostat": (thermostat, Langevin | None),
+        }
+        for name, (value, kind) in given.items():
             if not isinstance(value, kind):
                 raise TypeError(f"{name} cannot be a {type(value).__name__}")
+        for assumption in system._core.assumptions() if pair is None else ():
+            warnings.warn(f"in the system's file, {assumption}", stacklevel=2)
         if (pair := pair or system.pair) is None:
             raise ValueError("the system has no coefficients of its own; give a LennardJones")
         bath = None

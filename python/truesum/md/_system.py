@@ -167,7 +167,7 @@ class System:
 
     @property
     def box(self) -> NDArray[np.float64]:
-        return np.array(self._core.bounds()[1]) - self.lower
+        return np.diff(self._core.bounds(), axis=0).ravel()
 
     @property
     def pair(self) -> LennardJones | None:

@@ -16,75 +16,97 @@ pub struct Framing<'a> {
     pub step_of: &'a dyn Fn(&[String]) -> Option<u64>,
 }
 
+/// Where a file's whole records end.
+#[derive(Clone, Copy, Default)]
+struct End {
+    len: u64,
+    /// The last one's step and checksum.
+    last: Option<(u64, u32)>,
+}
+
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// The bytes of its header and whole records.
-    len: u64,
-    last_step: Option<u64>,
+    end: End,
 }
 
-/// The length and last step of what stands up to the first of `steps`. The run will write the rest again.
-fn standing(path: &Path, framing: &Framing<'_>, steps: &RangeInclusive<u64>) -> Result<(u64, Option<u64>)> {
-    let (mut reader, mut kept) = (BufReader::new(File::open(path)?), (0, None));
-    let (mut read, mut line) = (0, Vec::new());
-    let mut next_line = |read: &mut u64| -> Result<Option<String>> {
+/// What a resumed run knows: the steps that it will take, and the checksum of the last record that it wrote.
+pub struct Resumed {
+    pub steps: RangeInclusive<u64>,
+    pub mark: Option<u32>,
+}
+
+/// Reads up to so many lines. Returns the first four, whether all were there, and their length and checksum.
+fn read_record(reader: &mut impl BufRead, lines: usize) -> std::io::Result<(Vec<String>, bool, u64, u32)> {
+    let (mut opening, mut line, mut len, mut sum) = (Vec::new(), Vec::new(), 0, crc32fast::Hasher::new());
+    for at in 0..lines {
         line.clear();
-        *read += reader.read_until(b'\n', &mut line)? as u64;
-        Ok(line.ends_with(b"\n").then(|| String::from_utf8_lossy(&line).trim_end().into()))
-    };
+        len += reader.read_until(b'\n', &mut line)? as u64;
+        if !line.ends_with(b"\n") {
+            return Ok((opening, false, len, 0));
+        }
+        sum.update(&line);
+        opening.extend((at < 4).then(|| String::from_utf8_lossy(&line).trim_end().into()));
+    }
+    Ok((opening, true, len, sum.finalize()))
+}
+
+/// The end of what stands up to the checkpoint. The run will write the rest again.
+fn standing(path: &Path, framing: &Framing<'_>, Resumed { steps, mark }: Resumed) -> Result<End> {
     let foreign = || anyhow!("it holds something other than this run's output, and is left as it is");
-    if !framing.header.is_empty()
-        && next_line(&mut read)?.is_none_or(|first| first != framing.header.trim_end())
-        && read > 0
-    {
+    let mut reader = BufReader::new(File::open(path)?);
+    let (header, _, len, _) = read_record(&mut reader, framing.header.lines().count())?;
+    if len > 0 && header != [framing.header.trim_end()] {
         return Err(foreign());
     }
-    kept.0 = read;
+    let (start, mut end, mut has_past) = (End { len, last: None }, End { len, last: None }, false);
     loop {
-        let (mut opening, mut lines) = (Vec::new(), 0);
-        while let Some(line) = if lines < framing.lines { next_line(&mut read)? } else { None } {
-            opening.extend((lines < 4).then_some(line));
-            lines += 1;
-        }
-        // A record that was cut short can follow only a whole one, or be the start of one.
-        match ((framing.step_of)(&opening), lines == framing.lines) {
-            (None, false) if lines < 4 && (kept.0 > 0 || read == 0) => return Ok(kept),
+        let (opening, is_whole, len, sum) = read_record(&mut reader, framing.lines)?;
+        match ((framing.step_of)(&opening), is_whole) {
+            // A record that was cut short can follow only a whole one, or be the start of one.
+            (None, false) if opening.len() < 4 && (end.len > 0 || len == 0) => break,
             (None, _) => return Err(foreign()),
-            (Some(_), false) => return Ok(kept),
-            (Some(step), true) if step <= *steps.start() => kept = (read, Some(step)),
-            (Some(step), true) if step > *steps.end() => bail!(
-                "it goes on past step {}, where this run ends, and that part would be lost",
-                steps.end()
-            ),
+            (Some(_), false) => break,
+            (Some(step), true) if step <= *steps.start() => {
+                (end, has_past) = (End { len: end.len + len, last: Some((step, sum)) }, has_past || step < *steps.start());
+            }
+            (Some(step), true) if step > *steps.end() => {
+                bail!("it goes on past step {}, where this run ends, and that part would be lost", steps.end())
+            }
             (Some(_), true) => {}
         }
+    }
+    match end.last {
+        Some((_, sum)) if Some(sum) == mark => Ok(end),
+        _ if has_past => Err(foreign()),
+        _ => Ok(start),
     }
 }
 
 impl Journal {
-    /// Checks a file, and changes nothing until [`Journal::begin`]. A resumed run gives the steps that it will take.
-    pub fn open(path: &Path, framing: &Framing<'_>, resumed: Option<RangeInclusive<u64>>) -> Result<Journal> {
+    /// Checks a file, and changes nothing until [`Journal::begin`].
+    pub fn open(path: &Path, framing: &Framing<'_>, resumed: Option<Resumed>) -> Result<Journal> {
         let open = || -> Result<Journal> {
-            let (len, last_step) = match resumed.filter(|_| path.is_file()) {
-                Some(steps) => standing(path, framing, &steps)?,
-                None => (0, None),
-            };
+            let end = resumed.filter(|_| path.is_file()).map(|resumed| standing(path, framing, resumed)).transpose()?;
             let file = File::options().write(true).create(true).truncate(false).open(path)?;
-            Ok(Journal { path: path.into(), file, len, last_step })
+            Ok(Journal { path: path.into(), file, end: end.unwrap_or_default() })
         };
         open().map_err(|error| anyhow!("{}: {error}", path.display()))
     }
 
+    pub fn mark(&self) -> Option<u32> {
+        self.end.last.map(|(_, sum)| sum)
+    }
+
     pub fn begin(&mut self, header: &str) -> Result<()> {
         self.cut().map_err(|error| self.named(error))?;
-        if self.len == 0 { self.write(header.as_bytes()) } else { Ok(()) }
+        if self.end.len == 0 { self.write(header.as_bytes()) } else { Ok(()) }
     }
 
     fn cut(&mut self) -> std::io::Result<()> {
         if self.file.metadata()?.is_file() {
-            self.file.set_len(self.len)?;
-            self.file.seek(SeekFrom::Start(self.len))?;
+            self.file.set_len(self.end.len)?;
+            self.file.seek(SeekFrom::Start(self.end.len))?;
         }
         Ok(())
     }
@@ -99,15 +121,16 @@ impl Journal {
             let _ = self.cut();
             return Err(self.named(error));
         }
-        self.len += bytes.len() as u64;
+        self.end.len += bytes.len() as u64;
         Ok(())
     }
 
     /// Writes a step's record, unless it has it.
     pub fn append(&mut self, step: u64, record: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        if self.last_step != Some(step) {
-            self.write(&record()?)?;
-            self.last_step = Some(step);
+        if self.end.last.is_none_or(|(last, _)| last != step) {
+            let record = record()?;
+            self.write(&record)?;
+            self.end.last = Some((step, crc32fast::hash(&record)));
         }
         Ok(())
     }

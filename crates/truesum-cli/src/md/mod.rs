@@ -44,10 +44,6 @@ enum Job {
 
 #[derive(clap::Args)]
 struct Run {
-    /// If --checkpoint's file exists, go on from it to the same last step
-    #[arg(long)]
-    resume: bool,
-
     #[command(flatten)]
     common: Common,
 
@@ -57,7 +53,7 @@ struct Run {
 
 impl Md {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
-        let Job::Run(Run { resume, common, mut options }) = self.job.unwrap_or(Job::Run(self.run));
+        let Job::Run(Run { common, mut options }) = self.job.unwrap_or(Job::Run(self.run));
         let run_file = options.input.clone().filter(|path| extension(path) == "toml");
         if let Some(path) = &run_file {
             options = options.over_file(path)?;
@@ -68,9 +64,9 @@ impl Md {
         let mut settings = Settings::default();
         settings.device = common.chosen_device(options.device.as_deref())?;
         (settings.skin, settings.kernel) = (options.skin, options.kernel);
-        let mut start = Start::new(&options, settings, resume)?;
+        let mut start = Start::new(&options, settings)?;
         start.plan.adopt(&options, &start.simulation)?;
         let outputs = Outputs::open(&options, &start)?;
-        run::run(&options, start, outputs, Table { out, is_json: common.json, is_started: false })
+        run::run(&options, start, outputs, Table::new(out, common.json, !options.outputs().is_empty()))
     }
 }

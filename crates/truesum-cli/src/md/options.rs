@@ -65,6 +65,19 @@ fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
 }
 
+/// In a run file, each is a table or its flag's text.
+fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair>, D::Error> {
+    let pair = |value: toml::Value| match value {
+        toml::Value::String(text) => text.parse(),
+        table => table.try_into().map_err(|error| error.to_string()),
+    };
+    let items = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(items) => items,
+        one => vec![one],
+    };
+    items.into_iter().map(pair).collect::<Result<_, _>>().map_err(serde::de::Error::custom)
+}
+
 #[derive(clap::Args, Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -75,6 +88,10 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     #[serde(deserialize_with = "as_flag")]
     pub steps: Option<Steps>,
+
+    /// If --checkpoint's file exists, go on from it to the same last step
+    #[arg(long)]
+    pub resume: bool,
 
     /// The crystal's cells along each edge, such as 20 or 10x10x40 [default: 20]
     #[arg(long, value_name = "N", help_heading = "System")]
@@ -98,7 +115,7 @@ pub struct Options {
 
     /// Two types with their epsilon, sigma and any cutoff, such as 1,2=1.5,0.8,2 [default: the file's, or 1,1=1,1]
     #[arg(long, value_name = "A,B=E,S,C", help_heading = "Forces")]
-    #[serde(alias = "pairs")]
+    #[serde(alias = "pairs", deserialize_with = "pairs")]
     pub pair: Vec<Pair>,
 
     /// For every pair that --pair gives none [default: the file's, or 2.5 sigma]
@@ -234,7 +251,7 @@ impl Options {
             input: file.input,
             shift: self.shift | file.shift,
             tail: self.tail | file.tail,
-            msd: self.msd | file.msd,
+            msd: self.msd | file.msd, resume: self.resume | file.resume,
             ..self
         })
     }
@@ -248,6 +265,14 @@ impl Options {
         let values =
             given!(cells density temperature masses seed cutoff mixing timestep precision langevin damping);
         values.into_iter().chain(switches).find(|(_, is_given)| *is_given).map(|(name, _)| name)
+    }
+
+    /// The flags of the files that are written.
+    pub fn outputs(&self) -> Vec<String> {
+        let Options { output, plot, trajectory, last, checkpoint, rdf, .. } = self;
+        let names = ["--output", "--plot", "--trajectory", "--final", "--checkpoint", "--rdf"];
+        let paths = [output, plot, trajectory, last, checkpoint, rdf];
+        names.into_iter().zip(paths).filter(|(_, path)| path.is_some()).map(|(name, _)| name.into()).collect()
     }
 
     /// Refuses a setting that would have no effect.
@@ -268,6 +293,7 @@ impl Options {
                 self.checkpoint.is_some(),
                 "--checkpoint-every needs --checkpoint",
             ),
+            (self.resume, self.checkpoint.is_some(), "--resume needs --checkpoint"),
             (shapes_rdf, self.rdf.is_some(), "the settings of g(r) need --rdf"),
             (
                 self.cells.is_some() | self.density.is_some(),
@@ -277,6 +303,8 @@ impl Options {
         ];
         if let Some((.., problem)) = needs.iter().find(|(is_given, is_met, _)| is_given & !is_met) {
             bail!("{problem}");
+        } else if self.last.as_deref().is_some_and(|path| crate::options::extension(path) == "gz") {
+            bail!("--final is not compressed; give it another name");
         } else if [self.thermo_every, self.trajectory_every, self.checkpoint_every]
             .iter()
             .flatten()

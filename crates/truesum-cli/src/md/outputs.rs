@@ -7,7 +7,7 @@ use serde_json::json;
 use truesum_io::{Panel, Series, write_plot, write_whole};
 use truesum_md::{Simulation, TrajectoryFormat};
 
-use super::journal::{Framing, Journal};
+use super::journal::{Framing, Journal, Resumed};
 use super::options::Options;
 use super::plan::{Histogram, Plan};
 use super::setup::Start;
@@ -48,16 +48,16 @@ pub struct Outputs<'a> {
 impl Outputs<'_> {
     pub fn open<'a>(options: &'a Options, start: &Start) -> Result<Outputs<'a>> {
         let (header, atoms) = (csv_header(start.plan.has_msd), start.simulation.atom_count());
-        let resumed = || start.is_resumed.then(|| start.simulation.step()..=start.plan.end);
+        let resumed = |which: usize| start.is_resumed.then(|| Resumed { steps: start.simulation.step()..=start.plan.end, mark: start.plan.marks[which] });
         let row_step = |lines: &[String]| lines.first()?.split_once(',')?.0.parse().ok();
         let rows = Framing { header: &header, lines: 1, step_of: &row_step };
         let mut table =
-            options.output.as_deref().map(|path| Journal::open(path, &rows, resumed())).transpose()?;
+            options.output.as_deref().map(|path| Journal::open(path, &rows, resumed(0))).transpose()?;
         let frames = |path: &Path| -> Result<_> {
             let format = TrajectoryFormat::of_extension(&extension(path)).context("it has no format")?;
             let step_of = |lines: &[String]| format.step_in(lines, atoms);
             let framing = Framing { header: "", lines: format.header_lines() + atoms, step_of: &step_of };
-            Ok((Journal::open(path, &framing, resumed())?, format))
+            Ok((Journal::open(path, &framing, resumed(1))?, format))
         };
         let mut trajectory = options.trajectory.as_deref().map(frames).transpose()?;
         table.iter_mut().try_for_each(|table| table.begin(&header))?;
@@ -78,12 +78,13 @@ impl Outputs<'_> {
         })
     }
 
-    pub fn save(&self, simulation: &Simulation, plan: &Plan) -> Result<()> {
+    pub fn save(&self, simulation: &Simulation, plan: &mut Plan) -> Result<()> {
         let Some(path) = &self.options.checkpoint else { return Ok(()) };
-        self.table
-            .iter()
-            .chain(self.trajectory.iter().map(|(frames, _)| frames))
-            .try_for_each(Journal::settle)?;
+        let journals = [self.table.as_ref(), self.trajectory.as_ref().map(|(frames, _)| frames)];
+        for (journal, mark) in journals.into_iter().zip(&mut plan.marks) {
+            journal.map(Journal::settle).transpose()?;
+            *mark = journal.map_or(*mark, Journal::mark);
+        }
         let mut checkpoint = simulation.checkpoint()?;
         checkpoint.note = serde_json::to_string(plan)?;
         let bytes = checkpoint.to_bytes()?;

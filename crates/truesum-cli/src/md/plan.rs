@@ -58,6 +58,10 @@ pub struct Plan {
     pub thermo_every: u64,
     pub trajectory_every: u64,
     pub has_msd: bool,
+    /// The flags of the files that were written.
+    outputs: Vec<String>,
+    /// The checksums of the table's last row and of the last frame, by which the run knows its own files.
+    pub marks: [Option<u32>; 2],
     pub histogram: Option<Histogram>,
     /// Time, temperature, potential and total energy, pressure and displacement, for one in 2^`halvings` rows.
     pub plotted: Vec<[Bits; 6]>,
@@ -82,6 +86,11 @@ impl Plan {
         self.trajectory_every =
             options.trajectory_every.map_or(or(self.trajectory_every, self.thermo_every), |every| every.0);
         self.has_msd |= options.msd;
+        let earlier = std::mem::replace(&mut self.outputs, options.outputs());
+        let dropped: Vec<_> = earlier.into_iter().filter(|flag| !self.outputs.contains(flag)).collect();
+        if !dropped.is_empty() {
+            crate::present::warn(format_args!("the run had {}, which this part of it will not write", dropped.join(", ")));
+        }
         if options.rdf.is_none() {
             return Ok(());
         }
@@ -103,7 +112,11 @@ impl Plan {
         // Other bins or another first step start a new average.
         let wanted = Histogram::of(rdf, from);
         let shape = |of: &Histogram| (of.from, of.range, of.types, of.counts.len());
-        self.histogram = self.histogram.take().filter(|kept| shape(kept) == shape(&wanted)).or(Some(wanted));
+        let kept = self.histogram.take().filter(|kept| shape(kept) == shape(&wanted));
+        if kept.is_none() && options.rdf_from.is_some() && from < simulation.step() {
+            bail!("--rdf-from is before the checkpoint's step, {}", simulation.step());
+        }
+        self.histogram = kept.or(Some(wanted));
         Ok(())
     }
 

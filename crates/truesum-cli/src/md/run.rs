@@ -56,7 +56,7 @@ impl Runner<'_> {
         }
         if let Some(histogram) = plan.histogram.as_mut().filter(|histogram| step >= histogram.from) {
             let mut rdf = histogram.rdf()?;
-            if is_new || (rdf.ideal == 0.0 && step == plan.end) {
+            if (is_new && step.is_multiple_of(plan.thermo_every)) || (rdf.ideal == 0.0 && step == plan.end) {
                 rdf.sample(simulation)?;
                 *histogram = Histogram::of(rdf, histogram.from);
             }
@@ -97,16 +97,14 @@ impl Runner<'_> {
             self.record(true)?;
             let step = self.simulation.step();
             if step < self.plan.end && signals::were_received() {
-                let saved = checkpoint
-                    .as_ref()
-                    .map(|path| format!("; to go on, run {} or add --resume", path.display()));
+                let saved = checkpoint.as_ref().map(|_| "; to go on, repeat the command with --resume");
                 return Err(
                     Interrupted(format!("interrupted at step {step}{}", saved.unwrap_or_default())).into()
                 );
             } else if step < self.plan.end
                 && (is_overdue() || save_every.is_some_and(|every| step.is_multiple_of(every)))
             {
-                self.outputs.save(&self.simulation, &self.plan)?;
+                self.outputs.save(&self.simulation, &mut self.plan)?;
                 saved_at = Instant::now();
             }
         }
@@ -119,12 +117,12 @@ pub fn run<'a>(options: &'a Options, start: Start, outputs: Outputs<'a>, table: 
     let steps = plan.end - simulation.step();
     let mut runner = Runner { options, simulation, plan, outputs, table, bar: Bar::new("steps") };
     let outcome = runner.take_steps(is_resumed);
-    let Runner { simulation, plan, outputs, mut table, bar, .. } = runner;
+    let Runner { simulation, mut plan, outputs, mut table, bar, .. } = runner;
     drop(bar);
 
     // After any other error, this step's outputs may be missing, so the last checkpoint stays.
     let is_whole = outcome.as_ref().err().is_none_or(|error| error.is::<Interrupted>());
-    let saved = if is_whole { outputs.save(&simulation, &plan) } else { Ok(()) };
+    let saved = if is_whole { outputs.save(&simulation, &mut plan) } else { Ok(()) };
     let (summarised, closed) = (outputs.summarise(&plan), table.close());
     saved.and(outcome).and(summarised)?;
     outputs.write_last(&simulation)?;

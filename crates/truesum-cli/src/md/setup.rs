@@ -5,10 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use sha2::{Digest, Sha256};
-use truesum_md::{Checkpoint, Interaction, Langevin, LennardJones, Settings, Simulation, System};
+use truesum_md::{Assumption, Checkpoint, Interaction, Langevin, LennardJones, Settings, Simulation, System};
 
 use super::options::{Options, two};
 use super::plan::Plan;
+use crate::options::check_distinct;
+use crate::present::warn;
 
 /// In sigma, for a pair that is given none.
 const USUAL_CUTOFF: f64 = 2.5;
@@ -25,35 +27,41 @@ pub fn is_checkpoint(path: &Path) -> bool {
         && Checkpoint::is_one(&start)
 }
 
-fn system(options: &Options) -> Result<System> {
-    let seed = options.seed.unwrap_or(0);
-    let (mut system, temperature) = match &options.input {
-        Some(path) => {
-            (System::parse(&truesum_io::read_text(path)?).map_err(in_file(path))?, options.temperature)
+fn read(options: &Options, path: &Path) -> Result<System> {
+    let system = System::parse(&truesum_io::read_text(path)?).map_err(in_file(path))?;
+    for assumption in system.assumptions().iter().filter(|_| options.pair.is_empty()) {
+        let (flag, is_given) = match assumption {
+            Assumption::Cutoff => ("--cutoff", options.cutoff.is_some()),
+            _ => ("--mixing or --pair", options.mixing.is_some()),
+        };
+        if !is_given {
+            warn(format_args!("{}: {assumption}; give {flag}, or write_data with `pair ij`", path.display()));
         }
-        None => {
-            let cells = match options.cells.as_ref().map_or(&[20][..], |cells| &cells.0)[..] {
-                [side] => [side; 3],
-                [x, y, z] => [x, y, z],
-                _ => bail!("--cells must be one number, or three"),
-            };
-            (
-                System::fcc(cells, options.density.unwrap_or(0.8442), 0.0, seed)?,
-                options.temperature.or(Some(1.44)),
-            )
-        }
+    }
+    Ok(system)
+}
+
+fn crystal(options: &Options) -> Result<System> {
+    let cells = match options.cells.as_ref().map_or(&[20][..], |cells| &cells.0)[..] {
+        [side] => [side; 3],
+        [x, y, z] => [x, y, z],
+        _ => bail!("--cells must be one number, or three"),
     };
+    Ok(System::fcc(cells, options.density.unwrap_or(0.8442), 0.0, 0)?)
+}
+
+/// With any new masses, and then any new velocities.
+fn adjusted(options: &Options, mut system: System) -> Result<System> {
     if let Some(masses) = &options.masses {
         let mut species = system.species().to_vec();
         if masses.0.len() != species.len() {
             bail!("there are {} types, and --masses gives {}", species.len(), masses.0.len());
         }
         species.iter_mut().zip(&masses.0).for_each(|(species, &mass)| species.mass = mass);
-        system = System::new(system.bounds(), species, system.particles().to_vec())?
-            .with_potential(system.potential().cloned());
+        system = System::new(system.bounds(), species, system.particles().to_vec())?;
     }
-    Ok(match temperature {
-        Some(temperature) => system.thermalized(temperature, seed)?,
+    Ok(match options.temperature.or(options.input.is_none().then_some(1.44)) {
+        Some(temperature) => system.thermalized(temperature, options.seed.unwrap_or(0))?,
         None => system,
     })
 }
@@ -63,8 +71,11 @@ fn potential(options: &Options, system: &System) -> Result<LennardJones> {
     (potential.mixing, potential.shift, potential.tail) =
         (options.mixing.unwrap_or_default(), options.shift, options.tail);
     for pair in &options.pair {
-        let cutoff = pair.cutoff.or(options.cutoff).unwrap_or(USUAL_CUTOFF * pair.sigma);
-        potential.add(two(&pair.types)?, Interaction { epsilon: pair.epsilon, sigma: pair.sigma, cutoff })?;
+        let types = two(&pair.types)?;
+        let in_file = system.potential().and_then(|given| given.pairs().find(|(other, _)| *other == types));
+        let in_file = in_file.map(|(_, given)| given.cutoff).filter(|_| !system.assumptions().contains(&Assumption::Cutoff));
+        let cutoff = pair.cutoff.or(options.cutoff).or(in_file).unwrap_or(USUAL_CUTOFF * pair.sigma);
+        potential.add(types, Interaction { epsilon: pair.epsilon, sigma: pair.sigma, cutoff })?;
     }
     let unit = (system.species().len() == 1).then(|| LennardJones::unit(USUAL_CUTOFF));
     for (types, interaction) in system.potential().or(unit.as_ref()).into_iter().flat_map(LennardJones::pairs)
@@ -92,9 +103,9 @@ fn fresh(options: &Options, mut settings: Settings) -> Result<(Simulation, Plan)
         damping: options.damping.unwrap_or(100.0 * settings.timestep),
         seed: options.seed.unwrap_or(0),
     });
-    let system = system(options)?;
-    let (simulation, mut plan) =
-        (Simulation::new(&system, &potential(options, &system)?, &settings)?, Plan::default());
+    let system = options.input.as_deref().map_or_else(|| crystal(options), |path| read(options, path))?;
+    let potential = potential(options, &system)?;
+    let (simulation, mut plan) = (Simulation::new(&adjusted(options, system)?, &potential, &settings)?, Plan::default());
     if options.checkpoint.is_some() {
         plan.start = format!("{:x}", Sha256::digest(simulation.checkpoint()?.to_bytes()?));
     }
@@ -105,7 +116,10 @@ fn fresh(options: &Options, mut settings: Settings) -> Result<(Simulation, Plan)
 fn resumed(path: &Path, settings: &Settings) -> Result<(Simulation, Plan)> {
     let bytes = std::fs::read(path).map_err(|error| truesum_io::Cause::from(error).at(path))?;
     let checkpoint = Checkpoint::from_bytes(&bytes).map_err(in_file(path))?;
-    let plan = Plan::of_note(&checkpoint.note).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    let mut plan = Plan::of_note(&checkpoint.note).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    if plan.start.is_empty() {
+        plan.start = format!("{:x}", Sha256::digest(&bytes));
+    }
     Ok((Simulation::resume(checkpoint, settings)?, plan))
 }
 
@@ -115,50 +129,43 @@ pub struct Start {
     pub is_resumed: bool,
 }
 
-impl Start {
-    pub fn new(options: &Options, settings: Settings, wants_resuming: bool) -> Result<Start> {
-        if let Some(path) = options.input.as_deref().filter(|path| is_checkpoint(path)) {
-            if let Some(name) = options.physical() {
-                bail!(
-                    "a checkpoint goes on as it was, so --{name} cannot be given; to change it, start from a --final data file"
-                );
-            } else if wants_resuming {
-                bail!("--resume is for the command that started a run; a checkpoint goes on without it");
-            }
-            let (simulation, mut plan) = resumed(path, &settings)?;
-            match options.steps {
-                Some(steps) => plan.end = simulation.step() + steps.0,
-                None if plan.end > simulation.step() => {}
-                None => bail!(
-                    "{}: its run ended at step {}; give --steps to go further",
-                    path.display(),
-                    simulation.step()
-                ),
-            }
-            return Ok(Start { simulation, plan, is_resumed: true });
-        }
+/// The run that the input gives. From a checkpoint, `--steps` are further ones, unless they are to be resumed.
+fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<Start> {
+    let Some(path) = options.input.as_deref().filter(|path| is_checkpoint(path)) else {
         let (simulation, plan) = fresh(options, settings.clone())?;
-        match options.checkpoint.as_deref() {
-            None if wants_resuming => bail!("--resume needs --checkpoint"),
-            Some(path) if wants_resuming && path.exists() => {
-                drop(simulation);
-                let (simulation, saved) = resumed(path, &settings)?;
-                if saved.start != plan.start {
-                    bail!(
-                        "{} is of a run with other atoms or settings, and is left as it is",
-                        path.display()
-                    );
-                } else if simulation.step() > plan.end {
-                    bail!(
-                        "{} is at step {}, past this run's {} steps",
-                        path.display(),
-                        simulation.step(),
-                        plan.end
-                    );
-                }
-                Ok(Start { simulation, plan: Plan { end: plan.end, ..saved }, is_resumed: true })
-            }
-            _ => Ok(Start { simulation, plan, is_resumed: false }),
+        return Ok(Start { simulation, plan, is_resumed: false });
+    };
+    if let Some(name) = options.physical() {
+        bail!("a checkpoint goes on as it was, so --{name} cannot be given; to change it, start from a --final data file");
+    }
+    let (simulation, mut plan) = resumed(path, settings)?;
+    let (step, is_unfinished) = (simulation.step(), plan.end > simulation.step());
+    match options.steps {
+        _ if keeps_end && is_unfinished => {}
+        Some(steps) => plan.end = step + steps.0,
+        None if is_unfinished => {}
+        None => bail!("{}: its run ended at step {step}; give --steps to go further", path.display()),
+    }
+    Ok(Start { simulation, plan, is_resumed: true })
+}
+
+impl Start {
+    pub fn new(options: &Options, settings: Settings) -> Result<Start> {
+        let existing = options.checkpoint.as_deref().filter(|path| path.metadata().is_ok_and(|found| found.len() > 0));
+        let is_input = |path: &Path| options.input.as_deref().is_some_and(|input| check_distinct(input, path).is_err());
+        let Some(path) = existing.filter(|path| !is_input(path)) else {
+            return of_input(options, &settings, options.resume && existing.is_some());
+        };
+        if !options.resume {
+            bail!("{} exists, and would be lost; add --resume to go on from it, or delete it", path.display());
         }
+        let Start { plan, .. } = of_input(options, &settings, false)?;
+        let (simulation, saved) = resumed(path, &settings)?;
+        if saved.start != plan.start {
+            bail!("{} is of a run with other atoms or settings, and is left as it is", path.display());
+        } else if simulation.step() > plan.end {
+            bail!("{} is at step {}, past this run's last, {}", path.display(), simulation.step(), plan.end);
+        }
+        Ok(Start { simulation, plan: Plan { end: plan.end, ..saved }, is_resumed: true })
     }
 }

@@ -1,6 +1,6 @@
 //! Tables of numbers in text, as programs, spreadsheets and people write them.
 
-mod numbers;
+pub(crate) mod numbers;
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use truesum::{Array, Device, View};
 use crate::{Cause, Error, reject};
 
 /// What stands for no value in a grid that may have gaps.
-const BLANKS: [&str; 8] = ["", ".", "-", "?", "_", "na", "n/a", "free"];
+pub(crate) const BLANKS: [&str; 8] = ["", ".", "-", "?", "_", "na", "n/a", "free"];
 
 /// A file's text, in UTF-8 or as its byte-order mark says.
 pub fn read_text(path: &Path) -> Result<String, Error> {
@@ -29,7 +29,7 @@ pub struct Table {
 
 /// The first of a tab, a semicolon, a bar and a comma that half the lines have, or what a first line of
 /// `sep=` states. `None` is runs of spaces.
-fn separator(text: &str) -> Option<u8> {
+pub(crate) fn separator(text: &str) -> Option<u8> {
     if let [b's', b'e', b'p', b'=', stated] =
         text.lines().next().unwrap_or_default().trim_matches('"').as_bytes()
     {
@@ -42,6 +42,12 @@ fn separator(text: &str) -> Option<u8> {
     }
     let has = |mark: &u8| lines.iter().filter(|line| line.as_bytes().contains(mark)).count();
     b"\t;|,".iter().copied().find(|mark| 2 * has(mark) >= lines.len().max(1))
+}
+
+/// Whether a heading is this name, in any letter case and with any unit in brackets.
+pub(crate) fn is_headed(heading: &str, name: &str) -> bool {
+    let is_alike = |heading: &str| heading.trim().to_lowercase() == name.trim().to_lowercase();
+    is_alike(heading) || heading.split_once(['(', '[']).is_some_and(|(bare, _)| is_alike(bare))
 }
 
 /// A comment's cells, without its mark. A cell such as `#2` or `#REF!` starts none.
@@ -121,11 +127,9 @@ impl Table {
 
     /// The same, as text.
     pub fn cells<const N: usize>(&self, names: [&str; N]) -> Result<Vec<(u64, [&str; N])>, Cause> {
-        let is = |cell: &str, name: &str| {
-            cell.split(['(', '[']).next().unwrap_or_default().trim().eq_ignore_ascii_case(name)
+        let found = |row: &StringRecord| {
+            names.iter().filter(|name| row.iter().any(|cell| is_headed(cell, name))).count()
         };
-        let found =
-            |row: &StringRecord| names.iter().filter(|name| row.iter().any(|cell| is(cell, name))).count();
         let candidates =
             self.comments.iter().filter(|(_, row)| found(row) == N).chain(self.rows.iter().take(1000).rev());
         let Some((line, header)) = candidates.max_by_key(|(_, row)| found(row)) else {
@@ -133,7 +137,8 @@ impl Table {
         };
         let mut places = [0; N];
         for (name, place) in names.iter().zip(&mut places) {
-            match (0..header.len()).filter(|&column| is(&header[column], name)).collect::<Vec<_>>()[..] {
+            match (0..header.len()).filter(|&column| is_headed(&header[column], name)).collect::<Vec<_>>()[..]
+            {
                 [column] => *place = column,
                 [] => reject!("line {line}: the header has no column {name}; it needs {}", names.join(", ")),
                 _ => reject!("line {line}: the header has the column {name} twice"),

@@ -58,9 +58,33 @@ impl Notation {
         notation
     }
 
+    /// Asks other cells, if these showed no mark.
+    pub fn or_else(self, other: impl FnOnce() -> Notation) -> Notation {
+        if self.has_decimal_point || self.has_decimal_comma { self } else { other() }
+    }
+
+    pub fn has_only_commas(self) -> bool {
+        self.has_decimal_comma && !self.has_decimal_point
+    }
+
+    /// The commonest cells, with nothing allocated.
+    #[inline]
+    fn read_quickly(self, cell: &str) -> Option<f64> {
+        if !self.has_decimal_comma {
+            return cell.parse().ok().filter(|_| self.has_decimal_point || !self.doubts_points);
+        }
+        let mut room = [0; 32];
+        let swapped = room.get_mut(..cell.len()).filter(|_| self.has_only_commas() && !cell.contains('.'))?;
+        swapped
+            .iter_mut()
+            .zip(cell.bytes())
+            .for_each(|(new, old)| *new = if old == b',' { b'.' } else { old });
+        std::str::from_utf8(swapped).ok()?.parse().ok()
+    }
+
+    #[inline]
     pub fn read(self, cell: &str) -> Result<f64, String> {
-        let is_plain = !self.has_decimal_comma && (self.has_decimal_point || !self.doubts_points);
-        if let Some(number) = cell.parse().ok().filter(|_| is_plain) {
+        if let Some(number) = self.read_quickly(cell) {
             return Ok(number);
         }
         match (with_mark(cell, '.'), with_mark(cell, ',')) {

@@ -19,7 +19,7 @@ impl System {
         let text = replaced.as_deref().unwrap_or(text);
         let mut opening = line::lines(text).take(50).filter(|line| !line.text.is_empty());
         if text.contains('\0') {
-            refuse!(Invalid, "it is not text; give a LAMMPS data file or an extended XYZ file");
+            refuse!(Invalid, "it is not text; give a LAMMPS data file or an extended XYZ file, uncompressed");
         } else if opening.any(|line| line.text.starts_with("ITEM:")) {
             refuse!(
                 Invalid,

@@ -153,6 +153,18 @@ fn a_gas_has_the_displacement_and_the_structure_of_theory() {
 }
 
 #[test]
+fn runs_that_follow_each_other_have_new_noise() {
+    let (mut system, off) = (System::fcc([8; 3], 2.0, 1.0, 0).unwrap(), potential(&[([1, 1], [0.0; 3])]));
+    let (mut settings, mut last) = (settings(Precision::Double, &Device::CPU, None), Vec::new());
+    settings.thermostat = Some(Langevin { temperature: 1.0, damping: 0.005, seed: 0 });
+    for _ in 0..2 {
+        system = after(20, &system, &off, &settings).system().unwrap();
+        last.push(Vec::from_iter(system.particles().iter().map(|particle| particle.velocity[0])));
+    }
+    assert_near(last[0].iter().zip(&last[1]).map(|(a, b)| a * b).sum::<f64>() / 2048.0, 0.0, 0.1);
+}
+
+#[test]
 fn a_crystal_has_its_shells() {
     let simulation = after(
         0,

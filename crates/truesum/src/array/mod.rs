@@ -20,7 +20,7 @@ use crate::error::refuse;
 pub const MAX_RANK: usize = 64;
 
 /// The most elements, so that f64 holds every count and index exactly.
-const MAX_ELEMENTS: usize = 1 << 53;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 53;
 
 /// One value for each axis.
 pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;

@@ -16,7 +16,7 @@ mod redo;
 mod round;
 mod select;
 mod settings;
-mod simd;
+pub(crate) mod simd;
 mod threads;
 mod walk;
 

@@ -1,12 +1,12 @@
 //! The vector types that kernels are written in: eight lanes, on every instruction set.
 
-pub(super) use fearless_simd::prelude::*;
-pub(super) use fearless_simd::{f32x8, f64x4, f64x8, i32x8, i64x8, mask32x8, mask64x8, u32x8, u32x16, u64x8};
+pub(crate) use fearless_simd::prelude::*;
+pub(crate) use fearless_simd::{f32x8, f64x4, f64x8, i32x8, i64x8, mask32x8, mask64x8, u32x8, u32x16, u64x8};
 
 use super::InstructionSet;
 use crate::{Element, bf16, f16};
 
-pub(super) const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
 
 /// Proof that the processor has an instruction set.
 #[derive(Clone, Copy)]
@@ -94,18 +94,18 @@ pub(super) fn splat<S: Simd>(simd: S, value: f64) -> f64x8<S> {
 }
 
 /// 2^exponent, for a normal f64.
-pub(super) const fn two_to(exponent: i32) -> f64 {
+pub(crate) const fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 /// `value` in the lanes of `mask`, and zero in the others.
 #[inline(always)]
-pub(super) fn only<S: Simd>(mask: mask64x8<S>, value: f64x8<S>) -> f64x8<S> {
+pub(crate) fn only<S: Simd>(mask: mask64x8<S>, value: f64x8<S>) -> f64x8<S> {
     mask.select(value, splat(value.simd, 0.0))
 }
 
 #[inline(always)]
-pub(super) fn to_f64<S: Simd>(x: f32x8<S>) -> f64x8<S> {
+pub(crate) fn to_f64<S: Simd>(x: f32x8<S>) -> f64x8<S> {
     f64x8::load_array(x.simd, x.to_array().map(f64::from))
 }
 
@@ -120,7 +120,7 @@ pub(super) fn whole_to_f64<S: Simd>(x: i32x8<S>) -> f64x8<S> {
 }
 
 #[inline(always)]
-pub(super) fn prefetch(_at: *const u8) {
+pub(crate) fn prefetch(_at: *const u8) {
     // SAFETY: a prefetch never faults, whatever the address.
     #[cfg(target_arch = "x86_64")]
     unsafe {

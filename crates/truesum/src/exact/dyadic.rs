@@ -23,6 +23,32 @@ impl Dyadic {
         }
     }
 
+    /// The sum of `word * 2^exponent`, for pairs of those with the exponents ascending.
+    pub fn of_digits(digits: impl Iterator<Item = (i32, i64)>) -> Dyadic {
+        let mut digits = digits.filter(|(_, word)| *word != 0).peekable();
+        let least = digits.peek().map_or(0, |(exponent, _)| *exponent);
+        // Two's complement, 32 bits at a time, until only the sign is left.
+        let (mut halves, mut rest) = (smallvec::SmallVec::<[u32; 16]>::new(), 0i128);
+        while digits.peek().is_some() || !matches!(rest, 0 | -1) || halves.len() % 2 == 1 {
+            let place = least + 32 * halves.len() as i32;
+            while let Some((exponent, word)) = digits.next_if(|(exponent, _)| *exponent < place + 32) {
+                rest += i128::from(word) << (exponent - place);
+            }
+            halves.push(rest as u32);
+            rest >>= 32;
+        }
+        let limbs =
+            Natural::from_limbs(halves.chunks(2).map(|pair| u64::from(pair[1]) << 32 | u64::from(pair[0])));
+        match rest {
+            0 => Dyadic::new(false, &limbs, least.into()),
+            _ => Dyadic::new(
+                true,
+                &Natural::from(1).shifted_left(32 * halves.len()).minus(&limbs),
+                least.into(),
+            ),
+        }
+    }
+
     pub fn whole(value: u64) -> Dyadic {
         Dyadic::new(false, &value.into(), 0)
     }

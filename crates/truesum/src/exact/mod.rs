@@ -13,7 +13,7 @@ mod wide;
 
 pub(crate) use number::{Format, Number};
 use product::Product;
-pub(crate) use sums::{Linear, Sums};
+pub(crate) use sums::{Linear, Sums, Totals};
 pub use total::ExactSum;
 
 use crate::job::Rule;

@@ -90,6 +90,14 @@ impl Natural {
         if let (Some(dividend), Some(divisor)) = (self.to_u128(), divisor.to_u128()) {
             return (dividend / divisor, dividend % divisor != 0);
         }
+        if let [divisor] = divisor.0[..] {
+            let step = |(quotient, rest): (u128, u128), &limb: &u64| {
+                let part = rest << 64 | u128::from(limb);
+                (quotient << 64 | (part / u128::from(divisor)), part % u128::from(divisor))
+            };
+            let (quotient, rest) = self.0.iter().rev().fold((0, 0), step);
+            return (quotient, rest != 0);
+        }
         let (mut quotient, mut rest) = (0, self.clone());
         for bit in (0..=self.bits().saturating_sub(divisor.bits())).rev() {
             let multiple = divisor.shifted_left(bit);

@@ -108,6 +108,17 @@ impl Number {
         Number::Finite { negative, magnitude, exponent: format.least_exponent() + binade as i32 }
     }
 
+    /// What a sum is that has so many NaNs, positive and negative infinities, unless it has none.
+    pub fn of_specials(counts: &[i64]) -> Option<Number> {
+        match *counts {
+            [0, 0, 0] => None,
+            [0, positive, negative] if positive == 0 || negative == 0 => {
+                Some(Number::Infinite { negative: negative != 0 })
+            }
+            _ => Some(Number::Nan),
+        }
+    }
+
     pub fn from_f64(value: f64) -> Number {
         Number::decode(DType::F64, value.to_bits())
     }

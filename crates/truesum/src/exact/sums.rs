@@ -98,12 +98,37 @@ impl Sums {
 
     /// The result's bits.
     pub fn finish(self, rule: &Rule) -> Result<u64> {
+        let quadratic = self.quadratic.map_or(Err(Number::Nan), Wide::total);
+        Totals { count: self.count, linear: self.linear.total(), quadratic, pivot: self.pivot }.finish(rule)
+    }
+}
+
+/// Each sum, or else the infinity or NaN that it is.
+pub(crate) struct Totals {
+    count: u64,
+    linear: std::result::Result<Dyadic, Number>,
+    quadratic: std::result::Result<Dyadic, Number>,
+    pivot: Option<f64>,
+}
+
+impl Totals {
+    /// From the counts of NaNs and of each infinity, and the digits of the elements' sum and of their squares'.
+    pub fn of_digits<D: Iterator<Item = (i32, i64)>>(
+        count: u64,
+        specials: [i64; 3],
+        sum: D,
+        squares: D,
+    ) -> Totals {
+        let linear = Number::of_specials(&specials).map_or_else(|| Ok(Dyadic::of_digits(sum)), Err);
+        Totals { count, linear, quadratic: Ok(Dyadic::of_digits(squares)), pivot: None }
+    }
+
+    /// The result's bits.
+    pub fn finish(self, rule: &Rule) -> Result<u64> {
         // Infinities, NaNs, quotients and roots arise only where the output is a float.
         let format = rule.output.format().unwrap_or(Format::F64);
         let (count, one) = (Dyadic::whole(self.count), Dyadic::whole(1));
-        let linear = self.linear.total();
-        let quadratic = self.quadratic.map_or(Err(Number::Nan), Wide::total);
-        Ok(match (rule.op, linear, quadratic) {
+        Ok(match (rule.op, self.linear, self.quadratic) {
             (Op::Mean | Op::Average, ..) if self.count == 0 => format.nan(),
             (Op::Sum | Op::Norm1 | Op::CountNonzero, Ok(sum), _) => sum.store(rule.output)?,
             (Op::Mean, Ok(sum), _) => sum.round_quotient(&count, format),

@@ -116,13 +116,7 @@ impl Wide {
     /// The exact sum, or else the infinity or NaN that it is.
     pub fn total(mut self) -> Result<Dyadic, Number> {
         let digits = self.words.len() - SPECIALS;
-        match self.words[digits..] {
-            [0, 0, 0] => {}
-            [0, positive, negative] if positive == 0 || negative == 0 => {
-                return Err(Number::Infinite { negative: negative != 0 });
-            }
-            _ => return Err(Number::Nan),
-        }
+        Number::of_specials(&self.words[digits..]).map_or(Ok(()), Err)?;
         self.carry();
         let negative = self.words[digits - 1] < 0;
         if negative {

@@ -46,6 +46,16 @@ pub(crate) fn run(gpu: &Gpu, job: &Job<'_>) -> Result<usize> {
     }
 }
 
+/// The number by which kernels know a kind of type.
+pub(crate) fn kind_of(dtype: DType) -> i64 {
+    match dtype {
+        DType::Bool => 0,
+        DType::BF16 => 4,
+        _ if dtype.is_float() => 3,
+        _ => 1 + i64::from(dtype.is_signed_integer()),
+    }
+}
+
 /// What a job's kernels are specialised for, apart from the layout.
 #[derive(Clone, Copy)]
 struct Variant<'a> {
@@ -57,18 +67,12 @@ impl Variant<'_> {
     /// The constants that tell a kernel in either language what it reads and writes.
     fn element_defines(self) -> [(&'static str, i64); 8] {
         let Rule { input, second, output, skip_nan, .. } = *self.rule;
-        let kind = |dtype: DType| match dtype {
-            DType::Bool => 0,
-            DType::BF16 => 4,
-            _ if dtype.is_float() => 3,
-            _ => 1 + i64::from(dtype.is_signed_integer()),
-        };
         [
-            ("INPUT_KIND", kind(input)),
+            ("INPUT_KIND", kind_of(input)),
             ("INPUT_SIZE", input.size() as i64),
-            ("SECOND_KIND", second.map_or(0, kind)),
+            ("SECOND_KIND", second.map_or(0, kind_of)),
             ("SECOND_SIZE", second.map_or(0, DType::size) as i64),
-            ("OUTPUT_KIND", kind(output)),
+            ("OUTPUT_KIND", kind_of(output)),
             ("OUTPUT_SIZE", output.size() as i64),
             ("HAS_MASK", self.masked.into()),
             ("SKIP_NAN", skip_nan.into()),

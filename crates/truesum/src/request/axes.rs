@@ -28,7 +28,7 @@ pub(super) struct Tiling {
     stretches: PerAxis<SmallVec<[Tiles; 2]>>,
 }
 
-pub(super) fn resolve(axis: isize, rank: usize) -> Result<usize> {
+pub(crate) fn resolve(axis: isize, rank: usize) -> Result<usize> {
     let from_start = if axis < 0 { axis + rank as isize } else { axis };
     usize::try_from(from_start).ok().filter(|&at| at < rank).ok_or(Error::Axis { axis, rank })
 }

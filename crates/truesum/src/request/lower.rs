@@ -273,7 +273,7 @@ impl Lowered<'_> {
     }
 }
 
-fn cast_initial(initial: Scalar, dtype: DType) -> Result<u64> {
+pub(crate) fn cast_initial(initial: Scalar, dtype: DType) -> Result<u64> {
     let unfit = || {
         Error::Invalid(format!(
             "the initial value {} is not a {dtype}",

@@ -4,6 +4,9 @@ mod axes;
 mod lower;
 mod pairing;
 
+pub(crate) use axes::resolve;
+pub(crate) use lower::cast_initial;
+
 use crate::array::PerAxis;
 use crate::{Array, DType, Device, Op, Result, Scalar, View};
 

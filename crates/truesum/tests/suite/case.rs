@@ -47,7 +47,7 @@ impl Arrangement {
         }
     }
 
-    fn lay_out(&self, dtype: DType, shape: &[usize], elements: &[u64]) -> Laid {
+    pub fn lay_out(&self, dtype: DType, shape: &[usize], elements: &[u64]) -> Laid {
         let (size, mut strides, mut offset) = (dtype.size(), vec![0; shape.len()], self.lead);
         let mut span = size;
         for &axis in self.order.iter().rev() {
@@ -71,7 +71,7 @@ impl Arrangement {
     }
 }
 
-struct Laid {
+pub struct Laid {
     bytes: Vec<u8>,
     dtype: DType,
     shape: Vec<usize>,
@@ -82,21 +82,21 @@ struct Laid {
 
 impl Laid {
     /// A copy of the bytes on a GPU, if it can read them as they lie.
-    fn upload(&self, device: &Device) -> Option<Array> {
+    pub fn upload(&self, device: &Device) -> Option<Array> {
         let fits = matches!(device, Device::Gpu(_))
             && !self.swapped
             && self.offset.is_multiple_of(self.dtype.size());
         fits.then(|| View::from_bytes(&self.bytes, self.dtype).unwrap().to_device(device).unwrap())
     }
 
-    fn view<'a>(&'a self, resident: Option<&'a Array>) -> View<'a> {
+    pub fn view<'a>(&'a self, resident: Option<&'a Array>) -> View<'a> {
         let flat = resident.map_or_else(|| View::from_bytes(&self.bytes, self.dtype).unwrap(), Array::view);
         let view = flat.as_strided(&self.shape, &self.strides, self.offset).unwrap();
         if self.swapped { view.swap_bytes() } else { view }
     }
 }
 
-fn index_of(mut flat: usize, shape: &[usize]) -> Vec<usize> {
+pub fn index_of(mut flat: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
     for axis in (0..shape.len()).rev() {
         (flat, index[axis]) = (flat / shape[axis], flat % shape[axis]);

@@ -5,8 +5,10 @@ fn every_kernel_compiles_for_cuda() {
 
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     // The executable may have been copied to a machine without the sources.
-    for file in
-        ["kernels", "kernels/families"].iter().flat_map(|folder| root.join(folder).read_dir()).flatten()
+    for file in ["kernels", "kernels/families", "kernels/tally"]
+        .iter()
+        .flat_map(|folder| root.join(folder).read_dir())
+        .flatten()
     {
         let path = file.unwrap().path();
         let name = format!("truesum/{}", path.strip_prefix(root).unwrap().display());

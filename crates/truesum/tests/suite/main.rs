@@ -9,4 +9,5 @@ mod hard_inputs;
 mod oracle;
 mod paths;
 mod properties;
+mod tally;
 mod webgpu;

@@ -15,12 +15,12 @@ use crate::data::STYLES;
 const CPU_SETTINGS: u64 = 52;
 const GPU_SETTINGS: u64 = 5;
 
-const TYPES: [DType; 13] = {
+pub const TYPES: [DType; 13] = {
     use DType::*;
     [F32, F64, F16, I64, BF16, U8, F64, I32, F32, U64, Bool, I8, U16]
 };
 
-fn variable(name: &str, default: u64) -> u64 {
+pub fn variable(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 

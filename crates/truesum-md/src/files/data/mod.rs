@@ -11,7 +11,7 @@ use truesum::{Result, refuse};
 use super::Spaced;
 use super::line::Line;
 use crate::system::AXES;
-use crate::{Interaction, LennardJones, Particle, Species, System};
+use crate::{Assumption, Interaction, LennardJones, Particle, Species, System};
 
 /// A data file has no global cutoff, so a pair that gives none has this many sigma.
 const USUAL_CUTOFF: f64 = 2.5;
@@ -126,16 +126,14 @@ fn add_velocities(section: &Section<'_>, particles: &mut [Particle]) -> Result<(
     Ok(())
 }
 
-fn potential(outline: &Outline<'_>, types: &Types) -> Result<Option<LennardJones>> {
-    let mut potential = None;
+fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJones>, Vec<Assumption>)> {
+    let (mut potential, mut lacks_cutoff) = (None, false);
     for (name, keys) in [("pair coeffs", 1), ("pairij coeffs", 2)] {
         let Some(section) = outline.section(name) else { continue };
         let accelerated =
             ["/opt", "/omp", "/gpu", "/intel", "/kk"].iter().find_map(|end| section.style.strip_suffix(end));
         let style = accelerated.unwrap_or(&section.style);
-        let is_other = style.contains('/')
-            || ["morse", "buck", "born", "soft", "yukawa", "gauss", "table", "dpd"].contains(&style);
-        if is_other && style != "lj/cut" {
+        if section.has_style && style != "lj/cut" {
             return Err(section
                 .heading
                 .error(format_args!("the pair style is {style}, and only lj/cut is supported")));
@@ -148,6 +146,7 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<Option<LennardJones
                 [epsilon, sigma, cutoff] => Interaction { epsilon, sigma, cutoff },
                 _ => return Err(line.error("lj/cut's coefficients are epsilon, sigma and any cutoff")),
             };
+            lacks_cutoff |= numbers.len() == 2;
             let pair = [types.number(line, words[0])?, types.number(line, words[keys - 1])?];
             potential
                 .get_or_insert_with(LennardJones::default)
@@ -155,7 +154,10 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<Option<LennardJones
                 .map_err(|error| line.error(error))?;
         }
     }
-    Ok(potential)
+    let kinds = types.0.len();
+    let is_mixed = potential.as_ref().is_some_and(|given| given.pairs().count() < kinds * (kinds + 1) / 2);
+    let assumptions = lacks_cutoff.then_some(Assumption::Cutoff).into_iter().chain(is_mixed.then_some(Assumption::Mixing));
+    Ok((potential, assumptions.collect()))
 }
 
 pub fn parse(text: &str) -> Result<System> {
@@ -165,13 +167,13 @@ pub fn parse(text: &str) -> Result<System> {
     let types = Types::read(&outline)?;
     let particles = atoms.rows.iter().map(|&(line, _)| particle(line, &types)).collect::<Result<_>>()?;
     atoms.counted(outline.atoms, "atoms")?;
-    let potential = potential(&outline, &types)?;
+    let (potential, assumptions) = potential(&outline, &types)?;
     let mut system = System::new(outline.bounds, types.0, particles)?;
     outline
         .section("velocities")
         .map(|section| add_velocities(section, &mut system.particles))
         .transpose()?;
-    Ok(System::new(system.bounds, system.species, system.particles)?.with_potential(potential))
+    Ok(System { potential, assumptions, ..System::new(system.bounds, system.species, system.particles)? })
 }
 
 pub fn write(system: &System, out: &mut dyn Write) -> io::Result<()> {

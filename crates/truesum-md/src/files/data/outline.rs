@@ -19,6 +19,8 @@ pub struct Section<'a> {
     pub heading: Line<'a>,
     /// The first word of the heading's comment, in lower case.
     pub style: String,
+    /// Whether that word is the name of a style, and not the start of a remark.
+    pub has_style: bool,
     /// Each with its comment.
     pub rows: Vec<(Line<'a>, &'a str)>,
 }
@@ -122,7 +124,8 @@ impl<'a> Outline<'a> {
                     return Err(line.error(format_args!("there are two {} sections", line.text)));
                 }
                 let style = comment.split_whitespace().next().unwrap_or_default().to_lowercase();
-                sections.push(Section { name, heading: line, style, rows: Vec::new() });
+                let has_style = comment.split_whitespace().count() == 1 || style.contains('/');
+sections.push(Section { name, heading: line, style, has_style, rows: Vec::new() });
             } else if let Some(section) = sections.last_mut() {
                 section.rows.push((line, comment));
             } else if header.is_empty() && line.number == 1 {

@@ -16,6 +16,7 @@ pub struct Columns {
     pub position: usize,
     pub species: Option<usize>,
     pub kind: Option<usize>,
+    pub element: Option<usize>,
     pub id: Option<usize>,
     pub mass: Option<usize>,
     pub charge: Option<usize>,
@@ -91,6 +92,8 @@ impl<'a> Keys<'a> {
                 "image" | "images" => (&mut columns.image, 3),
                 "species" | "element" => (&mut columns.species, 1),
                 "type" | "types" => (&mut columns.kind, 1),
+                "z" | "numbers" => (&mut columns.element, 1),
+                "move_mask" => return Err(line.unsupported("fixed atoms, as move_mask gives, are")),
                 "id" => (&mut columns.id, 1),
                 "mass" | "masses" => (&mut columns.mass, 1),
                 "charge" | "charges" | "initial_charges" => (&mut columns.charge, 1),
@@ -103,7 +106,7 @@ impl<'a> Keys<'a> {
             }
             columns.len += count;
         }
-        if columns.momentum.is_some() && columns.velocity.or(columns.mass).is_none() {
+        if columns.momentum.is_some() && columns.mass.is_none() {
             return Err(line.error(
                 "it has momenta and no masses, so the velocities are unknown; in ASE, call set_masses first",
             ));

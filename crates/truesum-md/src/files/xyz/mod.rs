@@ -40,7 +40,7 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
         let atoms = check_count(first.whole("a count", first.text)?).map_err(|error| first.error(error))?;
         let mut filled = rest.by_ref().filter(|line| !line.text.is_empty());
         let keys = filled.next().unwrap_or(first);
-        let rows: Vec<_> = filled.filter(|line| !line.text.starts_with('#')).take(atoms).collect();
+        let rows: Vec<_> = filled.filter(|line| !line.text.starts_with('#')).take(atoms).map(|line| line.without_comment().0).collect();
         if rows.len() < atoms {
             Keys::parse(keys).bounds()?;
             return Err(
@@ -52,11 +52,18 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
     frame.map_or_else(|| refuse!(Invalid, "it has no frame"), Ok)
 }
 
+/// A row's species, or else the symbol of its atomic number.
+fn name_in<'a>(words: &[&'a str], columns: &Columns) -> &'a str {
+    let word = |column: Option<usize>| words.get(column?).copied();
+    let symbol = || ELEMENTS.split(' ').nth(word(columns.element)?.parse::<usize>().ok()?.checked_sub(1)?);
+    word(columns.species).or_else(symbol).or(word(columns.element)).unwrap_or_default()
+}
+
 /// The species that name the types, in alphabetical order so that the order of the rows does not matter. There
 /// are none where the types are numbered.
 fn names<'a>(rows: &[Line<'a>], columns: &Columns) -> Vec<&'a str> {
-    let Some(column) = columns.species.filter(|_| columns.kind.is_none()) else { return Vec::new() };
-    let names: BTreeSet<_> = rows.iter().filter_map(|row| row.text.split_whitespace().nth(column)).collect();
+    let rows = rows.iter().filter(|_| columns.kind.is_none());
+    let names: BTreeSet<_> = rows.map(|row| name_in(&row.words(), columns)).collect();
     let are_numbers = names.iter().all(|name| name.parse::<u32>().is_ok_and(|kind| kind > 0));
     if are_numbers { Vec::new() } else { names.into_iter().collect() }
 }
@@ -68,7 +75,7 @@ pub fn parse(text: &str) -> Result<System> {
     let (names, mut species, mut particles) =
         (names(&rows, &columns), Vec::<Option<Species>>::new(), Vec::new());
     for (number, row) in (1..).zip(rows) {
-        let words = row.without_comment().0.words();
+        let words = row.words();
         if words.len() != columns.len {
             return Err(row.error(format_args!(
                 "it has {} values, and Properties describes {}",
@@ -83,8 +90,8 @@ pub fn parse(text: &str) -> Result<System> {
         {
             return Err(row.unsupported("charges are"));
         }
-        let name = columns.species.map_or("", |at| words[at]);
-        let kind = match (names.binary_search(&name), columns.kind.or(columns.species)) {
+        let name = name_in(&words, &columns);
+        let kind = match (names.binary_search(&name), columns.kind.or(columns.species).or(columns.element)) {
             (Ok(at), _) => at + 1,
             (_, Some(at)) => row.whole("a type", words[at])?,
             (_, None) => 1,
@@ -105,11 +112,13 @@ pub fn parse(text: &str) -> Result<System> {
         let triple = |at: usize| row.reals::<3>(&words[at..at + 3]);
         let id = columns.id.map_or(Ok(number), |at| row.whole("an id", words[at]))?;
         let mut particle = Particle::new(id, kind as u32, triple(columns.position)?);
-        particle.velocity = match (columns.velocity, columns.momentum) {
-            (Some(at), _) => triple(at)?,
-            (None, Some(at)) => triple(at)?.map(|momentum| momentum / mass),
-            (None, None) => [0.0; 3],
-        };
+        let by_momentum = columns.momentum.map(triple).transpose()?.map(|momentum| momentum.map(|part| part / mass));
+        particle.velocity = columns.velocity.map(triple).transpose()?.or(by_momentum).unwrap_or_default();
+        // ASE keeps the column that it read, beside the one that it changed. It writes eight decimals.
+        let differs = |(a, b): (f64, f64)| (a - b).abs() > 1e-6 * (1.0 + a.abs());
+        if by_momentum.is_some_and(|other| particle.velocity.into_iter().zip(other).any(differs)) {
+            return Err(row.error("its velocity and its momentum disagree; remove one of those columns"));
+        }
         for (image, at) in particle.image.iter_mut().zip(columns.image.into_iter().flat_map(|at| at..at + 3))
         {
             *image = row.whole("an image flag", words[at])?;

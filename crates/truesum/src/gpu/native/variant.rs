@@ -125,7 +125,7 @@ pub fn kernel_sources() -> Vec<Source> {
     let each_op =
         Op::ALL.iter().zip([DType::F32, DType::F64].into_iter().cycle()).map(|(&op, input)| (op, input));
     let each_type = types.iter().flat_map(|&input| [(Op::Mean, input), (Op::ArgMax, input)]);
-    let mut sources = Vec::new();
+    let mut sources = ["add", "finish"].map(crate::tally::kernel_source).to_vec();
     for (at, (op, input)) in each_op.chain(each_type).enumerate() {
         let second = matches!(op.family(), Family::Dot | Family::Exponentials).then_some(input);
         let (output, skip_nan) = (op.output(input, None).unwrap_or(input), at % 3 == 1 && input.is_float());

@@ -1,0 +1,177 @@
+//! Where the results of `reduce` and `merge` go.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+use truesum::{Accumulator, Array, Device, Statistic};
+use truesum_io::write_whole;
+
+use super::summary::{Summary, cells_of};
+use crate::options::{check_distinct, check_output, extension};
+use crate::present;
+
+#[derive(clap::Args)]
+pub struct Delivery {
+    /// Write the result here, and do not print it: .npy for an array, and CSV for a table
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    /// Write the exact partial result here, for `truesum merge`, and do not print it
+    #[arg(long, value_name = "OUT.state")]
+    pub save_state: Option<PathBuf>,
+}
+
+/// A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first.
+fn as_text(cell: &str) -> String {
+    let is_formula = cell.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    if is_formula && !cell.parse().is_ok_and(f64::is_finite) { format!("'{cell}") } else { cell.into() }
+}
+
+impl Delivery {
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        self.output
+            .iter()
+            .zip(&self.save_state)
+            .try_for_each(|(output, state)| check_distinct(output, state))?;
+        self.output.iter().chain(&self.save_state).try_for_each(|path| check_output(path, &[], inputs))
+    }
+
+    /// Saves any state, and says whether the result is wanted too.
+    fn save(&self, bytes: impl FnOnce() -> Result<Vec<u8>>) -> Result<bool> {
+        let Some(path) = &self.save_state else { return Ok(true) };
+        let bytes = bytes()?;
+        write_whole(path, |file| file.write_all(&bytes))?;
+        Ok(self.output.is_some())
+    }
+
+    pub fn result_of(&self, accumulator: &Accumulator) -> Result<Option<Array>> {
+        Ok(self.save(|| Ok(accumulator.to_bytes()?))?.then(|| accumulator.result()).transpose()?)
+    }
+
+    pub fn deliver_array(
+        &self,
+        op: &str,
+        device: &Device,
+        result: &Array,
+        is_json: bool,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        if let Some(path) = &self.output {
+            truesum_io::write_npy(path, result)?;
+        }
+        if is_json {
+            let (dtype, shape) = (result.dtype(), result.shape());
+            write!(out, r#"{{"op":"{op}","device":"{device}","dtype":"{dtype}","shape":{shape:?}"#)?;
+            if self.output.is_none() {
+                write!(out, r#","result":"#)?;
+                present::json_array(out, result, shape, 0)?;
+            }
+            writeln!(out, "}}")?;
+        } else if self.output.is_none() {
+            present::array(out, result)?;
+        }
+        Ok(())
+    }
+
+    pub fn deliver_table(&self, summary: &Summary, is_json: bool, out: &mut dyn Write) -> Result<()> {
+        if self.output.as_ref().is_some_and(|path| ["npy", "parquet", "xlsx"].contains(&&extension(path)[..]))
+        {
+            bail!("a table's result is written as CSV; give -o a name that ends in .csv");
+        }
+        for column in summary.columns.iter().filter(|column| column.empty > 0 && !is_json) {
+            let _ = writeln!(
+                io::stderr(),
+                "note: {:?}: skipped {} empty of {} cells",
+                column.name,
+                column.empty,
+                summary.rows
+            );
+        }
+        if !self.save(|| summary.to_bytes())? {
+            return Ok(());
+        }
+        let report = Report { summary, results: summary.results()?, order: summary.order()? };
+        if let Some(path) = &self.output {
+            write_whole(path, |file| present::csv_rows(file, report.rows()))?;
+        }
+        match (is_json, &self.output) {
+            (true, _) => report.write_json(out, self.output.is_none())?,
+            (_, Some(_)) => {}
+            _ if summary.question.by.is_empty() && summary.columns.len() == 1 && !report.order.is_empty() => {
+                writeln!(out, "{}", report.result(0, 0))?
+            }
+            _ => present::rows(out, report.rows())?,
+        }
+        Ok(())
+    }
+}
+
+struct Report<'a> {
+    summary: &'a Summary,
+    results: Vec<Array>,
+    order: Vec<u32>,
+}
+
+impl Report<'_> {
+    /// The keys' names and then the columns'. A column that is also a key takes the statistic's name too.
+    fn header(&self) -> Vec<String> {
+        let Summary { question, columns, .. } = self.summary;
+        let name = |name: &String| {
+            if question.by.contains(name) { format!("{name}_{}", question.statistic) } else { name.clone() }
+        };
+        question.by.iter().cloned().chain(columns.iter().map(|column| name(&column.name))).collect()
+    }
+
+    fn keys(&self, group: usize) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+        cells_of(&self.summary.keys[group]).take(self.summary.question.by.len()).map(String::from_utf8_lossy)
+    }
+
+    fn result(&self, column: usize, group: usize) -> String {
+        let is_extreme = matches!(self.summary.question.statistic, Statistic::Min | Statistic::Max);
+        if is_extreme && self.summary.columns[column].state.is_empty(group) {
+            "nan".into()
+        } else {
+            present::element(&self.results[column], group)
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Vec<String>> {
+        let row = move |group: usize| {
+            self.keys(group)
+                .map(|key| as_text(&key))
+                .chain((0..self.results.len()).map(|column| self.result(column, group)))
+                .collect()
+        };
+        [self.header().iter().map(|name| as_text(name)).collect()]
+            .into_iter()
+            .chain(self.order.iter().map(move |&group| row(group as usize)))
+    }
+
+    fn write_json(&self, out: &mut dyn Write, has_result: bool) -> io::Result<()> {
+        let (Summary { question, rows, columns, .. }, header) = (self.summary, self.header());
+        let empty: Map<_, _> =
+            columns.iter().map(|column| (column.name.clone(), column.empty.into())).collect();
+        write!(out, r#"{{"op":"{}","rows":{rows},"empty":{}"#, question.statistic, Value::from(empty))?;
+        if has_result {
+            write!(out, r#","result":["#)?;
+            for (at, &group) in self.order.iter().enumerate() {
+                let number = |text: String| {
+                    if text.ends_with(|last: char| last.is_ascii_digit()) {
+                        text
+                    } else {
+                        format!("\"{text}\"")
+                    }
+                };
+                let results = (0..columns.len()).map(|column| number(self.result(column, group as usize)));
+                let cells = self.keys(group as usize).map(|key| json!(key).to_string()).chain(results);
+                let fields: Vec<_> =
+                    header.iter().zip(cells).map(|(name, cell)| format!("{}:{cell}", json!(name))).collect();
+                write!(out, "{}{{{}}}", if at > 0 { "," } else { "" }, fields.join(","))?;
+            }
+            write!(out, "]")?;
+        }
+        writeln!(out, "}}")
+    }
+}

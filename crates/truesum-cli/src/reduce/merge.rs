@@ -1,0 +1,98 @@
+//! The `merge` command.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use truesum::{Accumulator, DType, Device};
+
+use super::delivery::Delivery;
+use super::state;
+use super::summary::Summary;
+use crate::options::Common;
+
+/// Join partial results that --save-state wrote
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  truesum merge january.state february.state
+  truesum merge months/*.state --save-state year.state")]
+pub struct Merge {
+    /// The states, in any order
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The type of the result [default: the states' own]
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<DType>,
+
+    /// For var and std: divide by the count less this [default: the states' own]
+    #[arg(long, value_name = "N")]
+    ddof: Option<u64>,
+
+    #[command(flatten)]
+    delivery: Delivery,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// All the states so far, of one kind or the other.
+#[derive(Default)]
+struct Merged {
+    array: Option<Accumulator>,
+    table: Option<Summary>,
+    options: Option<(Option<DType>, u64)>,
+}
+
+impl Merge {
+    fn take_in(&self, path: &Path, merged: &mut Merged) -> Result<()> {
+        let bytes = std::fs::read(path)?;
+        let (dtype, ddof);
+        if bytes.starts_with(state::MAGIC) {
+            let table = Summary::from_bytes(&bytes)?;
+            (dtype, ddof) = (table.question.dtype, table.question.ddof);
+            merged.table = Some(Summary::joined(merged.table.take(), table)?);
+        } else {
+            let array = Accumulator::from_bytes(&bytes)?;
+            (dtype, ddof) = array.result_options();
+            match &mut merged.array {
+                Some(whole) => whole.merge(&array)?,
+                None => merged.array = Some(array),
+            }
+        }
+        let options = (self.dtype.or(dtype), self.ddof.unwrap_or(ddof));
+        if merged.array.is_some() && merged.table.is_some() {
+            bail!("the state of a table cannot be merged with that of an array");
+        } else if *merged.options.get_or_insert(options) != options {
+            bail!("it was saved with another --dtype or --ddof than the first; give the one that you want");
+        }
+        Ok(())
+    }
+
+    pub fn run(self, out: &mut dyn Write) -> Result<()> {
+        self.delivery.check(&self.files)?;
+        self.common.chosen_device(None)?;
+        let mut merged = Merged::default();
+        for path in &self.files {
+            self.take_in(path, &mut merged).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        }
+        let (dtype, ddof) = merged.options.unwrap_or_default();
+        if let Some(mut table) = merged.table {
+            (table.question.dtype, table.question.ddof) = (dtype, ddof);
+            table.question.check()?;
+            self.delivery.deliver_table(&table, self.common.json, out)?;
+        } else if let Some(array) = merged.array {
+            let array = dtype.into_iter().fold(array.ddof(ddof), Accumulator::dtype);
+            if let Some(result) = self.delivery.result_of(&array)? {
+                self.delivery.deliver_array(
+                    array.statistic().name(),
+                    &Device::CPU,
+                    &result,
+                    self.common.json,
+                    out,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+mod arrays;
+mod delivery;
+mod merge;
+mod state;
+mod summary;
+mod tables;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use delivery::Delivery;
+pub use merge::Merge;
+use truesum::{DType, Op, Scalar};
+
+use crate::options::{Common, Numbers, Source};
+
+/// Reduce arrays (.npy, .npz, safetensors, MATLAB, HDF5, raw) or tables (CSV, TSV, Parquet)
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  truesum reduce mean images.npy --axis 1,2
+  truesum reduce norm2 model.safetensors --array lm_head.weight --dtype f64 --device cuda
+  truesum reduce average prices.npy --with volumes.npy --axis 0 -o averages.npy
+  truesum reduce mean sales.csv --column price --by region
+  truesum reduce var january/*.parquet --column price,volume --by region,day --save-state january.state")]
+pub struct Reduce {
+    /// The operation
+    #[arg(value_parser = PossibleValuesParser::new(operation_names().chain(["count".into()])), ignore_case = true)]
+    op: String,
+
+    /// The file, or - for standard input. Several are reduced as one
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    source: Source,
+
+    /// The axes to reduce, such as 1,2 or -1 [default: all]
+    #[arg(long, visible_alias = "axes", value_name = "AXES", allow_hyphen_values = true)]
+    axis: Option<Numbers<isize>>,
+
+    /// Keep each reduced axis, with a length of one
+    #[arg(long)]
+    keepdims: bool,
+
+    /// Reduce tiles, to a coarser grid of this shape
+    #[arg(long, value_name = "SHAPE", conflicts_with_all = ["axis", "keepdims"])]
+    coarsen: Option<Numbers<usize>>,
+
+    /// The type of the result, such as f64; the input is never cast first
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<DType>,
+
+    /// Leave NaNs out
+    #[arg(long)]
+    skip_nan: bool,
+
+    /// For var and std: divide by the count less this
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    ddof: u64,
+
+    /// For min and max: one more element of every output
+    #[arg(long, value_name = "X", value_parser = scalar, allow_hyphen_values = true)]
+    initial: Option<Scalar>,
+
+    /// For dot, the file of the other array; for average, of the weights
+    #[arg(long, visible_alias = "weights", value_name = "FILE")]
+    with: Option<PathBuf>,
+
+    /// That array's name; in the first file, unless --with gives another
+    #[arg(long, visible_alias = "weights-array", value_name = "NAME")]
+    with_array: Option<String>,
+
+    /// The file of a mask of bool: only elements where it is true are taken
+    #[arg(long = "where", value_name = "FILE")]
+    mask: Option<PathBuf>,
+
+    /// The mask's name; in the first file, unless --where gives another
+    #[arg(long = "where-array", value_name = "NAME")]
+    mask_array: Option<String>,
+
+    /// cpu, cuda[:N], opencl[:N] or webgpu[:N]
+    #[arg(long, value_name = "DEVICE", default_value = "cpu")]
+    #[allow(rustdoc::broken_intra_doc_links)]
+    device: String,
+
+    /// The columns to reduce, by name or from 1 [default: all that hold numbers]
+    #[arg(long, visible_alias = "columns", value_name = "NAME", help_heading = "Tables")]
+    column: Vec<String>,
+
+    /// The columns whose cells make a group
+    #[arg(long, value_name = "NAME", help_heading = "Tables")]
+    by: Vec<String>,
+
+    /// A word that stands for an empty cell, such as NA
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
+    missing: Vec<String>,
+
+    /// The first row is data
+    #[arg(long, help_heading = "Tables")]
+    no_header: bool,
+
+    #[command(flatten)]
+    delivery: Delivery,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+fn operation_names() -> impl Iterator<Item = PossibleValue> {
+    Op::ALL.iter().map(|op| PossibleValue::new(op.name()).alias(op.name().replace('_', "-")))
+}
+
+pub fn operations() -> impl TypedValueParser<Value = Op> {
+    PossibleValuesParser::new(operation_names()).try_map(|name| name.parse::<Op>())
+}
+
+fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {
+    (text.parse().map(Scalar::Int).or_else(|_| text.parse().map(Scalar::UInt)))
+        .or_else(|_| text.parse().map(Scalar::Float))
+}
+
+impl Reduce {
+    pub fn run(self, out: &mut dyn Write) -> Result<()> {
+        self.delivery.check(&self.files)?;
+        match self.source.open_either(&self.files[0])? {
+            Ok(array) => self.reduce_arrays(array, out),
+            Err(table) => self.reduce_tables(table, out),
+        }
+    }
+
+    /// The first flag that is given of those that only a plain reduction of one array has.
+    fn plain_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--coarsen", self.coarsen.is_some()),
+            ("--initial", self.initial.is_some()),
+            ("--with", self.with.is_some() || self.with_array.is_some()),
+            ("--where", self.mask.is_some() || self.mask_array.is_some()),
+        ])
+    }
+}
+
+fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+}

@@ -1,0 +1,111 @@
+//! A table's summary as a file. `docs/groups.md` gives the format.
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use truesum::workload::Keyed;
+use truesum_io::KEY_SEPARATOR;
+
+use super::summary::{Column, Question, Summary, cells_of};
+
+pub const MAGIC: &[u8] = b"\x89TRUETB\n";
+const VERSION: u32 = 1;
+const DAMAGED: &str = "the state is damaged or cut short";
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    op: String,
+    skip_nan: bool,
+    ddof: u64,
+    dtype: Option<String>,
+    by: Vec<String>,
+    rows: u64,
+    columns: Vec<Heading>,
+    keys: Vec<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Heading {
+    name: String,
+    narrow: bool,
+    empty: u64,
+}
+
+impl Summary {
+    /// With the groups in order, so that the bytes depend on neither the threads nor the order of the rows.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (&Question { statistic, skip_nan, ddof, dtype, ref by }, order) = (&self.question, self.order()?);
+        let cells = |&group: &u32| {
+            cells_of(&self.keys[group as usize])
+                .take(by.len())
+                .map(|cell| String::from_utf8_lossy(cell).into())
+                .collect()
+        };
+        let heading = |column: &Column| Heading {
+            name: column.name.clone(),
+            narrow: column.is_narrow,
+            empty: column.empty,
+        };
+        let header = Header {
+            op: statistic.to_string(),
+            skip_nan,
+            ddof,
+            dtype: dtype.map(|dtype| dtype.to_string()),
+            by: by.clone(),
+            rows: self.rows,
+            columns: self.columns.iter().map(heading).collect(),
+            keys: order.iter().map(cells).collect(),
+        };
+        let (mut bytes, mut places) = ([MAGIC, &VERSION.to_le_bytes()].concat(), vec![0; order.len()]);
+        let mut put = |part: Vec<u8>| bytes.extend((part.len() as u64).to_le_bytes().into_iter().chain(part));
+        put(serde_json::to_vec(&header)?);
+        (0..).zip(order).for_each(|(place, group)| places[group as usize] = place);
+        for column in &self.columns {
+            let mut sorted = Keyed::new(statistic, skip_nan);
+            sorted.grow(places.len())?;
+            sorted.merge(&column.state, &places)?;
+            sorted.to_bytes()?.into_iter().for_each(&mut put);
+        }
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Summary> {
+        let checked =
+            bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body) == u32::from_le_bytes(**sum));
+        let (version, mut rest) =
+            checked.and_then(|(body, _)| body.strip_prefix(MAGIC)?.split_first_chunk()).context(DAMAGED)?;
+        if u32::from_le_bytes(*version) != VERSION {
+            bail!(
+                "the state is of version {}, and this truesum reads version {VERSION}",
+                u32::from_le_bytes(*version)
+            );
+        }
+        let mut part = || {
+            let (len, after) = rest.split_first_chunk().context(DAMAGED)?;
+            rest = after;
+            rest.split_off(..u64::from_le_bytes(*len) as usize).context(DAMAGED)
+        };
+        let Header { op, skip_nan, ddof, dtype, by, rows, columns, keys } =
+            serde_json::from_slice(part()?).context(DAMAGED)?;
+        let question = Question {
+            statistic: op.parse()?,
+            skip_nan,
+            ddof,
+            dtype: dtype.map(|dtype| dtype.parse()).transpose()?,
+            by,
+        };
+        let column = |Heading { name, narrow, empty }| {
+            let state =
+                Keyed::new(question.statistic, skip_nan).read_alike([part()?, part()?], keys.len())?;
+            Ok(Column { name, is_narrow: narrow, empty, state })
+        };
+        let columns: Vec<_> = columns.into_iter().map(column).collect::<Result<_>>()?;
+        let joined = |cells: &Vec<String>| {
+            Vec::from_iter(cells.iter().map(String::as_bytes)).join(&KEY_SEPARATOR).into()
+        };
+        let summary = Summary { rows, keys: keys.iter().map(joined).collect(), columns, question };
+        let is_sound = summary.keys.len() == keys.len()
+            && keys.iter().all(|cells| cells.len() == summary.question.by.len());
+        (is_sound && !summary.columns.is_empty() && rest.is_empty()).then_some(summary).context(DAMAGED)
+    }
+}

@@ -1,0 +1,143 @@
+//! The exact state of some columns of a table, group by group.
+
+use std::cmp::Ordering;
+
+use anyhow::{Result, bail};
+use indexmap::IndexSet;
+use rayon::slice::ParallelSliceMut;
+use truesum::workload::{Keyed, Team};
+use truesum::{Array, Cpu, DType, Statistic};
+use truesum_io::KEY_SEPARATOR;
+
+#[derive(Clone)]
+pub struct Question {
+    pub statistic: Statistic,
+    pub skip_nan: bool,
+    pub ddof: u64,
+    pub dtype: Option<DType>,
+    pub by: Vec<String>,
+}
+
+impl Question {
+    /// Refuses, before any row is read, what no column could answer.
+    pub fn check(&self) -> Result<()> {
+        Ok(Keyed::new(self.statistic, self.skip_nan).result(self.dtype, self.ddof).map(drop)?)
+    }
+}
+
+pub struct Column {
+    pub name: String,
+    /// Whether its results are f32 by default.
+    pub is_narrow: bool,
+    pub empty: u64,
+    pub state: Keyed,
+}
+
+pub struct Summary {
+    pub question: Question,
+    pub rows: u64,
+    pub keys: IndexSet<Box<[u8]>, foldhash::fast::RandomState>,
+    pub columns: Vec<Column>,
+}
+
+pub fn cells_of(key: &[u8]) -> impl Iterator<Item = &[u8]> {
+    key.split(|&byte| byte == KEY_SEPARATOR)
+}
+
+impl Summary {
+    pub fn new(question: Question, columns: &[truesum_io::Column]) -> Summary {
+        let column = |column: &truesum_io::Column| Column {
+            name: column.name.clone(),
+            is_narrow: column.is_narrow,
+            empty: 0,
+            state: Keyed::new(question.statistic, question.skip_nan),
+        };
+        // With no keys there is one group, even of no rows.
+        let keys = question.by.is_empty().then(Box::default).into_iter().collect();
+        Summary { rows: 0, keys, columns: columns.iter().map(column).collect(), question }
+    }
+
+    #[inline]
+    pub fn group_of(&mut self, key: &[u8]) -> truesum::Result<u32> {
+        let group = self.keys.get_index_of(key).unwrap_or_else(|| self.keys.insert_full(key.into()).0);
+        group.try_into().map_err(|_| truesum::Error::Invalid("a table may have at most 2^32 groups".into()))
+    }
+
+    /// Both, or the second alone.
+    pub fn joined(first: Option<Summary>, second: Summary) -> Result<Summary> {
+        let Some(mut whole) = first else { return Ok(second) };
+        let (ours, theirs) = (&whole.question, &second.question);
+        let names = |summary: &Summary| {
+            let lower = |names: &mut dyn Iterator<Item = &String>| {
+                Vec::from_iter(names.map(|name| name.to_lowercase()))
+            };
+            (
+                lower(&mut summary.columns.iter().map(|column| &column.name)),
+                lower(&mut summary.question.by.iter()),
+            )
+        };
+        if ours.statistic != theirs.statistic {
+            bail!("a state of {} cannot be merged into one of {}", theirs.statistic, ours.statistic);
+        } else if ours.skip_nan != theirs.skip_nan {
+            bail!("a state that skips NaNs cannot be merged with one that does not");
+        } else if names(&whole) != names(&second) {
+            let [(columns, by), (other_columns, other_by)] = [&whole, &second].map(names);
+            bail!("it is of {other_columns:?} by {other_by:?}, and those before it of {columns:?} by {by:?}");
+        }
+        let places =
+            second.keys.iter().map(|key| whole.group_of(key)).collect::<truesum::Result<Vec<_>>>()?;
+        for (ours, theirs) in whole.columns.iter_mut().zip(second.columns) {
+            ours.state.grow(whole.keys.len())?;
+            ours.state.merge(&theirs.state, &places)?;
+            (ours.empty, ours.is_narrow) =
+                (ours.empty.saturating_add(theirs.empty), ours.is_narrow && theirs.is_narrow);
+        }
+        whole.rows = whole.rows.saturating_add(second.rows);
+        Ok(whole)
+    }
+
+    /// The groups by their keys: as numbers where a column has only those, and otherwise as text.
+    pub fn order(&self) -> Result<Vec<u32>> {
+        let numbers_in = |column: usize| -> Option<Vec<f64>> {
+            let number = |cell: &[u8]| {
+                if cell.is_empty() {
+                    Some(f64::NEG_INFINITY)
+                } else {
+                    std::str::from_utf8(cell).ok()?.parse().ok()
+                }
+            };
+            self.keys.iter().map(|key| number(cells_of(key).nth(column)?)).collect()
+        };
+        let numbers: Vec<_> = (0..self.question.by.len()).map(numbers_in).collect();
+        let compare = |a: usize, b: usize| {
+            let cells = cells_of(&self.keys[a]).zip(cells_of(&self.keys[b])).zip(&numbers);
+            let by_number = |numbers: &Option<Vec<f64>>| {
+                numbers.as_ref().map_or(Ordering::Equal, |numbers| numbers[a].total_cmp(&numbers[b]))
+            };
+            cells
+                .map(|((a, b), numbers)| by_number(numbers).then_with(|| a.cmp(b)))
+                .find(|order| order.is_ne())
+                .unwrap_or(Ordering::Equal)
+        };
+        let mut order: Vec<u32> = (0..self.keys.len()).map(|group| group as u32).collect();
+        let team = Team::for_work(&Cpu::new(), usize::MAX)?;
+        team.enter(|| match team.threads() {
+            1 => order.sort_unstable_by(|&a, &b| compare(a as usize, b as usize)),
+            _ => order.par_sort_unstable_by(|&a, &b| compare(a as usize, b as usize)),
+        });
+        Ok(order)
+    }
+
+    /// Each column's result for each group.
+    pub fn results(&self) -> Result<Vec<Array>> {
+        let Question { statistic, ddof, dtype, .. } = self.question;
+        let result = |column: &Column| {
+            let usual = (column.is_narrow && statistic != Statistic::Count).then_some(DType::F32);
+            column
+                .state
+                .result(dtype.or(usual), ddof)
+                .map_err(|error| anyhow::anyhow!("column {}: {error}", column.name))
+        };
+        self.columns.iter().map(result).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! `reduce` on tables.
+
+use std::io::Write;
+
+use anyhow::{Result, anyhow, bail};
+use truesum::Statistic;
+use truesum_io::{Cell, Input, Selection, Sink};
+
+use super::summary::{Question, Summary};
+use super::{Reduce, first_given};
+
+/// A thread adds its cells to their groups this many rows at a time.
+const BATCH: usize = 1 << 10;
+
+/// One thread's summary, and the cells that wait to be added: each column's whole ones and its others, with their
+/// groups.
+struct Collector {
+    summary: Summary,
+    wholes: Vec<(Vec<i64>, Vec<u32>)>,
+    reals: Vec<(Vec<f64>, Vec<u32>)>,
+}
+
+impl Collector {
+    fn flush(&mut self) -> truesum::Result<()> {
+        for ((column, wholes), reals) in
+            self.summary.columns.iter_mut().zip(&mut self.wholes).zip(&mut self.reals)
+        {
+            column.state.grow(self.summary.keys.len())?;
+            column.state.add(&wholes.0, &wholes.1)?;
+            column.state.add(&reals.0, &reals.1)?;
+            wholes.0.clear();
+            wholes.1.clear();
+            reals.0.clear();
+            reals.1.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Collector {
+    #[inline]
+    fn row(&mut self, key: &[u8], cells: &[Cell]) -> truesum::Result<()> {
+        let group = self.summary.group_of(key)?;
+        for (column, cell) in cells.iter().enumerate() {
+            match *cell {
+                Cell::Empty => self.summary.columns[column].empty += 1,
+                Cell::Whole(whole) => self.wholes[column].extend([(whole, group)]),
+                Cell::Real(real) => self.reals[column].extend([(real, group)]),
+            }
+        }
+        self.summary.rows += 1;
+        if self.summary.rows.is_multiple_of(BATCH as u64) { self.flush() } else { Ok(()) }
+    }
+}
+
+/// Names as they are typed: one to a flag, or several with commas. `\,` is a comma within a name.
+fn names(flags: &[String]) -> Vec<String> {
+    let split = |flag: &String| {
+        Vec::from_iter(flag.replace("\\,", "\0").split(',').map(|name| name.trim().replace('\0', ",")))
+    };
+    flags.iter().flat_map(split).collect()
+}
+
+impl Reduce {
+    pub(super) fn reduce_tables(&self, first: Input, out: &mut dyn Write) -> Result<()> {
+        let for_arrays = [
+            ("--axis", self.axis.is_some()),
+            ("--keepdims", self.keepdims),
+            ("--device", !self.device.eq_ignore_ascii_case("cpu")),
+        ];
+        if let Some(flag) = self.plain_flag().or(first_given(for_arrays)) {
+            bail!("{} is a table, and {flag} is for arrays", first.path().display());
+        }
+        let statistic: Statistic = self.op.parse()?;
+        let question = Question {
+            statistic,
+            skip_nan: self.skip_nan,
+            ddof: self.ddof,
+            dtype: self.dtype,
+            by: names(&self.by),
+        };
+        question.check()?;
+        let mut selection = Selection::default();
+        (selection.columns, selection.keys, selection.missing) =
+            (names(&self.column), question.by.clone(), self.missing.clone());
+        (selection.has_no_header, selection.takes_text) = (self.no_header, statistic == Statistic::Count);
+
+        let threads = self.common.cpu()?.threads_in_use()?;
+        truesum::set_threads(threads)?;
+        let mut whole: Option<Summary> = None;
+        for input in [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| Input::open(path))) {
+            let input = input?;
+            let path = input.path().to_owned();
+            if !input.is_table() {
+                bail!("{} is not a table, as the first file is", path.display());
+            }
+            let collector = |columns: &[_]| Collector {
+                summary: Summary::new(question.clone(), columns),
+                wholes: vec![Default::default(); columns.len()],
+                reals: vec![Default::default(); columns.len()],
+            };
+            let (columns, collectors) = input.into_rows(&selection, threads, collector)?;
+            selection.columns = columns.into_iter().map(|column| column.name).collect();
+            for mut collector in collectors {
+                collector.flush()?;
+                whole = Some(
+                    Summary::joined(whole, collector.summary)
+                        .map_err(|error| anyhow!("{}: {error}", path.display()))?,
+                );
+            }
+        }
+        whole.map_or(Ok(()), |whole| self.delivery.deliver_table(&whole, self.common.json, out))
+    }
+}

@@ -1,0 +1,92 @@
+//! A file or a pipe whose first bytes have been seen, which tell what it holds.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::bytes::Bytes;
+use crate::rows::{self, Column, Selection, Sink};
+use crate::stored::reader_for;
+use crate::{Cause, Error, StoredArray};
+
+/// An HDF5 file's mark may come after a block of the user's. A pipe is not waited on for so much.
+const START_OF_A_FILE: u64 = 4200;
+const START_OF_A_PIPE: u64 = 9;
+
+/// An array or a table, not yet read.
+pub struct Input {
+    path: PathBuf,
+    file: File,
+    start: Vec<u8>,
+    is_plain: bool,
+}
+
+impl Input {
+    /// Opens a file, or for `-` standard input.
+    pub fn open(path: &Path) -> Result<Input, Error> {
+        let (source, name) =
+            if path == "-" { ("/dev/stdin".as_ref(), "standard input".as_ref()) } else { (path, path) };
+        let open = || {
+            let (mut file, mut start) = (File::open(source)?, Vec::new());
+            let is_plain = file.metadata()?.is_file();
+            file.by_ref()
+                .take(if is_plain { START_OF_A_FILE } else { START_OF_A_PIPE })
+                .read_to_end(&mut start)?;
+            io::Result::Ok(Input { path: name.into(), file, start, is_plain })
+        };
+        open().map_err(|error| Cause::from(error).at(name))
+    }
+
+    /// What messages call it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn is_parquet(&self) -> bool {
+        self.start.starts_with(b"PAR1\x15")
+    }
+
+    /// Whether it is Parquet, or text.
+    pub fn is_table(&self) -> bool {
+        let is_utf_16 = matches!(self.start[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        let is_text =
+            self.start.iter().take(64).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+        let is_octave =
+            self.start.starts_with(b"# Created") && self.start.windows(6).any(|word| word == b"Octave");
+        let is_array =
+            self.start.starts_with(b"MATLAB 5.") || self.start.starts_with(b"MATLAB 7.") || is_octave;
+        self.is_parquet()
+            || is_utf_16
+            || (is_text && !is_array && !self.start.is_empty() && !self.start.contains(&0))
+    }
+
+    pub(crate) fn into_bytes(self) -> io::Result<Bytes> {
+        match self.is_plain {
+            true => Bytes::map(&self.file),
+            false => Bytes::spool(|spool| io::copy(&mut self.start.chain(self.file), spool).map(drop)),
+        }
+    }
+
+    /// As [`read_array`](crate::read_array).
+    pub fn into_array(self, name: Option<&str>) -> Result<StoredArray, Error> {
+        let path = self.path.clone();
+        // A stream may be endless, so its start is checked before the rest is taken in.
+        let read = || reader_for(&self.start)?(self.into_bytes()?, name);
+        read().map_err(|cause: Cause| cause.at(&path))
+    }
+
+    /// Streams a table's rows, in no order, on so many threads. Each has a sink, made for the columns that are read.
+    pub fn into_rows<S: Sink>(
+        self,
+        selection: &Selection,
+        threads: usize,
+        sink: impl Fn(&[Column]) -> S,
+    ) -> Result<(Vec<Column>, Vec<S>), Error> {
+        let path = self.path.clone();
+        let read = || match self.is_parquet() {
+            true => rows::parquet::read(self.into_bytes()?, selection, threads, sink),
+            false => rows::text::read(io::Cursor::new(self.start).chain(self.file), selection, threads, sink),
+        };
+        read().map_err(|cause: Cause| cause.at(&path))
+    }
+}

@@ -1,0 +1,81 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import truesum
+from conftest import assert_same
+
+da = pytest.importorskip("dask.array")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "var", "std", "min", "max"])
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), ()])
+def test_any_chunks_give_the_bits_of_the_whole(op, axis, rng):
+    values = (rng.normal(size=(30, 7, 11)) * 10.0 ** rng.integers(-5, 5, (30, 7, 11))).astype(np.float32)
+    values[:12, 3] = np.nan
+    for chunks, keepdims in ((4, 7, 3), False), (((12, 0, 18), (2, 5), (11,)), True):
+        options = {"axis": axis, "keepdims": keepdims, "skip_nan": keepdims}
+        lazy, expected = (
+            getattr(truesum.dask, op)(da.from_array(values, chunks), **options),
+            getattr(truesum, op)(values, **options),
+        )
+        assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+        assert_same(lazy.compute(), expected)
+
+
+def test_it_is_lazy_and_refuses_early():
+    def fail(block):
+        raise AssertionError
+
+    never = da.ones(6, chunks=2).map_blocks(fail, meta=np.ones(0))
+    assert truesum.dask.var(never, ddof=1, dtype="f32").dtype == np.float32
+    with pytest.raises(np.exceptions.AxisError):
+        truesum.dask.sum(never, axis=1)
+    counted = da.arange(100, chunks=9)
+    assert_same(truesum.dask.sum(counted[counted % 2 == 1], split_every=2).compute(), np.int64(2500))
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    values = np.random.default_rng(0).normal(1e4, 1, (4000, 5)).astype(np.float32)
+
+    def die_once(block, block_id=None):
+        if block_id[0] == 25 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, distributed.Client(cluster) as client:
+        workers = client.run(os.getpid).values()
+        blocks = da.from_array(values, (100, 3)).map_blocks(die_once, meta=values[:0])
+        assert_same(truesum.dask.std(blocks, axis=0).compute(), truesum.std(values, axis=0))
+    assert int((tmp_path / "killed").read_text()) in workers
+
+
+def test_the_xarray_example():
+    pytest.importorskip("xarray")
+    lines = subprocess.check_output([sys.executable, EXAMPLES / "with_xarray.py"], text=True).splitlines()
+    readings = np.random.default_rng(0).normal(288, 10, (3650, 6)).astype(np.float32)
+    readings[::50, 0] = np.nan
+    assert lines == [str(truesum.nanmean(readings, axis=0).tolist())] * 2
+
+
+@pytest.mark.parametrize("ranks", ["1", "3"])
+def test_the_mpi_example(ranks):
+    pytest.importorskip("mpi4py")
+    launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or pytest.skip(
+        "this Python has no mpiexec"
+    )
+    printed = subprocess.check_output(
+        [launcher, "-n", ranks, sys.executable, EXAMPLES / "with_mpi.py"], timeout=60
+    )
+    assert float(printed) == truesum.var(np.random.default_rng(0).normal(1e6, 1, 100_000))

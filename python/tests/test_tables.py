@@ -1,0 +1,210 @@
+import csv
+import datetime
+import decimal
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import truesum
+from conftest import command, fails, peak_mib, succeeds
+
+SALES = """region,day,price,units
+north,10,0.1,3
+south,9,1250.5,4
+north,9,0.2,
+"a, b",10,,1
+north,10,-3e-2,5
+"""
+GROUPED = 'region,price,units\n"a, b",0.0,1\nnorth,0.27,8\nsouth,1250.5,4\n'
+ASK = "--column price,units --by region"
+
+
+def with_mark(mark, text=SALES):
+    out = io.StringIO()
+    csv.writer(out, delimiter=mark, lineterminator="\n").writerows(csv.reader(io.StringIO(text)))
+    return out.getvalue()
+
+
+def piped(line, data):
+    return subprocess.check_output([sys.executable, "-m", "truesum", *line.split()], input=data).decode()
+
+
+@pytest.fixture
+def sales(here):
+    Path("sales.csv").write_text(SALES)
+
+
+def test_columns_keys_and_empty_cells(sales):
+    done = command(*f"reduce sum sales.csv {ASK}".split())
+    assert (done.stdout, done.stderr.count("skipped 1 empty of 5")) == (GROUPED, 2)
+    assert succeeds("reduce max sales.csv --column price") == "1250.5\n"
+    assert succeeds("reduce sum sales.csv") == "day,price,units\n48,1250.77,13\n"
+    assert succeeds("reduce count sales.csv --column region --by 2") == "2,region\n9,2\n10,3\n"
+    by_two = succeeds("reduce min sales.csv --column units --by day --by region").splitlines()
+    assert by_two == ["day,region,units", "9,north,nan", "9,south,4", '10,"a, b",1', "10,north,3"]
+    said = json.loads(succeeds("reduce var sales.csv --column units --by day --ddof 1 --json"))
+    assert (said["rows"], said["empty"]) == (5, {"units": 1})
+    assert said["result"] == [{"day": "9", "units": "nan"}, {"day": "10", "units": 4.0}]
+    assert piped("reduce sum -", b"1\n2\n3") == "6\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        with_mark("\t").encode(),
+        with_mark("|").encode(),
+        with_mark(";").replace("1250.5", "1.250,5").replace("0.", "0,").encode(),
+        SALES.replace("1250.5", '"1,250.5"').encode(),
+        SALES.encode("utf-8-sig"),
+        with_mark("\t").encode("utf-16"),
+        SALES.replace("\n", "\r\n").encode(),
+        SALES.replace("\n", "\r").encode(),
+        SALES.replace("\n", "\n\n,,,\n").encode(),
+        ("Price\nSales by region, 2026,,\n\n" + SALES).encode(),
+        ("sep=;\n" + with_mark(";")).encode(),
+        ("# made by a script\n# " + SALES + "# the end").encode(),
+        SALES.replace("region,day,price", " REGION ,Day,Price (EUR)").encode(),
+        SALES.replace("north,9", "region,day,price,units\n north , 9").encode(),
+        SALES.replace("0.2,\n", "0.2\n").encode(),
+    ],
+)
+def test_a_table_means_the_same_however_it_is_saved(saved):
+    assert piped(f"reduce sum - {ASK}", saved) == GROUPED
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "expected"),
+    [
+        ("price\n1,5\n2,25\n", "--column price", "3.75"),
+        ("Preis\n1,5\n2,25\n", "", "3.75"),
+        ("# x y\n1 2\n3   4\n", "--column y", "6"),
+        ("a,1\nb,2\n", "--no-header --column 2", "3"),
+        ("city,2025,2026\nx,1,2\n", "--column 2026", "2"),
+        ("x\n9007199254740993\n2\n", "", "9007199254740995"),
+        ("x\n9007199254740993\n-9007199254740992\n0.5\n", "", "1.5"),
+        ("x\n1\nNA\nnan\n", "--missing na --skip-nan", "1.0"),
+        ("x,X\n1,2\n", "--column X", "2"),
+        ('size,x\n5" nail,1\n6" nail,2\n', "--column x", "3"),
+        ("x,y\n", "--column x", "0"),
+    ],
+)
+def test_other_shapes_of_table(text, flags, expected):
+    assert piped(f"reduce sum - {flags}", text.encode()).strip() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "words"),
+    [
+        ('k,x\r\n"a\r\nb",1\r\n\r\nc,two\r\n', "", 'line 5, column 2 (x): "two" is not a number'),
+        ("k;x\na;1.000\n", "", 'line 2, column 2 (x): "1.000" could be 1 or 1000'),
+        ("k,x\na,1\nb,NA\n", "", "add --missing NA"),
+        ("k,x\na,1,5\n", "--column x", "line 2: it has 3 cells"),
+        ('k,x\na,1\n"b,2\nc,3\n', "", "line 3: a quote is opened"),
+        ("k,x\n\xfc,1\n", "--by k", "line 2, column 1 (k): it is not UTF-8"),
+        ("k,x\na,1\n", "--column y", 'no column "y"; it has ["k", "x"]'),
+        ("k,x,x\na,1,2\n", "--column x", "columns 2 and 3"),
+        ("city,2025\nx,1\n", "", "could be a header or data"),
+        ("x\n9223372036854775807\n1\n", "", "column x: the result does not fit"),
+        ("k,x\na,1\n", "--axis 0", "--axis is for arrays"),
+        ("k,x\na,1\n", "-o t.csv", "already in use"),
+    ],
+)
+def test_what_is_wrong_is_named(here, text, flags, words):
+    Path("t.csv").write_bytes(text.encode("latin-1"))
+    assert words in fails(f"reduce sum t.csv {flags}")
+
+
+def test_a_key_that_looks_like_a_formula_stays_text(here):
+    Path("t.csv").write_text("@k,x\n=1+1,1\n-5,2\n+a,3\n-b,4\n")
+    succeeds("reduce sum t.csv --by @k -o out.csv")
+    assert Path("out.csv").read_text() == "'@k,x\n'+a,3\n-5,2\n'-b,4\n'=1+1,1\n"
+    assert json.loads(succeeds("reduce sum t.csv --by @k --json"))["result"][3]["@k"] == "=1+1"
+
+
+def test_blocks_threads_files_and_states_change_nothing(here, rng):
+    keys, values = (
+        rng.integers(0, 500, 120_000),
+        rng.normal(size=120_000) * 10.0 ** rng.integers(-9, 9, 120_000),
+    )
+    rows = [
+        f'{key},"a ""note""\nof, two lines",{value!r}\n'
+        for key, value in zip(keys, values.tolist(), strict=True)
+    ]
+    for name, part in ("all", rows), ("a", rows[:50_000]), ("b", rows[50_000:]):
+        Path(f"{name}.csv").write_text("key,note,x\n" + "".join(part))
+        succeeds(f"reduce std {name}.csv --by key --save-state {name}.state")
+    expected = succeeds("reduce std all.csv --by key --threads 1")
+    assert (
+        np.loadtxt(io.StringIO(expected), delimiter=",", skiprows=1)[:, 1].tolist()
+        == truesum.group("std", values, keys).tolist()
+    )
+    assert (
+        succeeds("reduce std b.csv a.csv --by key --threads 5")
+        == succeeds("merge b.state a.state")
+        == expected
+    )
+    succeeds("merge b.state a.state --save-state ab.state")
+    assert Path("ab.state").read_bytes() == Path("all.state").read_bytes()
+
+    rows[90_000] = rows[110_000] = "1,,oops\n"
+    Path("bad.csv").write_text("key,note,x\n" + "".join(rows))
+    assert "line 180002, column 3" in fails("reduce std bad.csv --by key --threads 5")
+
+
+def test_a_state_of_version_1_opens_whole(sales):
+    saved = Path(__file__).parent / "data/sales-1.state"
+    assert succeeds(f"merge {saved}") == GROUPED
+    succeeds(f"reduce sum sales.csv {ASK} --save-state again.state")
+    assert Path("again.state").read_bytes() == saved.read_bytes()
+    succeeds("reduce sum sales.csv --column price --by region --save-state other.state")
+    assert "those before it" in fails("merge again.state other.state")
+    Path("again.state").write_bytes(saved.read_bytes().replace(b"north", b"nerth"))
+    assert "damaged" in fails("merge again.state")
+
+
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "lz4", "none"])
+def test_parquet_is_the_same_table(sales, compression):
+    table = pytest.importorskip("pyarrow.csv").read_csv("sales.csv")
+    pytest.importorskip("pyarrow.parquet").write_table(table, "s.parquet", 2, compression=compression)
+    assert (
+        succeeds(f"reduce sum s.parquet {ASK}")
+        == piped(f"reduce sum - {ASK}", Path("s.parquet").read_bytes())
+        == GROUPED
+    )
+    assert succeeds("reduce mean s.parquet sales.csv --by day") == succeeds("reduce mean sales.csv --by day")
+
+
+def test_parquets_types_and_damage(here):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    columns = {
+        "day": [datetime.date(2026, 1, 2)] * 2,
+        "at": arrow.array([1_500_000_000] * 2, arrow.timestamp("ns")),
+        "single": arrow.array([0.1, 0.2], arrow.float32()),
+        "money": [decimal.Decimal("-0.25"), decimal.Decimal("12.50")],
+        "flag": [True, None],
+        "tags": [[1], []],
+    }
+    parquet.write_table(arrow.table(columns), "t.parquet")
+    printed = succeeds("reduce sum t.parquet --by day,at").splitlines()
+    assert printed == ["day,at,single,money,flag", "2026-01-02,1970-01-01 00:00:01.5,0.3,12.25,1"]
+    assert "lists or records" in fails("reduce sum t.parquet --column tags")
+    assert "does not hold numbers" in fails("reduce sum t.parquet --column at")
+    whole = Path("t.parquet").read_bytes()
+    for at in range(5, 600, 37):
+        Path("bad.parquet").write_bytes(whole[:at] + b"\xff\x7f" + whole[at + 2 :])
+        done = command("reduce", "sum", "bad.parquet", "--by", "day")
+        assert done.returncode in (0, 1) and "panicked" not in done.stderr
+
+
+def test_ten_times_the_rows_take_the_same_memory(here):
+    rows = "".join(f"shop {row % 1000},{row}.25\n" for row in range(500_000))
+    Path("small.csv").write_text("shop,x\n" + rows)
+    Path("large.csv").write_text("shop,x\n" + rows * 10)
+    small, large = (
+        peak_mib(f"reduce var {name}.csv --by shop --threads 2 -o out.csv") for name in ("small", "large")
+    )
+    assert large < min(small + 16, 256)

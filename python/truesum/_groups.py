@@ -1,0 +1,119 @@
+"""Groups, segments, and reductions whose elements come in chunks."""
+
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._arrays import adopt, type_name
+from ._call import Axis
+from ._options import device_name, whole
+
+if TYPE_CHECKING:
+    from ._native import _Options
+
+
+def _options(op: str, dtype: Any, skip_nan: bool, ddof: int, device: Any) -> "_Options":
+    dtype = dtype if dtype is None else type_name(dtype)
+    return op, dtype, bool(skip_nan), whole("ddof", ddof, 64), device_name(device)
+
+
+def _grouped(options: "_Options", values: Any, index: Any, are_offsets: bool, size: Any, initial: Any) -> Any:
+    (values, restore), size = adopt(values), size if size is None else whole("size", size, 63)
+    result = _native.group(options, values, adopt(index)[0], are_offsets, size, initial, restore is not None)
+    return result if restore is None else restore(result)
+
+
+def group(
+    op: str,
+    values: Any,
+    keys: Any,
+    size: int | None = None,
+    *,
+    dtype: Any = None,
+    skip_nan: bool = False,
+    ddof: int = 0,
+    initial: Any = None,
+    device: Any = None,
+) -> Any:
+    """The exact ``sum``, ``mean``, ``count``, ``min``, ``max``, ``var`` or ``std`` of each group of rows.
+
+    Row ``r`` of ``values`` is in group ``keys[r]``, an integer from 0 to ``size - 1``. By default ``size``
+    is the greatest key plus one. The result has a row for each group, and is the same kind of array as
+    ``values``, on its device. An empty group's ``min`` or ``max`` is ``initial``, or else NaN, or for
+    integers an error. The other options are those of `truesum.sum`.
+    """
+    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, keys, False, size, initial)
+
+
+def segment(
+    op: str,
+    values: Any,
+    offsets: Any,
+    *,
+    dtype: Any = None,
+    skip_nan: bool = False,
+    ddof: int = 0,
+    initial: Any = None,
+    device: Any = None,
+) -> Any:
+    """As `group`, where group ``g`` is ``values[offsets[g] : offsets[g + 1]]``."""
+    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, offsets, True, None, initial)
+
+
+class Accumulator:
+    """The exact state of a ``sum``, ``mean``, ``count``, ``min``, ``max``, ``var`` or ``std``.
+
+    Chunks and other accumulators can be taken in any order, and the result is that of all the elements at
+    once. It takes its type from the first. With ``axis``, it keeps the other axes. Chunks may be on a GPU,
+    and are read there; the state is on the host, and the result is NumPy's.
+    """
+
+    def __init__(
+        self,
+        op: str,
+        axis: Axis = None,
+        *,
+        dtype: Any = None,
+        skip_nan: bool = False,
+        ddof: int = 0,
+        device: Any = None,
+    ) -> None:
+        self._core = _native.Accumulator(_options(op, dtype, skip_nan, ddof, device), axis)
+
+    def add(self, chunk: Any) -> "Accumulator":
+        """Adds an array's elements, and returns this accumulator."""
+        self._core.add(adopt(chunk)[0])
+        return self
+
+    def merge(self, other: "Accumulator") -> "Accumulator":
+        """Adds the elements of another of the same operation, axes and ``skip_nan``, and returns this one."""
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"merge takes an Accumulator, not {type(other).__name__}; an array goes to add")
+        self._core.merge(other._core)
+        return self
+
+    def result(self) -> Any:
+        """The result so far. More can be added afterwards."""
+        return self._core.result()
+
+    def to_bytes(self) -> bytes:
+        """Its state and options. They depend on neither the machine, the chunks nor their order."""
+        return self._core.to_bytes()
+
+    @classmethod
+    def from_bytes(cls, state: bytes | bytearray | memoryview) -> "Accumulator":
+        """Reads what `to_bytes` or ``--save-state`` wrote for arrays. Damaged bytes are a ValueError."""
+        accumulator = cls.__new__(cls)
+        accumulator.__setstate__(bytes(memoryview(state)))
+        return accumulator
+
+    def __getstate__(self) -> bytes:
+        return self.to_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._core = _native.Accumulator.from_bytes(state)
+
+    def __sizeof__(self) -> int:
+        return self._core.memory()
+
+    def __repr__(self) -> str:
+        return repr(self._core)
