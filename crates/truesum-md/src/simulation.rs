@@ -67,7 +67,11 @@ fn engine_for(
 fn check_room(atoms: usize) -> Result<()> {
     let mut probe = Vec::<u8>::new();
     if probe.try_reserve_exact(BYTES_AN_ATOM * atoms).is_err() {
-        refuse!(Resources, "{atoms} atoms need about {} MiB, which could not be allocated", (BYTES_AN_ATOM * atoms) >> 20);
+        refuse!(
+            Resources,
+            "{atoms} atoms need about {} MiB, which could not be allocated",
+            (BYTES_AN_ATOM * atoms) >> 20
+        );
     }
     std::hint::black_box(probe);
     Ok(())
@@ -103,7 +107,8 @@ impl Simulation {
         origin: Vec<Atom>,
         atoms: &[Atom],
     ) -> Result<Simulation> {
-        let (mut model, tail) = (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
+        let (mut model, tail) =
+            (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
         // Runs that follow each other all start at step 0, and the same noise again would drive the atoms along.
         let mut digest = crc32fast::Hasher::new();
         origin.iter().for_each(|atom| digest.update(bytemuck::bytes_of(&atom.place)));

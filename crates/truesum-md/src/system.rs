@@ -73,7 +73,9 @@ impl std::fmt::Display for Assumption {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Assumption::Cutoff => "its coefficients have no cutoff, so 2.5 sigma is assumed",
-            Assumption::Mixing => "it has no coefficients for unlike types, so they are mixed by Lorentz-Berthelot",
+            Assumption::Mixing => {
+                "it has no coefficients for unlike types, so they are mixed by Lorentz-Berthelot"
+            }
         })
     }
 }

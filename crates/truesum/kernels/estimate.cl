@@ -8,11 +8,15 @@ INLINE void add_tiles(const Job* job, Tile* tiles, i64 index, const double* orig
         tiles[j].index = index;
         tiles[j].element_step = job->reduced.inner.step.out;
         tiles[j].load_step = job->reduced.inner.step.out * position_in_tile(job, RUN_WIDTH);
-        Partial more = {tile_state(&tiles[j], origins[j])};
-#if MASKED
-        more.count = (double)count_ones(tiles[j].kept);
+#ifdef ADDS_IN_PLACE
+        add_tile(&totals[j].state, &tiles[j]);
+#else
+        State more = tile_state(&tiles[j], origins[j]);
+        totals[j].state = ONE_TILE ? more : merge(totals[j].state, more);
 #endif
-        totals[j] = ONE_TILE ? more : merge_partials(totals[j], more);
+#if MASKED
+        totals[j].count = (ONE_TILE ? 0.0 : totals[j].count) + (double)count_ones(tiles[j].kept);
+#endif
     }
 }
 

@@ -2,7 +2,7 @@
 //
 // A family's header defines `State`, `empty_state`, `merge`, `tile_state` and `finish`. Each is the
 // twin of the family with the same name in src/cpu/families/, where the bounds are derived, and of its
-// part of src/cpu/finish.rs.
+// part of src/cpu/finish.rs. One that defines ADDS_IN_PLACE has `add_tile` in place of `tile_state`.
 
 #define ALL_KEPT (~0u >> (32 - TILE))
 

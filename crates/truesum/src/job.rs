@@ -1,7 +1,7 @@
 //! What a back end is given: a checked request, with nothing left of axes, shapes or broadcasting.
 
 use crate::array::Memory;
-use crate::op::Family;
+use crate::op::{Family, Term};
 use crate::plan::{MASK, Plan, SECOND, VALUES};
 use crate::{DType, Op};
 
@@ -91,6 +91,11 @@ impl Rule {
         let bits = (bits as i64) << unused >> unused;
         let is_nan = bits & keying.magnitude > keying.infinity;
         Some((if is_nan { i64::MAX } else { bits ^ (bits >> 63 & keying.magnitude) ^ keying.flip }, true))
+    }
+
+    pub fn is_float_sum(&self) -> bool {
+        let is_sum = matches!(self.op.family(), Family::Sum(Term::Value | Term::Magnitude));
+        is_sum && self.input.is_float() && self.output.is_float()
     }
 
     /// Whether f32 elements, accumulated in single f64s, can usually decide the result.

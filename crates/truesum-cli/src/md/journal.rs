@@ -68,10 +68,14 @@ fn standing(path: &Path, framing: &Framing<'_>, Resumed { steps, mark }: Resumed
             (None, _) => return Err(foreign()),
             (Some(_), false) => break,
             (Some(step), true) if step <= *steps.start() => {
-                (end, has_past) = (End { len: end.len + len, last: Some((step, sum)) }, has_past || step < *steps.start());
+                (end, has_past) =
+                    (End { len: end.len + len, last: Some((step, sum)) }, has_past || step < *steps.start());
             }
             (Some(step), true) if step > *steps.end() => {
-                bail!("it goes on past step {}, where this run ends, and that part would be lost", steps.end())
+                bail!(
+                    "it goes on past step {}, where this run ends, and that part would be lost",
+                    steps.end()
+                )
             }
             (Some(_), true) => {}
         }
@@ -87,7 +91,10 @@ impl Journal {
     /// Checks a file, and changes nothing until [`Journal::begin`].
     pub fn open(path: &Path, framing: &Framing<'_>, resumed: Option<Resumed>) -> Result<Journal> {
         let open = || -> Result<Journal> {
-            let end = resumed.filter(|_| path.is_file()).map(|resumed| standing(path, framing, resumed)).transpose()?;
+            let end = resumed
+                .filter(|_| path.is_file())
+                .map(|resumed| standing(path, framing, resumed))
+                .transpose()?;
             let file = File::options().write(true).create(true).truncate(false).open(path)?;
             Ok(Journal { path: path.into(), file, end: end.unwrap_or_default() })
         };

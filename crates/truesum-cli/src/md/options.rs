@@ -251,7 +251,8 @@ impl Options {
             input: file.input,
             shift: self.shift | file.shift,
             tail: self.tail | file.tail,
-            msd: self.msd | file.msd, resume: self.resume | file.resume,
+            msd: self.msd | file.msd,
+            resume: self.resume | file.resume,
             ..self
         })
     }

@@ -48,7 +48,12 @@ pub struct Outputs<'a> {
 impl Outputs<'_> {
     pub fn open<'a>(options: &'a Options, start: &Start) -> Result<Outputs<'a>> {
         let (header, atoms) = (csv_header(start.plan.has_msd), start.simulation.atom_count());
-        let resumed = |which: usize| start.is_resumed.then(|| Resumed { steps: start.simulation.step()..=start.plan.end, mark: start.plan.marks[which] });
+        let resumed = |which: usize| {
+            start.is_resumed.then(|| Resumed {
+                steps: start.simulation.step()..=start.plan.end,
+                mark: start.plan.marks[which],
+            })
+        };
         let row_step = |lines: &[String]| lines.first()?.split_once(',')?.0.parse().ok();
         let rows = Framing { header: &header, lines: 1, step_of: &row_step };
         let mut table =

@@ -89,7 +89,10 @@ impl Plan {
         let earlier = std::mem::replace(&mut self.outputs, options.outputs());
         let dropped: Vec<_> = earlier.into_iter().filter(|flag| !self.outputs.contains(flag)).collect();
         if !dropped.is_empty() {
-            crate::present::warn(format_args!("the run had {}, which this part of it will not write", dropped.join(", ")));
+            crate::present::warn(format_args!(
+                "the run had {}, which this part of it will not write",
+                dropped.join(", ")
+            ));
         }
         if options.rdf.is_none() {
             return Ok(());

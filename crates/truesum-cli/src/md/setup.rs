@@ -73,7 +73,9 @@ fn potential(options: &Options, system: &System) -> Result<LennardJones> {
     for pair in &options.pair {
         let types = two(&pair.types)?;
         let in_file = system.potential().and_then(|given| given.pairs().find(|(other, _)| *other == types));
-        let in_file = in_file.map(|(_, given)| given.cutoff).filter(|_| !system.assumptions().contains(&Assumption::Cutoff));
+        let in_file = in_file
+            .map(|(_, given)| given.cutoff)
+            .filter(|_| !system.assumptions().contains(&Assumption::Cutoff));
         let cutoff = pair.cutoff.or(options.cutoff).or(in_file).unwrap_or(USUAL_CUTOFF * pair.sigma);
         potential.add(types, Interaction { epsilon: pair.epsilon, sigma: pair.sigma, cutoff })?;
     }
@@ -105,7 +107,8 @@ fn fresh(options: &Options, mut settings: Settings) -> Result<(Simulation, Plan)
     });
     let system = options.input.as_deref().map_or_else(|| crystal(options), |path| read(options, path))?;
     let potential = potential(options, &system)?;
-    let (simulation, mut plan) = (Simulation::new(&adjusted(options, system)?, &potential, &settings)?, Plan::default());
+    let (simulation, mut plan) =
+        (Simulation::new(&adjusted(options, system)?, &potential, &settings)?, Plan::default());
     if options.checkpoint.is_some() {
         plan.start = format!("{:x}", Sha256::digest(simulation.checkpoint()?.to_bytes()?));
     }
@@ -136,7 +139,9 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
         return Ok(Start { simulation, plan, is_resumed: false });
     };
     if let Some(name) = options.physical() {
-        bail!("a checkpoint goes on as it was, so --{name} cannot be given; to change it, start from a --final data file");
+        bail!(
+            "a checkpoint goes on as it was, so --{name} cannot be given; to change it, start from a --final data file"
+        );
     }
     let (simulation, mut plan) = resumed(path, settings)?;
     let (step, is_unfinished) = (simulation.step(), plan.end > simulation.step());
@@ -151,13 +156,18 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
 
 impl Start {
     pub fn new(options: &Options, settings: Settings) -> Result<Start> {
-        let existing = options.checkpoint.as_deref().filter(|path| path.metadata().is_ok_and(|found| found.len() > 0));
-        let is_input = |path: &Path| options.input.as_deref().is_some_and(|input| check_distinct(input, path).is_err());
+        let existing =
+            options.checkpoint.as_deref().filter(|path| path.metadata().is_ok_and(|found| found.len() > 0));
+        let is_input =
+            |path: &Path| options.input.as_deref().is_some_and(|input| check_distinct(input, path).is_err());
         let Some(path) = existing.filter(|path| !is_input(path)) else {
             return of_input(options, &settings, options.resume && existing.is_some());
         };
         if !options.resume {
-            bail!("{} exists, and would be lost; add --resume to go on from it, or delete it", path.display());
+            bail!(
+                "{} exists, and would be lost; add --resume to go on from it, or delete it",
+                path.display()
+            );
         }
         let Start { plan, .. } = of_input(options, &settings, false)?;
         let (simulation, saved) = resumed(path, &settings)?;

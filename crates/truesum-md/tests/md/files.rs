@@ -135,7 +135,12 @@ fn what_is_wrong_or_unsupported_is_named() {
         (DATA, "Velocities", "Velocity", "not a section"),
         (DATA, "lj/cut", "ufm", "only lj/cut"),
         (XYZ, "masses", "move_mask", "fixed atoms"),
-        (&XYZ.replace("Kr ", "Kr 0 0 0 ").replace("Ar ", "Ar 0 0 0 "), ":pos", ":velo:R:3:pos", "line 3: its velocity and its momentum"),
+        (
+            &XYZ.replace("Kr ", "Kr 0 0 0 ").replace("Ar ", "Ar 0 0 0 "),
+            ":pos",
+            ":velo:R:3:pos",
+            "line 3: its velocity and its momentum",
+        ),
         (XYZ, "0 7 0", "1 7 0", "triclinic"),
         (XYZ, "T T T", "T T F", "walls"),
         (XYZ, "masses", "initial_charges", "momenta and no masses"),

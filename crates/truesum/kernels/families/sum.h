@@ -6,15 +6,6 @@ INLINE State merge(State a, State b) { return plus(a, b); }
 #define COUNTS (OP_any || OP_all || OP_count_nonzero)
 #define TILE_BITS (TILE > 16 ? 5 : TILE > 8 ? 4 : TILE > 4 ? 3 : 2)
 
-// The bits to add for element e. Those of zero are zero in every type.
-INLINE Bits term(const Tile* tile, int e) {
-    Bits x = IS_KEPT(tile, e) ? tile->x[e] : 0;
-#if OP_norm1 && INPUT_KIND >= KIND_FLOAT
-    x &= magnitude_mask(INPUT_SIZE);
-#endif
-    return x;
-}
-
 #if COUNTS
 
 INLINE State tile_state(const Tile* tile, double origin) {
@@ -107,22 +98,4 @@ INLINE State tile_state(const Tile* tile, double origin) {
 
 #endif
 
-INLINE Outcome finish(State sum, double count, double origin, const Job* job) {
-#if OP_any
-    return outcome(sum.high > 0.0, true);
-#elif OP_all
-    return outcome(sum.high == count, true);
-#elif OP_mean
-    bool is_one_number = sum.low == 0.0 && sum.error == 0.0 && count < 0x1p28;
-    if (is_one_number && !MASKED && job->scale != 0.0) return encoded(sum.high * job->scale);
-    if (is_one_number || !is_finite(sum.high)) return encoded(sum.high / count);
-    return round_to_float(divided(sum, exactly(count)));
-#elif OP_log_sum
-    double x = sum.high;
-    bool decided = !is_finite(x) || round_to_f64(sum, &x);
-    if (x == 0.0 || !(x > 0.0 && is_finite(x))) return encoded_if(x == 0.0 ? -INFINITE : x > 0.0 ? x : NOT_A_NUMBER, decided);
-    return encoded_if(reproducible_log(x), decided && x >= 0x1p-1022);
-#else
-    return round_total(sum);
-#endif
-}
+INLINE Outcome finish(State sum, double count, double origin, const Job* job) { return finish_total(sum, count, job); }

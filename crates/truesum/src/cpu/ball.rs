@@ -3,6 +3,8 @@
 //! Throughout, u = 2^-53 is f64's unit roundoff. Bounds are themselves computed with rounding, so they
 //! can fall short by a few u for each operation; `round` doubles the final one to cover that.
 
+use truesum_math::ROUNDER;
+
 use super::simd::*;
 
 /// Estimates stay between these, where `two_product` is exact and nothing overflows. Outputs beyond
@@ -79,6 +81,23 @@ impl<S: Simd> Ball<S> {
     pub fn or(self, mask: mask64x8<S>, other: Self) -> Self {
         let (high, low) = (mask.select(self.high, other.high), mask.select(self.low, other.low));
         Ball { high, low, error: mask.select(self.error, other.error) }
+    }
+
+    /// A ball for `high + low + third`, within `error`, that has the same sum and mean once they are rounded.
+    ///
+    /// A tie that something far smaller breaks would defeat a plain ball. With 2^e <= |high|, take a grid
+    /// of step 2^(e - 80). Every tie of the sum, and `count` times every tie of the mean, is on it if
+    /// count < 2^24. So a value strictly between two grid points may be replaced by the one midway, which
+    /// two f64s hold, and which is far enough from any tie to survive a division.
+    #[inline(always)]
+    pub fn off_ties([high, low, third]: [f64x8<S>; 3], error: f64x8<S>, count: f64x8<S>) -> Self {
+        let step = (high.to_bits() & EXPONENT_BITS).bitcast::<f64x8<S>>() * two_to(-80);
+        let on_grid = (low + step * ROUNDER) - step * ROUNDER;
+        let rest = (low - on_grid) + third;
+        let applies = in_range(high) & low.abs().simd_lt(step * two_to(40)) & count.simd_lt(two_to(24));
+        let is_between = rest.abs().simd_gt(error * 2.0) & (rest.abs() + error).simd_lt(step * 0.75);
+        let midway = Ball::exact_pair((high, on_grid + (step * 0.5).copysign(rest)));
+        midway.or(applies & is_between, Ball { high, low, error: third.abs() + error })
     }
 
     /// For sums of f64 terms, where either part may have overflowed on the way: only the lanes of `nan` keep a NaN.

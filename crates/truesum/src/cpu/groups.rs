@@ -3,6 +3,7 @@
 
 use super::finish::{Ending, Finish};
 use super::partial::Partial;
+use super::round::Outcome;
 use super::simd::*;
 
 /// Estimates, eight lanes to a group.
@@ -30,6 +31,40 @@ pub(super) struct Finishing<'a> {
     pub size: usize,
     /// Every output's number of elements, unless the groups kept their own.
     pub count: Option<f64>,
+}
+
+impl Finishing<'_> {
+    #[inline(always)]
+    pub fn count_of<S: Simd>(&self, simd: S, group: usize) -> f64x8<S> {
+        match self.count {
+            Some(count) => splat(simd, count),
+            None => self.groups.counts[group].load(simd),
+        }
+    }
+
+    /// Writes one group's results in their place, and lists those that are undecided.
+    #[inline(always)]
+    pub fn put<S: Simd>(
+        &self,
+        group: usize,
+        outcome: Outcome<S>,
+        results: &mut [Word],
+        undecided: &mut Vec<usize>,
+    ) {
+        let &Finishing { outputs, size, .. } = self;
+        let bits = outcome.bits.to_array();
+        match size {
+            1 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u8),
+            2 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u16),
+            4 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u32),
+            _ => bytemuck::cast_slice_mut(results)[group] = bits,
+        }
+        if !outcome.decided.all_true() {
+            let (decided, first) = (outcome.decided.to_bitmask(), group * LANES);
+            undecided
+                .extend((first..outputs.min(first + LANES)).filter(|at| decided >> (at - first) & 1 == 0));
+        }
+    }
 }
 
 pub(super) fn merge<S: Simd, P: Partial<S>>(simd: S, into: &mut [Word], from: &[Word]) {
@@ -62,7 +97,7 @@ pub(super) fn finish<S: Simd, P: Finish<S>>(
     results: &mut [Word],
     undecided: &mut Vec<usize>,
 ) {
-    let &Finishing { ending, groups, outputs, size, count } = finishing;
+    let &Finishing { ending, groups, outputs, count, .. } = finishing;
     vectorize!(simd, {
         let partials = &groups.partials[..outputs.div_ceil(LANES) * P::WORDS];
         if count.is_some_and(
@@ -72,25 +107,10 @@ pub(super) fn finish<S: Simd, P: Finish<S>>(
             return;
         }
         for group in 0..outputs.div_ceil(LANES) {
-            let count = match count {
-                Some(count) => splat(simd, count),
-                None => groups.counts[group].load(simd),
-            };
             let partial = P::load(simd, &groups.partials[group * P::WORDS..]);
-            let outcome = partial.finish(ending, count, groups.origins[group].load(simd));
-            let bits = outcome.bits.to_array();
-            match size {
-                1 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u8),
-                2 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u16),
-                4 => bytemuck::cast_slice_mut(results)[group] = bits.map(|bits| bits as u32),
-                _ => bytemuck::cast_slice_mut(results)[group] = bits,
-            }
-            if !outcome.decided.all_true() {
-                let (decided, first) = (outcome.decided.to_bitmask(), group * LANES);
-                undecided.extend(
-                    (first..outputs.min(first + LANES)).filter(|at| decided >> (at - first) & 1 == 0),
-                );
-            }
+            let outcome =
+                partial.finish(ending, finishing.count_of(simd, group), groups.origins[group].load(simd));
+            finishing.put(group, outcome, results, undecided);
         }
     })
 }

@@ -1,10 +1,12 @@
 //! The CPU back end.
 //!
 //! Outputs are handled in batches. For each, `walk` feeds tiles to a `kernel`, which keeps an estimate
-//! for every output; `finish` rounds those it can decide; and `redo` recomputes the rest exactly.
+//! for every output, and `finish` rounds those it can decide. If many are left, a finer kernel takes the
+//! batch again. `redo` recomputes the rest exactly.
 
 mod ball;
 mod convert;
+mod digits;
 mod families;
 mod finish;
 mod float_mode;
@@ -18,6 +20,7 @@ mod select;
 mod settings;
 pub(crate) mod simd;
 mod threads;
+mod tuned;
 mod walk;
 
 use std::ops::Range;
@@ -31,10 +34,14 @@ use walk::Walker;
 use crate::Result;
 use crate::job::Job;
 
-/// One output recomputed exactly costs about as much as this many estimated again in wider lanes.
-const EXACT_COST: usize = 16;
+/// Whether a finer kernel, with this many words a group, takes less time over a whole batch than `redo`
+/// over its undecided outputs. The costs are rough counts of cycles for each output.
+fn repays(words: usize, undecided: usize, outputs: usize, positions: usize) -> bool {
+    let (finer, exact) = (6 * words as u128 + 3 * positions as u128, 400 + 60 * positions as u128);
+    undecided as u128 * exact > outputs as u128 * finer
+}
 
-/// Runs a job on host memory, and returns how many outputs were recomputed exactly.
+/// Runs a job on host memory, and returns how many outputs the first pass left undecided.
 pub(crate) fn run(settings: &Cpu, job: &Job<'_>) -> Result<usize> {
     let (level, plan) = (settings.level()?, &job.plan);
     // Each output costs about as much as a few elements.
@@ -43,13 +50,15 @@ pub(crate) fn run(settings: &Cpu, job: &Job<'_>) -> Result<usize> {
     let walker = Walker::new(job, level, &choice, &team);
     let batch = |outputs: Range<usize>| {
         let mut undecided = walker.estimate(outputs.clone());
-        if undecided.len() * EXACT_COST >= outputs.len()
-            && let Some(wider) = select::wider(level, &job.rule)
+        let recomputed = undecided.len();
+        if recomputed > 0
+            && let Some(finer) = select::finer(level, &job.rule)
+            && repays(finer.kernel.words(), recomputed, outputs.len(), plan.positions())
         {
-            undecided = walker.with_kernel(&wider).estimate(outputs);
+            undecided = walker.with_kernel(&finer).estimate(outputs);
         }
         redo::settle(job, &team, &undecided)?;
-        Ok(undecided.len())
+        Ok(recomputed)
     };
     team.enter(|| team.fold(0..walker.batches(), &|index| batch(walker.batch(index)), &|a, b| Ok(a? + b?)))
 }

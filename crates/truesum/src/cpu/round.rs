@@ -8,8 +8,6 @@ use super::simd::*;
 use crate::DType;
 use crate::exact::Format;
 
-const EXPONENT_BITS: u64 = 0x7ff << 52;
-
 /// Results in the low bytes of each lane. Those not `decided` must be recomputed.
 #[derive(Clone, Copy)]
 pub(super) struct Outcome<S: Simd> {

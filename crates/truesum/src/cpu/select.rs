@@ -2,9 +2,11 @@
 //! converted to one of those a tile at a time, which keeps the number of kernels small.
 
 use super::convert::Conversion;
+use super::digits::Digits;
 use super::families::*;
-use super::kernel::{Kernel, Tuned};
+use super::kernel::Kernel;
 use super::simd::*;
+use super::tuned::Tuned;
 use crate::job::Rule;
 use crate::op::{Family, Term};
 use crate::{DType, Op, bf16, f16};
@@ -19,13 +21,21 @@ pub(super) fn usual(level: Level, rule: &Rule) -> Choice {
     with_token!(level, simd => choose(simd, rule, rule.is_narrow()))
 }
 
-/// A kernel with twice the precision of the usual one, if there is one.
-pub(super) fn wider(level: Level, rule: &Rule) -> Option<Choice> {
-    let has_two = match rule.op.family() {
-        Family::Sum(term) => term != Term::Nonzero && rule.input.is_float(),
-        family => matches!(family, Family::Moments | Family::Dot),
-    };
-    (has_two && rule.is_narrow()).then(|| with_token!(level, simd => choose(simd, rule, false)))
+/// A kernel that decides more than the usual one, if there is one.
+pub(super) fn finer(level: Level, rule: &Rule) -> Option<Choice> {
+    match rule.op.family() {
+        Family::Moments | Family::Dot if rule.is_narrow() => {
+            Some(with_token!(level, simd => choose(simd, rule, false)))
+        }
+        _ if rule.is_float_sum() => {
+            let kernel = with_token!(level, simd => match rule.input {
+                DType::F64 => Digits::<_, f64>::boxed(simd),
+                _ => Digits::<_, f32>::boxed(simd),
+            });
+            Some(Choice { kernel, conversion: conversion(rule) })
+        }
+        _ => None,
+    }
 }
 
 fn choose<S: Simd>(simd: S, rule: &Rule, narrow: bool) -> Choice {
@@ -72,13 +82,18 @@ fn choose<S: Simd>(simd: S, rule: &Rule, narrow: bool) -> Choice {
             _ => kernel!(i64, Position<i64x8<S>>),
         },
     };
-    let conversion = match family {
+    Choice { kernel, conversion: conversion(rule) }
+}
+
+fn conversion(rule: &Rule) -> Conversion {
+    match rule.op.family() {
         Family::Sum(Term::Nonzero) => Conversion::Nonzero,
-        Family::Sum(_) | Family::Extremum | Family::Position if input == Bool => Conversion::Nonzero,
+        Family::Sum(_) | Family::Extremum | Family::Position if rule.input == DType::Bool => {
+            Conversion::Nonzero
+        }
         Family::Sum(Term::Magnitude) => Conversion::Magnitude,
         Family::Extremum | Family::Position => Conversion::Bits,
         Family::Exponentials => Conversion::Nearest,
         _ => Conversion::Value,
-    };
-    Choice { kernel, conversion }
+    }
 }

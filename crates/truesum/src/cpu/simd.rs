@@ -7,6 +7,7 @@ use super::InstructionSet;
 use crate::{Element, bf16, f16};
 
 pub(crate) const LANES: usize = 8;
+pub(super) const EXPONENT_BITS: u64 = 0x7ff << 52;
 
 /// Proof that the processor has an instruction set.
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 mod api;
 mod backends;
+mod bounds;
 mod case;
 mod cuda_compiles;
 mod data;

@@ -6,7 +6,7 @@ use truesum::{DType, Device, Op, Reduction, View};
 
 use crate::backends;
 use crate::case::{Arrangement, Setting, bits_of};
-use crate::data::{Style, generate};
+use crate::data::{STYLES, Style, generate};
 
 fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(7)
@@ -35,6 +35,38 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
                 backends::estimates_sums(&device),
                 "{op} of {style:?} {input} on {device:?}"
             );
+        }
+    }
+}
+
+/// With this many undecided outputs, sums take their finer pass on every back end.
+#[test]
+fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
+    let cases: [(Op, DType, &[usize], usize); 5] = [
+        (Op::Sum, DType::F32, &[400, 75], 1),
+        (Op::Mean, DType::F64, &[75, 404], 0),
+        (Op::Sum, DType::F64, &[600, 5], 1),
+        (Op::Mean, DType::BF16, &[700, 33], 1),
+        (Op::Sum, DType::F64, &[400, 150], 1),
+    ];
+    for (at, (op, input, shape, axis)) in cases.into_iter().enumerate() {
+        let setting = Setting { skip_nan: at % 2 == 1, ..Setting::new(op, input, shape, &[axis]) };
+        let (len, outputs, rng) = (shape[axis], shape[1 - axis], &mut rng());
+        // Most outputs cancel over some sixty decades, which a GPU's levels hold, or over more.
+        let output = |output: usize| {
+            let style = [Style::BesideATie, Style::Cancelling, STYLES[output / 3 % STYLES.len()]][output % 3];
+            let is_narrowed = input == DType::F64 && output % 3 < 2 && output % 5 > 0;
+            let narrowed = |bits: u64| bits & !(0x7ff << 52) | ((bits >> 52 & 0x7ff) % 200 + 923) << 52;
+            let elements = generate(rng, input, style, len).into_iter();
+            elements.map(|bits| if is_narrowed { narrowed(bits) } else { bits }).collect::<Vec<_>>()
+        };
+        let rows: Vec<_> = (0..outputs).map(output).collect();
+        let element =
+            |at: usize| if axis == 1 { rows[at / len][at % len] } else { rows[at % outputs][at / outputs] };
+        let case = setting.case_of((0..len * outputs).map(element).collect(), None, None, "hard".into());
+        for device in backends::reproducible() {
+            let recomputed = case.check(&device, true);
+            assert!(recomputed > 140, "{recomputed} of {setting:?} on {device:?}");
         }
     }
 }

@@ -156,7 +156,8 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJone
     }
     let kinds = types.0.len();
     let is_mixed = potential.as_ref().is_some_and(|given| given.pairs().count() < kinds * (kinds + 1) / 2);
-    let assumptions = lacks_cutoff.then_some(Assumption::Cutoff).into_iter().chain(is_mixed.then_some(Assumption::Mixing));
+    let assumptions =
+        lacks_cutoff.then_some(Assumption::Cutoff).into_iter().chain(is_mixed.then_some(Assumption::Mixing));
     Ok((potential, assumptions.collect()))
 }
 

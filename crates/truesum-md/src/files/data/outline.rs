@@ -125,7 +125,7 @@ impl<'a> Outline<'a> {
                 }
                 let style = comment.split_whitespace().next().unwrap_or_default().to_lowercase();
                 let has_style = comment.split_whitespace().count() == 1 || style.contains('/');
-sections.push(Section { name, heading: line, style, has_style, rows: Vec::new() });
+                sections.push(Section { name, heading: line, style, has_style, rows: Vec::new() });
             } else if let Some(section) = sections.last_mut() {
                 section.rows.push((line, comment));
             } else if header.is_empty() && line.number == 1 {

@@ -40,7 +40,11 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
         let atoms = check_count(first.whole("a count", first.text)?).map_err(|error| first.error(error))?;
         let mut filled = rest.by_ref().filter(|line| !line.text.is_empty());
         let keys = filled.next().unwrap_or(first);
-        let rows: Vec<_> = filled.filter(|line| !line.text.starts_with('#')).take(atoms).map(|line| line.without_comment().0).collect();
+        let rows: Vec<_> = filled
+            .filter(|line| !line.text.starts_with('#'))
+            .take(atoms)
+            .map(|line| line.without_comment().0)
+            .collect();
         if rows.len() < atoms {
             Keys::parse(keys).bounds()?;
             return Err(
@@ -112,7 +116,8 @@ pub fn parse(text: &str) -> Result<System> {
         let triple = |at: usize| row.reals::<3>(&words[at..at + 3]);
         let id = columns.id.map_or(Ok(number), |at| row.whole("an id", words[at]))?;
         let mut particle = Particle::new(id, kind as u32, triple(columns.position)?);
-        let by_momentum = columns.momentum.map(triple).transpose()?.map(|momentum| momentum.map(|part| part / mass));
+        let by_momentum =
+            columns.momentum.map(triple).transpose()?.map(|momentum| momentum.map(|part| part / mass));
         particle.velocity = columns.velocity.map(triple).transpose()?.or(by_momentum).unwrap_or_default();
         // ASE keeps the column that it read, beside the one that it changed. It writes eight decimals.
         let differs = |(a, b): (f64, f64)| (a - b).abs() > 1e-6 * (1.0 + a.abs());

@@ -5,7 +5,7 @@ use truesum_device::{Arg, Buffer, GROUP_SIZE, Source};
 use super::Run;
 use super::params::Params;
 use super::tuning::{FOLD, Geometry, Loads, merge_lanes};
-use super::variant::PARTIAL_BYTES;
+use super::variant::{PARTIAL_BYTES, Precision};
 use crate::gpu::{Feed, Piece, Variant, is_aligned};
 use crate::op::Family;
 use crate::plan::{Dim, MASK, Plan, SECOND, VALUES};
@@ -17,7 +17,7 @@ impl Run<'_> {
     }
 
     /// Stores an estimate of every output, and returns how many are undecided.
-    pub(super) fn estimate(&self, feed: &Feed<'_>, narrow: bool, out: &Buffer) -> Result<usize> {
+    pub(super) fn estimate(&self, feed: &Feed<'_>, precision: Precision, out: &Buffer) -> Result<usize> {
         let (workspace, pieces, outputs) = (self.workspace, feed.pieces(), feed.outputs());
         let (mut partials, mut done) = (None::<(Buffer, usize)>, 0);
         feed.each(&mut |piece| {
@@ -46,7 +46,7 @@ impl Run<'_> {
             let (mut params, spill) = params_for(walked);
             params.lay_out(&geometry);
             params.fold_width = plan.inner_kept().len;
-            let source = self.variant().estimate(narrow, &geometry.mapping);
+            let source = self.variant().estimate(precision, &geometry.mapping);
             self.launch(&source, geometry.item_groups * geometry.splits, (params, &spill), piece, &buffers)?;
 
             done += 1;
@@ -56,7 +56,7 @@ impl Run<'_> {
                 (params.first_slot, params.end_slot) = (u32::from(done == 1), 1 + slots as u32);
                 params.finishes = u64::from(done == pieces);
                 let groups = outputs.div_ceil(GROUP_SIZE / lanes);
-                self.launch(&self.variant().merge(narrow), groups, (params, &spill), piece, &buffers)?;
+                self.launch(&self.variant().merge(precision), groups, (params, &spill), piece, &buffers)?;
             }
             Ok(())
         })?;

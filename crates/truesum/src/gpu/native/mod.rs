@@ -1,6 +1,7 @@
 //! The back end for CUDA and OpenCL.
 //!
-//! One kernel estimates every output and lists those it cannot decide. `redo` then recomputes them.
+//! One kernel estimates every output and lists those it cannot decide. If they are many, a finer one
+//! follows. `redo` recomputes those that are left.
 
 mod launch;
 mod params;
@@ -10,20 +11,24 @@ mod variant;
 mod workspace;
 
 use truesum_device::{Buffer, Gpu};
-use variant::PARTIAL_BYTES;
 pub use variant::kernel_sources;
+use variant::{PARTIAL_BYTES, Precision};
 use workspace::Workspace;
 
 use super::{Feed, Piece, Reducer, Variant};
 use crate::Result;
 use crate::job::Rule;
-use crate::op::Family;
 use crate::plan::{Grid, Plan};
 
-/// Recomputing one output exactly takes about as long as estimating this many elements again.
-const EXACT_COST: usize = 1 << 19;
-/// Up to this many outputs are recomputed within the time of the launches themselves.
-const FEW: usize = 64;
+/// Whether a finer pass over all the data takes less time than recomputing the undecided outputs. The
+/// costs are in elements of that pass.
+fn repays(feed: &Feed<'_>, undecided: usize) -> bool {
+    const LAUNCHES: u128 = 1 << 24;
+    const ROUNDING_ON_THE_HOST: u128 = 1 << 17;
+    let positions = feed.positions() as u128;
+    undecided as u128 * (ROUNDING_ON_THE_HOST + 16 * positions)
+        > LAUNCHES + feed.outputs() as u128 * positions
+}
 
 pub(super) fn with_run(
     gpu: &Gpu,
@@ -65,13 +70,14 @@ impl Reducer for Run<'_> {
 }
 
 impl Run<'_> {
-    /// Fills `out`, and returns how many outputs were recomputed, or `None` if they were too many to list.
+    /// Fills `out`, and returns how many outputs the first pass left undecided, or `None` if the list overflowed.
     fn reduce_and_list(&self, feed: &Feed<'_>, out: &Buffer) -> Result<Option<usize>> {
-        let narrow = self.rule.is_narrow() && matches!(self.rule.op.family(), Family::Moments | Family::Dot);
-        let mut undecided = self.estimate(feed, narrow, out)?;
-        if narrow && undecided > FEW.max(feed.outputs().saturating_mul(feed.positions()) / EXACT_COST) {
-            undecided = self.estimate(feed, false, out)?;
-        }
+        let (first, finer) = Precision::of(self.rule);
+        let recomputed = self.estimate(feed, first, out)?;
+        let undecided = match finer {
+            Some(finer) if repays(feed, recomputed) => self.estimate(feed, finer, out)?,
+            _ => recomputed,
+        };
         if undecided > 0 {
             self.rule.check_redo()?;
             if undecided > self.workspace.capacity {
@@ -79,6 +85,6 @@ impl Run<'_> {
             }
             self.recompute(feed, &self.workspace.listed(undecided)?, out)?;
         }
-        Ok(Some(undecided))
+        Ok(Some(recomputed))
     }
 }

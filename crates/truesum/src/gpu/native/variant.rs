@@ -11,8 +11,28 @@ use crate::op::{Family, Term};
 use crate::workload::MATH_H;
 use crate::{DType, Op};
 
-/// The most that any family's partial takes: two balls and a count.
-pub(super) const PARTIAL_BYTES: usize = 56;
+/// The most that any family's partial takes: a deep sum's seven levels, its error and a count.
+pub(super) const PARTIAL_BYTES: usize = 72;
+
+/// How finely a pass over the data estimates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precision {
+    /// Moments and dot products of narrow types, in single f64s.
+    Single,
+    Pair,
+    /// Float sums, in as many f64s as sixty decades need.
+    Deep,
+}
+
+impl Precision {
+    /// That of the first pass, and of the one that may follow it.
+    pub fn of(rule: &Rule) -> (Precision, Option<Precision>) {
+        match rule.op.family() {
+            Family::Moments | Family::Dot if rule.is_narrow() => (Precision::Single, Some(Precision::Pair)),
+            _ => (Precision::Pair, rule.is_float_sum().then_some(Precision::Deep)),
+        }
+    }
+}
 
 impl Variant<'_> {
     fn base(self, entry: &'static str) -> Source {
@@ -27,12 +47,16 @@ impl Variant<'_> {
         Source { entry, files, defines }
     }
 
-    fn with_family(self, entry: &'static str, narrow: bool, tile: usize, run_width: usize) -> Source {
+    fn with_family(self, entry: &'static str, precision: Precision, tile: usize, run_width: usize) -> Source {
         let mut source = self.base(entry);
         source.files.extend([kernel_file!("ball.h"), kernel_file!("round.h"), kernel_file!("tile.h")]);
-        let pair = kernel_file!("families/pair.h");
+        let (pair, narrow) = (kernel_file!("families/pair.h"), precision == Precision::Single);
+        let sum = match precision {
+            Precision::Deep => kernel_file!("families/deep_sum.h"),
+            _ => kernel_file!("families/sum.h"),
+        };
         match self.rule.op.family() {
-            Family::Sum(_) => source.files.push(kernel_file!("families/sum.h")),
+            Family::Sum(_) => source.files.extend([kernel_file!("families/total.h"), sum]),
             Family::Moments if narrow => source.files.push(kernel_file!("families/narrow_moments.h")),
             Family::Moments => source.files.extend([pair, kernel_file!("families/wide_moments.h")]),
             Family::Dot => source.files.extend([pair, kernel_file!("families/dot.h")]),
@@ -54,8 +78,8 @@ impl Variant<'_> {
         source
     }
 
-    pub(super) fn estimate(self, narrow: bool, mapping: &Mapping) -> Source {
-        let mut source = self.with_family("estimate", narrow, mapping.tile, mapping.run_width);
+    pub(super) fn estimate(self, precision: Precision, mapping: &Mapping) -> Source {
+        let mut source = self.with_family("estimate", precision, mapping.tile, mapping.run_width);
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
             ("LOAD_STRIDE", mapping.load_stride as i64),
@@ -72,8 +96,8 @@ impl Variant<'_> {
         source
     }
 
-    pub(super) fn merge(self, narrow: bool) -> Source {
-        let mut source = self.with_family("merge_splits", narrow, 2, 1);
+    pub(super) fn merge(self, precision: Precision) -> Source {
+        let mut source = self.with_family("merge_splits", precision, 2, 1);
         source.files.push(kernel_file!("merge.cl"));
         source
     }
@@ -133,9 +157,11 @@ pub fn kernel_sources() -> Vec<Source> {
         let (variant, mappings) =
             (Variant { rule: &rule, masked: at % 4 == 1 }, Mapping::examples(input.size()));
         let mapping = &mappings[at % mappings.len()];
-        sources.push(variant.estimate(rule.is_narrow(), mapping));
+        let (first, finer) = Precision::of(&rule);
+        sources.push(variant.estimate(first, mapping));
         if at < Op::ALL.len() {
-            sources.push(variant.merge(rule.is_narrow()));
+            sources.extend(finer.map(|finer| variant.estimate(finer, mapping)));
+            sources.push(variant.merge(first));
             match op.family() {
                 Family::Extremum | Family::Position => sources.push(variant.scatter()),
                 Family::Product => sources.push(variant.gather()),

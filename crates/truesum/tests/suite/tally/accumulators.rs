@@ -33,7 +33,8 @@ fn any_chunks_on_any_devices_give_the_oracles_result_and_the_same_bytes() {
         let empty = Accumulator::new(asked.statistic).axes(axes).skip_nan(asked.skip_nan).ddof(asked.ddof);
         let (empty, mut all_bytes) = (asked.dtype.into_iter().fold(empty, Accumulator::dtype), Vec::new());
         // Extremes come from the plain reduction, which a GPU compiles anew for each type and layout.
-        let is_costly = matches!(asked.statistic, Statistic::Min | Statistic::Max) && asked.input != DType::I16;
+        let is_costly =
+            matches!(asked.statistic, Statistic::Min | Statistic::Max) && asked.input != DType::I16;
         for device in devices.iter().filter(|device| device.gpu().is_none() || !is_costly) {
             let arrangement = if rng.random() {
                 Arrangement::plain(shape.len())

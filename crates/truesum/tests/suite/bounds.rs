@@ -1,0 +1,135 @@
+//! Attacks on the error bounds: data that loses much in rounding, steered to either side of the point where
+//! the result changes. `scripts/check-bounds` shows that these fail when a bound is weakened.
+
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use truesum::{DType, Op};
+
+use crate::backends;
+use crate::case::Setting;
+use crate::oracle::{Question, Value, answer};
+use crate::properties::variable;
+
+fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(variable("TRUESUM_TEST_SEED", 0))
+}
+
+fn rounds(usual: u64) -> u64 {
+    usual * variable("TRUESUM_TEST_SCALE", 1)
+}
+
+fn bits_in(dtype: DType, x: f64) -> u64 {
+    if dtype == DType::F64 { x.to_bits() } else { (x as f32).to_bits().into() }
+}
+
+/// Checks one output as a row, and twice over as columns. Outputs that differed would share a second pass,
+/// which could mend what the first got wrong. GPUs, which compile for each shape, take only the row.
+fn check(op: Op, dtype: DType, x: &[u64], y: Option<&[u64]>) {
+    for copies in [1, 2] {
+        let repeated = |bits: &[u64]| bits.iter().flat_map(|&bits| vec![bits; copies]).collect();
+        let setting = Setting::new(op, dtype, &[x.len(), copies], &[0]);
+        let case = setting.case_of(repeated(x), y.map(repeated), None, format!("{x:x?} {y:x?}"));
+        let devices = if copies == 1 { backends::reproducible() } else { backends::cpus() };
+        devices.iter().for_each(|device| _ = case.check(device, true));
+    }
+}
+
+/// Positive values that round at nearly every step: at random, or always the same way.
+fn lossy(rng: &mut ChaCha8Rng, len: usize) -> Vec<f64> {
+    let spread = *[0, 3, 30, 60].choose(rng).unwrap();
+    let draw = |rng: &mut ChaCha8Rng| rng.random_range(1.0..2.0) / 2f64.powi(rng.random_range(0..=spread));
+    let (first, repeated, is_biased) = (rng.random_range(1.0..2.0), draw(rng), rng.random());
+    (0..len)
+        .map(|at| {
+            if at == 0 {
+                first
+            } else if is_biased {
+                repeated
+            } else {
+                draw(rng)
+            }
+        })
+        .collect()
+}
+
+/// Each of the last few elements, in turn, is made as great as it can be without changing the result. Then
+/// one more in its last place changes it. A variance takes opposite pairs, which leave its mean alone.
+fn attack(op: Op, dtype: DType) {
+    let (rng, question) = (&mut rng(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
+    let (width, sign) = (if matches!(op, Op::Var | Op::Std) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
+    for round in 0..rounds(36) {
+        let (len, slots) = ([7, 15, 200][round as usize % 3], rng.random_range(1..=4 / width));
+        let mut draw = |len| lossy(rng, len).into_iter().map(|x| bits_in(dtype, x)).collect::<Vec<_>>();
+        let (mut x, y) = (draw(len), matches!(op, Op::Dot | Op::Average).then(|| draw(len)));
+        x[len - slots * width..].fill(0);
+        let result = |x: &[u64]| {
+            let element =
+                |at: usize| (at, Value::of(dtype, x[at]), y.as_ref().map(|y| Value::of(dtype, y[at])));
+            answer(&question, &(0..len).map(element).collect::<Vec<_>>(), true).unwrap()
+        };
+        let (unchanged, mut beyond) = (result(&x), Vec::new());
+        for at in (len - slots * width..len).step_by(width) {
+            let with = |bits: u64| [&x[..at], &[bits, bits | sign][..width], &x[at + width..]].concat();
+            let (mut within, mut past) = (0, bits_in(dtype, 1e30));
+            while past - within > 1 {
+                let middle = within.midpoint(past);
+                *if result(&with(middle)) == unchanged { &mut within } else { &mut past } = middle;
+            }
+            (x, beyond) = (with(within), with(past));
+        }
+        assert_ne!(result(&beyond), unchanged);
+        [x, beyond].iter().for_each(|x| check(op, dtype, x, y.as_deref()));
+    }
+}
+
+macro_rules! attacks {
+    ($($name:ident $op:ident,)*) => {$(
+        #[test]
+        fn $name() {
+            [DType::F32, DType::F64].into_iter().for_each(|dtype| attack(Op::$op, dtype));
+        }
+    )*};
+}
+
+attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, }
+
+/// Large values, whose sum is often a tie, and two small ones that differ by their last place alone. Near some
+/// distance between them, a sum that is called exact would lose that place.
+#[test]
+fn the_last_place_of_the_least_element() {
+    let rng = &mut rng();
+    for (dtype, spans) in [(DType::F32, 22..32), (DType::F64, 46..56)] {
+        for (span, len) in spans.flat_map(|span| [(span, 7), (span, 15)]) {
+            for _ in 0..rounds(24) {
+                let small = bits_in(dtype, 2f64.powi(-span));
+                let mut x: Vec<_> = (2..len).map(|_| bits_in(dtype, rng.random_range(1.7..2.0))).collect();
+                x.extend([small + 3, (small + 2) | 1 << (8 * dtype.size() - 1)]);
+                check(Op::Sum, dtype, &x, None);
+            }
+        }
+    }
+}
+
+/// 2^54 - 1, which is a tie, times the cyclotomic factors of 1 - x^30, in any order.
+#[test]
+fn prod() {
+    let polynomials: [&[i8]; 8] = [
+        &[1, -1],
+        &[1, 1],
+        &[1, 1, 1],
+        &[1, -1, 1],
+        &[1, 1, 1, 1, 1],
+        &[1, -1, 1, -1, 1],
+        &[1, -1, 0, 1, -1, 1, 0, -1, 1],
+        &[1, 1, 0, -1, -1, -1, 0, 1, 1],
+    ];
+    let rng = &mut rng();
+    for _ in 0..rounds(200) {
+        let x = 2f64.powi(-rng.random_range(4..=6));
+        let at_x = |terms: &[i8]| terms.iter().rev().fold(0.0, |sum, &term| sum * x + f64::from(term));
+        let mut factors = [&polynomials.map(at_x)[..], &[2f64.powi(27) + 1.0, 2f64.powi(27) - 1.0]].concat();
+        factors.shuffle(rng);
+        check(Op::Prod, DType::F64, &factors.iter().map(|x| x.to_bits()).collect::<Vec<_>>(), None);
+    }
+}
