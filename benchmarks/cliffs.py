@@ -42,7 +42,9 @@ class Data:
 
 
 def table(title: str, make: Callable[[str], Data], has_short: bool) -> None:
-    print(f"\n### {title}\n\n| Work | Normal, GB/s | {' | '.join(KINDS)} |\n|---|{'---:|' * (len(KINDS) + 1)}")
+    print(
+        f"\n### {title}\n\n| Work | Normal, GB/s | {' | '.join(KINDS)} |\n|---|{'---:|' * (len(KINDS) + 1)}"
+    )
     for dtype in ("float32", "float64"):
         data = make(dtype)
         size = len(data.normal)

@@ -194,12 +194,3 @@ def test_everything_public_is_documented_and_picklable():
         assert inspect.ismodule(public) or pickle.loads(pickle.dumps(public)) is public
         assert not inspect.ismodule(public) or doctest.testmod(public).failed == 0
     assert doctest.testmod(truesum) == (0, 2)
-
-
-def test_the_docs_examples():
-    for page in (
-        "README.md",
-        *(f"docs/{name}.md" for name in ("python", "bmode", "lattice", "soil", "md", "groups")),
-    ):
-        failed, tried = doctest.testfile(f"../../{page}")
-        assert tried > 0 and failed == 0, page

@@ -7,7 +7,7 @@ from . import _native
 
 
 def main() -> int:
-    # Python's own handler would wait for the native code to return.
+    # The command handles Ctrl-C itself, even where Python was started with it ignored.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.run_command(sys.argv)
 

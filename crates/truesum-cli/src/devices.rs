@@ -9,6 +9,9 @@ use crate::present;
 
 /// List the devices that were found, and for the others why not and what to install
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  truesum devices
+  truesum devices --json")]
 pub struct Devices {
     #[command(flatten)]
     common: Common,

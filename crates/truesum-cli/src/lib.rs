@@ -2,6 +2,7 @@
 
 mod bench;
 mod bmode;
+mod completions;
 mod devices;
 mod lattice;
 mod md;
@@ -20,7 +21,15 @@ use clap::{Parser, Subcommand};
 
 /// Reductions with one right answer: exact, rounded once, the same bits on every CPU and GPU.
 #[derive(Parser)]
-#[command(name = "truesum", bin_name = "truesum", version)]
+#[command(
+    name = "truesum",
+    bin_name = "truesum",
+    version,
+    after_help = "Examples:
+  truesum reduce mean images.npy --axis 1,2
+  truesum verify
+  truesum md --help"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,9 +46,12 @@ enum Command {
     Lattice(Box<lattice::Lattice>),
     Soil(Box<soil::Soil>),
     Md(Box<md::Md>),
+    Completions(completions::Completions),
 }
 
-/// Runs a command line, whose first word is the program's name, and returns the exit status.
+/// Runs a command line, whose first word is the program's name, and returns the exit status. It takes over
+/// the process's Ctrl-C, so it is for `main` alone.
+#[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Cli::try_parse_from(args) {
         Ok(cli) => cli.command,
@@ -48,6 +60,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    signals::watch();
     let mut out = BufWriter::new(io::stdout().lock());
     let outcome = match command {
         Command::Reduce(command) => command.run(&mut out),
@@ -59,6 +72,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Lattice(command) => command.run(&mut out),
         Command::Soil(command) => command.run(&mut out),
         Command::Md(command) => command.run(&mut out),
+        Command::Completions(command) => command.run(&mut out),
     };
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {

@@ -1,10 +1,25 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
 use crate::{Cause, Error};
+
+/// The temporary files that are being written.
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes what every unfinished [`WholeFile`] has written, and calls `end`, which is to end the process,
+/// before another can be started.
+pub fn abandon_unfinished(end: impl FnOnce()) {
+    let paths = unfinished();
+    paths.iter().for_each(|path| _ = fs::remove_file(path));
+    end();
+}
 
 /// A file that is put in place only once it is complete. Until then an existing one is untouched. A pipe or
 /// a device is written directly. Errors in writing name the file.
@@ -33,10 +48,13 @@ impl WholeFile {
         // A link keeps pointing at its file.
         let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
         let folder = target.parent().unwrap_or(&target);
+        let mut unfinished = unfinished();
+        unfinished.retain(|path| path.exists());
         let (file, temporary) = tempfile::Builder::new()
             .prefix(".truesum")
             .make_in(folder, |path| File::create_new(path))?
             .into_parts();
+        unfinished.push(temporary.to_path_buf());
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }

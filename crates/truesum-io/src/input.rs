@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use truesum::Progress;
+
 use crate::bytes::Bytes;
 use crate::rows::{self, Column, Selection, Sink};
 use crate::stored::reader_for;
@@ -76,17 +78,41 @@ impl Input {
     }
 
     /// Streams a table's rows, in no order, on so many threads. Each has a sink, made for the columns that are read.
+    /// The progress is in MiB, and is heard only of text in a file.
     pub fn into_rows<S: Sink>(
         self,
         selection: &Selection,
         threads: usize,
+        progress: &mut (dyn Progress + Send),
         sink: impl Fn(&[Column]) -> S,
     ) -> Result<(Vec<Column>, Vec<S>), Error> {
         let path = self.path.clone();
         let read = || match self.is_parquet() {
             true => rows::parquet::read(self.into_bytes()?, selection, threads, sink),
-            false => rows::text::read(io::Cursor::new(self.start).chain(self.file), selection, threads, sink),
+            false => {
+                let (done, whole) = (self.start.len() as u64, self.file.metadata()?.len());
+                let rest = Watched { file: self.file, done, whole, progress };
+                rows::text::read(io::Cursor::new(self.start).chain(rest), selection, threads, sink)
+            }
         };
         read().map_err(|cause: Cause| cause.at(&path))
+    }
+}
+
+struct Watched<'a> {
+    file: File,
+    done: u64,
+    whole: u64,
+    progress: &'a mut (dyn Progress + Send),
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.file.read(buffer)?;
+        self.done += len as u64;
+        if self.done < self.whole {
+            self.progress.report(self.done >> 20, self.whole >> 20).map_err(io::Error::other)?;
+        }
+        Ok(len)
     }
 }

@@ -29,7 +29,7 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
-pub use atomic::{WholeFile, write_whole};
+pub use atomic::{WholeFile, abandon_unfinished, write_whole};
 pub use decimal::shortest_decimal;
 pub use frames::Frames;
 pub use input::Input;

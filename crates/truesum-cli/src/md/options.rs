@@ -153,7 +153,7 @@ pub struct Options {
     pub damping: Option<f64>,
 
     /// cpu, cuda[:N] or opencl[:N] [default: the fastest]
-    #[arg(long, value_name = "D", help_heading = "Speed (no result changes)")]
+    #[arg(long, value_name = "DEVICE", help_heading = "Speed (no result changes)")]
     pub device: Option<String>,
 
     /// How far past the cutoff the lists reach [default: 0.3 of the least sigma]

@@ -59,7 +59,7 @@ pub struct Plan {
     pub trajectory_every: u64,
     pub has_msd: bool,
     /// The flags of the files that were written.
-    outputs: Vec<String>,
+    pub outputs: Vec<String>,
     /// The checksums of the table's last row and of the last frame, by which the run knows its own files.
     pub marks: [Option<u32>; 2],
     pub histogram: Option<Histogram>,

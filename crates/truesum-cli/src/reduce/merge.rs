@@ -1,6 +1,7 @@
 //! The `merge` command.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
@@ -46,7 +47,12 @@ struct Merged {
 
 impl Merge {
     fn take_in(&self, path: &Path, merged: &mut Merged) -> Result<()> {
-        let bytes = std::fs::read(path)?;
+        // Any other file, however long, is refused by its start.
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        (&file).take(state::MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes.starts_with(b"\x89TRUE") {
+            file.read_to_end(&mut bytes)?;
+        }
         let (dtype, ddof);
         if bytes.starts_with(state::MAGIC) {
             let table = Summary::from_bytes(&bytes)?;

@@ -8,6 +8,7 @@ use truesum_io::{Cell, Input, Selection, Sink};
 
 use super::summary::{Question, Summary};
 use super::{Reduce, first_given};
+use crate::present::Bar;
 
 /// A thread adds its cells to their groups this many rows at a time.
 const BATCH: usize = 1 << 10;
@@ -99,7 +100,8 @@ impl Reduce {
                 wholes: vec![Default::default(); columns.len()],
                 reals: vec![Default::default(); columns.len()],
             };
-            let (columns, collectors) = input.into_rows(&selection, threads, collector)?;
+            let (columns, collectors) =
+                input.into_rows(&selection, threads, &mut Bar::new("MiB"), collector)?;
             selection.columns = columns.into_iter().map(|column| column.name).collect();
             for mut collector in collectors {
                 collector.flush()?;

@@ -1,0 +1,137 @@
+"""Every command and snippet in the docs and in the help, on files like those that they name."""
+
+import doctest
+import gzip
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import truesum
+from conftest import succeeds
+
+ROOT = Path(__file__).parents[2]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+COMMANDS = ["reduce", "merge", "verify", "devices", "bench", "bmode", "lattice", "soil", "md", "completions"]
+IS_SLOW = int(os.environ.get("TRUESUM_TEST_SCALE", "1")) > 1
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def examples(command):
+    return re.findall(
+        r"^  (truesum .*)", succeeds(f"{command} --help").partition("Examples:")[2], re.MULTILINE
+    )
+
+
+def shortened(text):
+    """Outside the slow suite, MD takes a hundredth of its steps."""
+    return text if IS_SLOW else re.sub(r"(--steps|--rdf-from) (\d+)00\b", r"\1 \2", text)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    h5py, scipy_io = pytest.importorskip("h5py"), pytest.importorskip("scipy.io")
+    tables, parquet = pytest.importorskip("pyarrow.csv"), pytest.importorskip("pyarrow.parquet")
+    safetensors, image = pytest.importorskip("safetensors.numpy"), pytest.importorskip("PIL.Image")
+    folder, rng = tmp_path_factory.mktemp("docs"), np.random.default_rng(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name in ["docs/pictures", "january", "months", ".zfunc", ".config/fish/completions"]:
+            os.makedirs(name)
+        os.makedirs(".local/share/bash-completion/completions")
+        shutil.copytree(ROOT / "samples", "samples")
+        shutil.copy("samples/images.npy", ".")
+        echoes = rng.random((3, 64, 48), np.float32)
+        for name in "frame", "prices", "volumes":
+            np.save(name, echoes[0])
+        np.savez("trades", price=echoes[0], volume=echoes[1], valid=echoes[2] > 0.5)
+        safetensors.save_file({"lm_head.weight": echoes}, "model.safetensors")
+        scipy_io.savemat("rf.mat", {"rf": echoes[0] - 0.5})
+        with h5py.File("heart.h5", "w") as file:
+            file["frames"] = echoes
+        Path("frames.bin").write_bytes(rng.bytes(512 * 256 * 4))
+        sales = "region,day,price,units,volume\nnorth,1,2.5,3,4\nsouth,1,1.25,5,6\nnorth,2,4.5,1,2\n"
+        for name in "sales", "january":
+            Path(f"{name}.csv").write_text(sales)
+        Path("sales.csv.gz").write_bytes(gzip.compress(sales.encode()))
+        for name in "january", "february", "january/first":
+            parquet.write_table(tables.read_csv("sales.csv"), f"{name}.parquet")
+        for name in "january", "february", "months/march":
+            succeeds(f"reduce var sales.csv --column price --by region --save-state {name}.state")
+        np.savetxt("board.csv", np.eye(5), delimiter=",")
+        image.fromarray(np.full((32, 32), 128, np.uint8)).save("pins.png")
+        Path("tiles.toml").write_text(blocks("docs/lattice.md", "toml")[0])
+        Path("world.toml").write_text("radius = 25\n")
+        Path("run.toml").write_text(blocks("docs/md.md", "toml")[0].replace("1e6", "20"))
+        shutil.copy(ROOT / "crates/truesum-md/tests/data/ka_mixture_600.data", "mixture.data")
+        succeeds("md --cells 5 --steps 10 --final liquid.data")
+    return folder
+
+
+def run_in_a_copy(folder, here, lines):
+    shutil.copytree(folder, here, dirs_exist_ok=True)
+    has_cuda = any(name.startswith("cuda") for name in truesum.devices())
+    start = f'set -eo pipefail; truesum() {{ "{sys.executable}" -m truesum "$@"; }}; '
+    for line in lines:
+        line = shortened(line if has_cuda else line.replace("--device cuda", "--device cpu"))
+        # This file's run is of another system than the checkpoint that the line before it left.
+        if "run.toml" in line:
+            (here / "state.ckpt").unlink()
+        home = line.replace("~/", f"{here}/")
+        done = subprocess.run(["bash", "-c", start + home], cwd=here, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_python(page):
+    failed, tried = doctest.testfile(str(ROOT / page), module_relative=False)
+    assert tried > 0 and failed == 0
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_commands_and_the_pictures_that_they_make(page, folder, here):
+    lines = "".join(blocks(page, "sh")).replace("cargo run --release --", "truesum").splitlines()
+    lines = [line for line in lines if "truesum " in line]
+    run_in_a_copy(folder, here, lines)
+    for line in lines:
+        for picture in re.findall(r"docs/pictures/\S+", line) if line == shortened(line) else []:
+            assert (here / picture).read_bytes() == (ROOT / picture).read_bytes(), picture
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_the_examples_in_the_help(command, folder, here):
+    lines = examples(command)
+    assert lines
+    if command == "bench" and not IS_SLOW:
+        pytest.skip("the benchmark's examples are in the slow suite")
+    run_in_a_copy(folder, here, lines)
+
+
+def test_every_command_is_listed_and_has_the_common_flags():
+    assert re.findall(r"^  (\w+)  ", succeeds("--help"), re.MULTILINE) == [*COMMANDS, "help"]
+    for command in set(COMMANDS) - {"completions"}:
+        assert {"--json", "--threads"} <= set(succeeds(f"{command} --help").split())
+
+
+def test_bash_completes_a_flag():
+    ask = 'COMP_WORDS=(truesum md --lang); COMP_CWORD=2; _truesum truesum --lang md; echo "${COMPREPLY[@]}"'
+    assert (
+        subprocess.check_output(["bash"], input=succeeds("completions bash") + ask, text=True)
+        == "--langevin\n"
+    )
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+            path = (ROOT / page).parent / target if target else ROOT / page
+            assert path.exists(), f"{page}: {target}"
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

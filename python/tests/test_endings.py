@@ -1,0 +1,131 @@
+"""A full disk, a closed pipe, Ctrl-C, work past a limit and a bad kernel cache, for every command."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from conftest import require, succeeds
+
+PRINTS = [
+    "reduce sum a.npy --axis 0",
+    "reduce sum t.csv --by k",
+    "merge t.state",
+    "verify a.npy",
+    "devices",
+    "bmode a.npy --json",
+    "lattice",
+    "soil",
+    "md --cells 4 --steps 2",
+    "completions zsh",
+]
+WRITES = {
+    "out.npy": "reduce sum a.npy --axis 0 -o",
+    "out.csv": "reduce sum t.csv --by k -o",
+    "out.state": "merge t.state --save-state",
+    "out.png": "bmode a.npy -o",
+    "board.npy": "lattice solve --size 32 -o",
+    "co2.svg": "soil run --plot",
+    "out.ckpt": "md --cells 4 --steps 2 --checkpoint",
+    "out.data": "md --cells 4 --steps 2 --final",
+}
+
+
+@pytest.fixture
+def inputs(here, rng):
+    np.save("a.npy", rng.random((64, 300)))
+    (here / "t.csv").write_text("k,x\n" + "".join(f"{row},0.5\n" for row in range(300)))
+    succeeds("reduce sum t.csv --by k --save-state t.state")
+
+
+def start(line, limits=(), stdout=subprocess.PIPE, **variables):
+    def limit():
+        for kind, most in limits:
+            resource.setrlimit(kind, (most, most))
+
+    words, variables = [sys.executable, "-m", "truesum", *line.split()], os.environ | variables
+    return subprocess.Popen(
+        words, stdout=stdout, stderr=subprocess.PIPE, text=True, preexec_fn=limit, env=variables
+    )
+
+
+def error_of(process):
+    error = process.communicate(timeout=60)[1]
+    assert process.returncode in (1, 2) and "error: " in error and "panicked" not in error, error
+    return error
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("line", PRINTS)
+def test_standard_output_that_is_full_or_closed(line, inputs):
+    with open("/dev/full", "w") as full:
+        assert "No space" in error_of(start(line, stdout=full))
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = start(line, stdout=writer)
+    os.close(writer)
+    assert "error" not in process.communicate()[1] and process.returncode == 0
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_disk_that_fills_leaves_the_old_file(name, inputs, here):
+    succeeds(f"{WRITES[name]} {name}")
+    before = {path: path.read_bytes() for path in here.iterdir()}
+    assert name in error_of(start(f"{WRITES[name]} {name}", [(resource.RLIMIT_FSIZE, 500)]))
+    assert {path: path.read_bytes() for path in here.iterdir()} == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_half_written_file(stop, here):
+    with open("frames.bin", "wb") as frames:
+        frames.truncate(1 << 34)
+    process = start("bmode frames.bin --raw u8 --shape 1024x1024 -o out.png")
+    while not any(path.stat().st_size for path in here.glob(".truesum*")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    process.send_signal(stop)
+    assert process.wait(10) == -stop
+    assert os.listdir() == ["frames.bin"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "reduce sum a.npy --threads 100000",
+        "reduce sum a.npy --raw u8 --shape 4294967296x4294967296x2",
+        "reduce sum /dev/zero",
+        "reduce sum /dev/zero --raw u8 --shape 99999999999x99999999999",
+        "merge /dev/zero",
+        "bmode a.npy --spacing 0.00001,1000 -o out.png",
+        "lattice solve --size 1000000",
+        "lattice sample --size 4096 --chains 1000000 --temperature 1",
+        "lattice solve --zoom 1000000 -o out.png",
+        "soil run --colonies 4000000000",
+        "soil sweep --vary radius=1:2:4000000000 --vary growth_rate=0:1:4000000000 -o out.csv",
+        "md --cells 10000",
+        "md --cells 200 --device cpu",
+        "md --cells 4 --rdf out.csv --rdf-bins 4000000000",
+    ],
+)
+def test_work_past_a_limit_or_the_memory_is_refused(line, inputs):
+    limits = [(resource.RLIMIT_DATA, 1 << 30), (resource.RLIMIT_CPU, 20), (resource.RLIMIT_FSIZE, 1 << 20)]
+    error = error_of(start(line, limits, TRUESUM_THREADS="2", OPENBLAS_NUM_THREADS="1"))
+    assert "unexpected argument" not in error and "too large (os" not in error
+
+
+@pytest.mark.parametrize("api", ["cuda", "opencl"])
+def test_a_kernel_cache_that_is_shared_and_then_damaged(api, inputs, here):
+    line, expected = f"reduce sum a.npy --device {require(api)}", succeeds("reduce sum a.npy")
+    for damage in [None, b"damaged" * 9]:
+        entries = list(here.glob("cache/*/*"))
+        assert bool(entries) == bool(damage)
+        for entry in entries:
+            entry.write_bytes(damage)
+        processes = [start(line, TRUESUM_CACHE_DIR="cache") for _ in range(2)]
+        assert [process.communicate()[0] for process in processes] == [expected] * 2
+    assert all(entry.stat().st_size > 1000 for entry in here.glob("cache/*/*"))
