@@ -41,7 +41,7 @@ fn repays(words: usize, undecided: usize, outputs: usize, positions: usize) -> b
     undecided as u128 * exact > outputs as u128 * finer
 }
 
-/// Runs a job on host memory, and returns how many outputs the first pass left undecided.
+/// Runs a job on host memory, and returns how many outputs were recomputed exactly.
 pub(crate) fn run(settings: &Cpu, job: &Job<'_>) -> Result<usize> {
     let (level, plan) = (settings.level()?, &job.plan);
     // Each output costs about as much as a few elements.
@@ -50,15 +50,14 @@ pub(crate) fn run(settings: &Cpu, job: &Job<'_>) -> Result<usize> {
     let walker = Walker::new(job, level, &choice, &team);
     let batch = |outputs: Range<usize>| {
         let mut undecided = walker.estimate(outputs.clone());
-        let recomputed = undecided.len();
-        if recomputed > 0
+        if !undecided.is_empty()
             && let Some(finer) = select::finer(level, &job.rule)
-            && repays(finer.kernel.words(), recomputed, outputs.len(), plan.positions())
+            && repays(finer.kernel.words(), undecided.len(), outputs.len(), plan.positions())
         {
             undecided = walker.with_kernel(&finer).estimate(outputs);
         }
         redo::settle(job, &team, &undecided)?;
-        Ok(recomputed)
+        Ok(undecided.len())
     };
     team.enter(|| team.fold(0..walker.batches(), &|index| batch(walker.batch(index)), &|a, b| Ok(a? + b?)))
 }

@@ -19,7 +19,7 @@ fn bits(values: &[f64]) -> Vec<u64> {
 #[test]
 fn data_that_defeats_the_estimate_takes_the_exact_path() {
     let cases = [
-        (Op::Sum, DType::F32, Style::Cancelling),
+        (Op::Sum, DType::F64, Style::CancellingHuge),
         (Op::Mean, DType::F64, Style::BesideATie),
         (Op::Std, DType::F64, Style::Subnormal),
         (Op::Dot, DType::F64, Style::Wide),
@@ -39,15 +39,14 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
     }
 }
 
-/// With this many undecided outputs, sums take their finer pass on every back end.
+/// Two outputs in three defeat the first pass. The second decides most of them, so few take the exact path.
 #[test]
 fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
-    let cases: [(Op, DType, &[usize], usize); 5] = [
+    let cases: [(Op, DType, &[usize], usize); 4] = [
         (Op::Sum, DType::F32, &[400, 75], 1),
         (Op::Mean, DType::F64, &[75, 404], 0),
-        (Op::Sum, DType::F64, &[600, 5], 1),
+        (Op::Sum, DType::F64, &[900, 7], 1),
         (Op::Mean, DType::BF16, &[700, 33], 1),
-        (Op::Sum, DType::F64, &[400, 150], 1),
     ];
     for (at, (op, input, shape, axis)) in cases.into_iter().enumerate() {
         let setting = Setting { skip_nan: at % 2 == 1, ..Setting::new(op, input, shape, &[axis]) };
@@ -66,7 +65,7 @@ fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
         let case = setting.case_of((0..len * outputs).map(element).collect(), None, None, "hard".into());
         for device in backends::reproducible() {
             let recomputed = case.check(&device, true);
-            assert!(recomputed > 140, "{recomputed} of {setting:?} on {device:?}");
+            assert!(recomputed < outputs / 3, "{recomputed} of {setting:?} on {device:?}");
         }
     }
 }

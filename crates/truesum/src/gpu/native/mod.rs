@@ -70,14 +70,13 @@ impl Reducer for Run<'_> {
 }
 
 impl Run<'_> {
-    /// Fills `out`, and returns how many outputs the first pass left undecided, or `None` if the list overflowed.
+    /// Fills `out`, and returns how many outputs were recomputed, or `None` if they were too many to list.
     fn reduce_and_list(&self, feed: &Feed<'_>, out: &Buffer) -> Result<Option<usize>> {
         let (first, finer) = Precision::of(self.rule);
-        let recomputed = self.estimate(feed, first, out)?;
-        let undecided = match finer {
-            Some(finer) if repays(feed, recomputed) => self.estimate(feed, finer, out)?,
-            _ => recomputed,
-        };
+        let mut undecided = self.estimate(feed, first, out)?;
+        if let Some(finer) = finer.filter(|_| repays(feed, undecided)) {
+            undecided = self.estimate(feed, finer, out)?;
+        }
         if undecided > 0 {
             self.rule.check_redo()?;
             if undecided > self.workspace.capacity {
@@ -85,6 +84,6 @@ impl Run<'_> {
             }
             self.recompute(feed, &self.workspace.listed(undecided)?, out)?;
         }
-        Ok(Some(recomputed))
+        Ok(Some(undecided))
     }
 }
