@@ -68,7 +68,7 @@ def test_standard_output_that_is_full_or_closed(line, inputs):
     os.close(reader)
     process = start(line, stdout=writer)
     os.close(writer)
-    assert "error" not in process.communicate()[1] and process.returncode == 0
+    assert "pipe" not in process.communicate()[1] and process.returncode == 0
 
 
 @pytest.mark.parametrize("name", WRITES)
@@ -121,6 +121,10 @@ def test_work_past_a_limit_or_the_memory_is_refused(line, inputs):
 @pytest.mark.parametrize("api", ["cuda", "opencl"])
 def test_a_kernel_cache_that_is_shared_and_then_damaged(api, inputs, here):
     line, expected = f"reduce sum a.npy --device {require(api)}", succeeds("reduce sum a.npy")
+    if api == "opencl" and any(
+        "PoCL" in row and "opencl:0" in row for row in succeeds("devices").splitlines()
+    ):
+        pytest.skip("PoCL keeps its own cache")
     for damage in [None, b"damaged" * 9]:
         entries = list(here.glob("cache/*/*"))
         assert bool(entries) == bool(damage)

@@ -240,7 +240,9 @@ def test_a_checkpoint_of_version_1_keeps_its_outputs_settings(here):
 
 def test_a_run_with_files_outlives_the_reader_of_its_table(here):
     line = "md --cells 4 --steps 2000 --thermo-every 1 --checkpoint t.ckpt"
-    subprocess.run(f"{sys.executable} -m truesum {line} | head -1", shell=True, check=True, capture_output=True)
+    subprocess.run(
+        f"{sys.executable} -m truesum {line} | head -1", shell=True, check=True, capture_output=True
+    )
     assert md.resume("t.ckpt").step == 2000
 
 

@@ -82,6 +82,7 @@ impl Gpu {
     }
 
     /// A small zeroed buffer that is quick for the host to read and slow for kernels to write.
+    #[doc(hidden)]
     pub fn allocate_signal(&self, bytes: usize) -> Result<Buffer> {
         let buffer = self.wrap(self.shared.driver.allocate_signal(bytes)?, bytes, None);
         buffer.write(0, &vec![0; bytes])?;
@@ -143,6 +144,7 @@ impl Buffer {
     }
 
     /// The remainder of its address by 16. Only borrowed memory can have one.
+    #[doc(hidden)]
     pub fn misalignment(&self) -> usize {
         self.memory.address().map_or(0, |address| (address % 16) as usize)
     }

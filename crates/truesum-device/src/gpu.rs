@@ -169,6 +169,7 @@ impl Gpu {
     }
 
     /// A handle to the same device with lower limits. None can be raised.
+    #[doc(hidden)]
     pub fn with_limits(&self, lower: impl FnOnce(&mut Limits)) -> Gpu {
         let mut wanted = self.limits;
         lower(&mut wanted);
@@ -182,6 +183,7 @@ impl Gpu {
     }
 
     /// The kernel built from `source`: from memory, from the disk cache, or compiled now.
+    #[doc(hidden)]
     pub fn kernel(&self, source: &Source) -> Result<Kernel<'_>> {
         if let Some(program) = lock(&self.shared.programs).get(source) {
             return Ok(Kernel { gpu: self, program: program.clone() });

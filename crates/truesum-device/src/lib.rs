@@ -14,6 +14,7 @@ mod error;
 mod gpu;
 mod kernel;
 #[cfg(feature = "cuda")]
+#[doc(hidden)]
 pub mod nvrtc;
 #[cfg(feature = "opencl")]
 mod opencl;
@@ -24,7 +25,9 @@ mod webgpu;
 pub use buffer::Buffer;
 pub use error::{Error, Result};
 pub use gpu::{Api, Gpu, Info, Limits};
+#[doc(hidden)]
 pub use kernel::{Arg, Kernel, Window};
+#[doc(hidden)]
 pub use source::{File, GROUP_SIZE, Source};
 
 /// Locks a mutex whose contents stay valid even if a holder panicked.

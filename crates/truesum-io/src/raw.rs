@@ -22,11 +22,12 @@ pub fn packed_type(name: &str) -> truesum::Result<DType> {
 pub fn read_raw(path: &Path, dtype: DType, shape: &[usize], skip: usize) -> Result<StoredArray, Error> {
     let input = Input::open(path)?;
     let read = || {
+        // Before a stream is taken in.
+        let Some(each) = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len)) else {
+            reject!("no file can hold the shape {shape:?}");
+        };
         let bytes = input.into_bytes()?;
-        let (len, each) = (
-            bytes.len().saturating_sub(skip),
-            shape.iter().fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len)),
-        );
+        let len = bytes.len().saturating_sub(skip);
         if len == 0 || !len.is_multiple_of(each) {
             reject!(
                 "it has {len} bytes of data, which are not a whole number of times the {each} of {dtype} in the shape {shape:?}"

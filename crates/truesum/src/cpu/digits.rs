@@ -1,4 +1,4 @@
-//! The second pass of a float sum, which is exact at any spread of exponents.
+//! The last pass of a float sum, which is exact at any spread of exponents.
 //!
 //! A partial is a row of digits at fixed places, each an f64 that is a whole number of its place's unit.
 //! A few steps at a time are cut into digits from the top down, at only the places that they reach.

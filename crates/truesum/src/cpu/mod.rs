@@ -34,11 +34,33 @@ use walk::Walker;
 use crate::Result;
 use crate::job::Job;
 
-/// Whether a finer kernel, with this many words a group, takes less time over a whole batch than `redo`
-/// over its undecided outputs. The costs are rough counts of cycles for each output.
-fn repays(words: usize, undecided: usize, outputs: usize, positions: usize) -> bool {
-    let (finer, exact) = (6 * words as u128 + 3 * positions as u128, 400 + 60 * positions as u128);
-    undecided as u128 * exact > outputs as u128 * finer
+/// Rough cycles for each element, in the three ways to settle what a first pass leaves.
+const WIDER_COST: u128 = 1;
+const LOSSLESS_COST: u128 = 4;
+const EXACT_COST: u128 = 60;
+
+/// Takes a batch through finer kernels, where that is quicker than `redo`, and returns what is still undecided.
+fn refine(
+    job: &Job<'_>,
+    level: Level,
+    walker: &Walker<'_>,
+    outputs: Range<usize>,
+    mut undecided: Vec<usize>,
+) -> Vec<usize> {
+    let (positions, lossless) = (job.plan.positions() as u128, select::lossless(level, &job.rule));
+    // Where many sums fail together, they cancel, and twice the precision may well not do.
+    let cancels = lossless.is_some() && undecided.len() >= 4 && 2 * undecided.len() > outputs.len();
+    let wider = select::wider(level, &job.rule).filter(|_| !cancels);
+    for (choice, cost) in [(wider, WIDER_COST), (lossless, LOSSLESS_COST)] {
+        let Some(choice) = choice else { continue };
+        // Each output also has a cost of its own.
+        let (pass, redo) =
+            (cost * positions + 6 * choice.kernel.words() as u128, EXACT_COST * (positions + 7));
+        if undecided.len() as u128 * redo > outputs.len() as u128 * pass {
+            undecided = walker.with_kernel(&choice).estimate(outputs.clone());
+        }
+    }
+    undecided
 }
 
 /// Runs a job on host memory, and returns how many outputs were recomputed exactly.
@@ -50,11 +72,8 @@ pub(crate) fn run(settings: &Cpu, job: &Job<'_>) -> Result<usize> {
     let walker = Walker::new(job, level, &choice, &team);
     let batch = |outputs: Range<usize>| {
         let mut undecided = walker.estimate(outputs.clone());
-        if !undecided.is_empty()
-            && let Some(finer) = select::finer(level, &job.rule)
-            && repays(finer.kernel.words(), undecided.len(), outputs.len(), plan.positions())
-        {
-            undecided = walker.with_kernel(&finer).estimate(outputs);
+        if !undecided.is_empty() {
+            undecided = refine(job, level, &walker, outputs, undecided);
         }
         redo::settle(job, &team, &undecided)?;
         Ok(undecided.len())

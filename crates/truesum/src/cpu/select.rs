@@ -21,21 +21,21 @@ pub(super) fn usual(level: Level, rule: &Rule) -> Choice {
     with_token!(level, simd => choose(simd, rule, rule.is_narrow()))
 }
 
-/// A kernel that decides more than the usual one, if there is one.
-pub(super) fn finer(level: Level, rule: &Rule) -> Option<Choice> {
-    match rule.op.family() {
-        Family::Moments | Family::Dot if rule.is_narrow() => {
-            Some(with_token!(level, simd => choose(simd, rule, false)))
-        }
-        _ if rule.is_float_sum() => {
-            let kernel = with_token!(level, simd => match rule.input {
-                DType::F64 => Digits::<_, f64>::boxed(simd),
-                _ => Digits::<_, f32>::boxed(simd),
-            });
-            Some(Choice { kernel, conversion: conversion(rule) })
-        }
-        _ => None,
-    }
+/// A kernel with twice the precision of the usual one, if there is one.
+pub(super) fn wider(level: Level, rule: &Rule) -> Option<Choice> {
+    let has_two = rule.is_float_sum() || matches!(rule.op.family(), Family::Moments | Family::Dot);
+    (has_two && rule.is_narrow()).then(|| with_token!(level, simd => choose(simd, rule, false)))
+}
+
+/// A kernel that loses nothing, if there is one.
+pub(super) fn lossless(level: Level, rule: &Rule) -> Option<Choice> {
+    rule.is_float_sum().then(|| {
+        let kernel = with_token!(level, simd => match rule.input {
+            DType::F64 => Digits::<_, f64>::boxed(simd),
+            _ => Digits::<_, f32>::boxed(simd),
+        });
+        Choice { kernel, conversion: conversion(rule) }
+    })
 }
 
 fn choose<S: Simd>(simd: S, rule: &Rule, narrow: bool) -> Choice {

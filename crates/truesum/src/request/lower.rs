@@ -1,10 +1,8 @@
-//! Checks a request, brings its arrays to where it runs, and hands jobs to that back end.
+//! Turns a checked request into jobs, and hands them to its back end.
 
 use super::axes::{Tiles, Tiling};
-use super::pairing::{broadcast, pair};
 use super::{Reduction, Report};
-use crate::array::{Memory, checked_len, dense_strides};
-use crate::error::refuse;
+use crate::array::{Memory, dense_strides};
 use crate::exact::Number;
 use crate::job::{Job, Operand, Rule};
 use crate::op::Family;
@@ -12,124 +10,20 @@ use crate::plan::{Dim, Dims, MASK, OUT, Offsets, Plan, SECOND, VALUES};
 use crate::{Array, DType, Device, Error, Op, Result, Scalar, View, cpu, gpu};
 
 /// A request's arrays, in one shape. Indexed by [`VALUES`], [`SECOND`] and [`MASK`].
-type Inputs<'a> = [Option<View<'a>>; 3];
+pub(super) type Inputs<'a> = [Option<View<'a>>; 3];
 
-const SHORT_VECTOR: usize = 1 << 16;
-
-pub(super) fn run(request: &Reduction<'_>, values: &View<'_>, report: &mut Report) -> Result<Array> {
-    check_options(request)?;
-    if let Some(result) = run_plainly(request, values, report)? {
-        return Ok(result);
-    }
-    let home = values.device();
-    let device = request.device.as_ref().unwrap_or(&home);
-    device.gpu().map_or(Ok(()), |gpu| gpu::check_supported(gpu, request.op))?;
-    // A GPU streams host arrays, so only arrays on another GPU must move; the others follow resident values.
-    let place = if values.memory.gpu() == device.gpu() { device } else { &Device::CPU };
-    let given = [Some(values), request.second.as_ref(), request.mask.as_ref()];
-    let mut moved = [None, None, None];
-    for (view, moved) in given.iter().zip(&mut moved) {
-        if let Some(view) = view.filter(|view| view.memory.gpu() != place.gpu()) {
-            *moved = Some(view.to_device(place)?);
-        }
-    }
-    let inputs =
-        std::array::from_fn(|slot| moved[slot].as_ref().map(Array::view).or_else(|| given[slot].cloned()));
-    let (inputs, values) = align(request, inputs)?;
-    let tiling = Tiling::new(request, &values.shape)?;
-    let mut lowered = Lowered { values, inputs, tiling, device, place, report };
-    lowered.reduce(request)?.into_device(&home)
-}
-
-/// A whole real vector on the host, with no options. For a short one, the general way would take longer to
-/// arrive at this job than the job takes.
-fn run_plainly(request: &Reduction<'_>, values: &View<'_>, report: &mut Report) -> Result<Option<Array>> {
-    let Reduction {
-        op: op @ (Op::Sum | Op::Mean | Op::Min | Op::Max | Op::Var | Op::Std),
-        axes: None,
-        grid: None,
-        keepdims: false,
-        dtype: None,
-        device: None,
-        skip_nan: false,
-        ddof,
-        initial: None,
-        second: None,
-        mask: None,
-    } = *request
-    else {
-        return Ok(None);
-    };
-    let (Memory::Host(_), &[len @ 2..=SHORT_VECTOR], false) =
-        (values.memory, values.shape(), values.dtype.is_complex())
-    else {
-        return Ok(None);
-    };
-    let (input, output) = (values.dtype, op.output(values.dtype, None)?);
-    let mut result = Array::zeros(output, &[])?;
-    let reduced = Dims::from_slice(&[Dim { len, step: Offsets::of(VALUES, values.strides[0]) }]);
-    let job = Job {
-        rule: Rule { op, input, second: None, output, skip_nan: false, ddof, initial: None },
-        inputs: [Some(values.operand()), None, None],
-        out: result.target(),
-        plan: Plan {
-            start: Offsets::of(VALUES, values.offset),
-            kept: Dims::from_slice(&[Dim::ONCE]),
-            reduced,
-        },
-    };
-    report.recomputed = cpu::run(&crate::Cpu::new(), &job)?;
-    Ok(Some(result))
-}
-
-fn check_options(request: &Reduction<'_>) -> Result<()> {
-    let op = request.op;
-    match (op, &request.second) {
-        (Op::Dot, None) => refuse!(Invalid, "dot needs a second array"),
-        (Op::Dot | Op::Average, _) | (_, None) => {}
-        _ => refuse!(Invalid, "{op} takes one array; only dot and average take two"),
-    }
-    if request.ddof != 0 && !matches!(op, Op::Var | Op::Std) {
-        refuse!(Invalid, "ddof is for var and std, not {op}");
-    }
-    if request.initial.is_some() && op.family() != Family::Extremum {
-        refuse!(Invalid, "an initial value is for min and max, not {op}");
-    }
-    match &request.mask {
-        Some(mask) if mask.dtype != DType::Bool => refuse!(Type, "a mask must be bool, not {}", mask.dtype),
-        _ => Ok(()),
-    }
-}
-
-fn align<'a>(request: &Reduction<'_>, mut inputs: Inputs<'a>) -> Result<(Inputs<'a>, View<'a>)> {
-    if let [Some(a), Some(b), _] = &inputs {
-        let every_axis = request.grid.as_ref().map(|_| &[][..]);
-        [inputs[VALUES], inputs[SECOND]] =
-            pair(request.op, a, b, request.axes.as_deref().or(every_axis))?.map(Some);
-    }
-    let values = inputs[VALUES].clone().expect("every request has values");
-    checked_len(&values.shape)?;
-    if let Some(mask) = &mut inputs[MASK] {
-        let Some(repeated) = broadcast(mask, &values.shape) else {
-            refuse!(Invalid, "a mask of shape {:?} does not broadcast to {:?}", mask.shape(), values.shape());
-        };
-        *mask = repeated;
-    }
-    Ok((inputs, values))
-}
-
-struct Lowered<'a> {
-    values: View<'a>,
-    inputs: Inputs<'a>,
-    tiling: Tiling,
+pub(super) struct Lowered<'a> {
+    pub values: View<'a>,
+    pub inputs: Inputs<'a>,
+    pub tiling: Tiling,
     /// Where it runs, and where its arrays are.
-    device: &'a Device,
-    place: &'a Device,
-    report: &'a mut Report,
+    pub device: &'a Device,
+    pub place: &'a Device,
+    pub report: &'a mut Report,
 }
 
 impl Lowered<'_> {
-    fn reduce(&mut self, request: &Reduction<'_>) -> Result<Array> {
+    pub fn reduce(&mut self, request: &Reduction<'_>) -> Result<Array> {
         let (input, second) = (self.values.dtype, self.inputs[SECOND].as_ref().map(View::dtype));
         let promoted =
             second.map_or(input, |second| if second.is_complex() { second } else { input.promote(second) });

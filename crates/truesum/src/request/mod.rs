@@ -3,6 +3,8 @@
 mod axes;
 mod lower;
 mod pairing;
+mod plain;
+mod prepare;
 
 pub(crate) use axes::resolve;
 pub(crate) use lower::cast_initial;
@@ -126,7 +128,7 @@ impl<'a> Reduction<'a> {
     /// As [`run`](Self::run), and says how the result was reached.
     pub fn run_with_report<'v>(&self, values: impl Into<View<'v>>) -> Result<(Array, Report)> {
         let mut report = Report::default();
-        let result = lower::run(self, &values.into(), &mut report)?;
+        let result = prepare::run(self, &values.into(), &mut report)?;
         Ok((result, report))
     }
 }

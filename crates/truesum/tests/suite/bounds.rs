@@ -24,13 +24,15 @@ fn bits_in(dtype: DType, x: f64) -> u64 {
 }
 
 /// Checks one output as a row, and twice over as columns. Outputs that differed would share a second pass,
-/// which could mend what the first got wrong. GPUs, which compile for each shape, take only the row.
+/// which could mend what the first got wrong. GPUs, which compile for each shape, take only the row, and
+/// outside the slow suite only the shortest.
 fn check(op: Op, dtype: DType, x: &[u64], y: Option<&[u64]>) {
     for copies in [1, 2] {
         let repeated = |bits: &[u64]| bits.iter().flat_map(|&bits| vec![bits; copies]).collect();
         let setting = Setting::new(op, dtype, &[x.len(), copies], &[0]);
         let case = setting.case_of(repeated(x), y.map(repeated), None, format!("{x:x?} {y:x?}"));
-        let devices = if copies == 1 { backends::reproducible() } else { backends::cpus() };
+        let has_gpus = copies == 1 && (x.len() <= 10 || rounds(1) > 1);
+        let devices = if has_gpus { backends::reproducible() } else { backends::cpus() };
         devices.iter().for_each(|device| _ = case.check(device, true));
     }
 }

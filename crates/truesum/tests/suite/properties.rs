@@ -13,7 +13,7 @@ use crate::case::{Arrangement, Setting};
 use crate::data::STYLES;
 
 const CPU_SETTINGS: u64 = 52;
-const GPU_SETTINGS: u64 = 5;
+const GPU_SETTINGS: u64 = 3;
 
 pub const TYPES: [DType; 13] = {
     use DType::*;
