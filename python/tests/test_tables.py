@@ -43,7 +43,7 @@ def test_columns_keys_and_empty_cells(sales):
     assert (done.stdout, done.stderr.count("skipped 1 empty of 5")) == (GROUPED, 2)
     assert succeeds("reduce max sales.csv --column price") == "1250.5\n"
     assert succeeds("reduce sum sales.csv") == "day,price,units\n48,1250.77,13\n"
-    assert succeeds("reduce count sales.csv --column region --by 2") == "2,region\n9,2\n10,3\n"
+    assert succeeds("reduce count sales.csv --column region --by 2") == "day,region\n9,2\n10,3\n"
     by_two = succeeds("reduce min sales.csv --column units --by day --by region").splitlines()
     assert by_two == ["day,region,units", "9,north,nan", "9,south,4", '10,"a, b",1', "10,north,3"]
     said = json.loads(succeeds("reduce var sales.csv --column units --by day --ddof 1 --json"))
@@ -90,6 +90,20 @@ def test_a_table_means_the_same_however_it_is_saved(saved):
         ("x,X\n1,2\n", "--column X", "2"),
         ('size,x\n5" nail,1\n6" nail,2\n', "--column x", "3"),
         ("x,y\n", "--column x", "0"),
+        ("Readings\n\nx\n1\n2\n", "", "3"),
+        ("item,value,,\na,1,,\nb,2,,\nvalue,3,see,note\n", "--column value", "6"),
+        ("k,x\na,1\nb,2\nTotal,3\n", "--totals skip", "3"),
+        ("k,x\na,1\nb,2\nTotal,3\n", "--totals keep", "6"),
+        ('sizes,x\n"38,40",1.250\n"42,44",2.500\n', "--column x", "3.75"),
+        ("y;x\n0,5;1.200\n1;950\n", "--column x", "2150"),
+        ('k,x\n# checked, by Ann\n"# of items",1\n# by Bo, on, 5\nc,2\n', "--column x", "3"),
+        ("# run 7, 2024\n1,2\n3,4\n", "--column 2", "6"),
+        ("Readings\n10,20\n30,40\n", "--no-header --column 1", "40"),
+        ("Sales,,\nk,2023,2024\na,1,2\nb,3,4\n", "--column 2023", "4"),
+        ('x,y\n"9,007,199,254,740,993",1\n"-1,000,000",1\n', "--column x", "9007199253740993"),
+        ("x\ntrue\nFALSE\ntrue\n", "", "2"),
+        ("x y\n1,5 2,5\n3,5 4,5\n", "--column y", "7.0"),
+        ('"x" "y"\n10 20\n30 40\n', "--column x", "40"),
     ],
 )
 def test_other_shapes_of_table(text, flags, expected):
@@ -108,6 +122,18 @@ def test_other_shapes_of_table(text, flags, expected):
         ("k,x\na,1\n", "--column y", 'no column "y"; it has ["k", "x"]'),
         ("k,x,x\na,1,2\n", "--column x", "columns 2 and 3"),
         ("city,2025\nx,1\n", "", "could be a header or data"),
+        (",0,1\n0,1.5,2\n1,3.5,4\n", "", "could be a header or data"),
+        ("Sales,,\nk,2023,2024\na,1,2\n", "--column 2", "could be a header or data"),
+        ("k,x\nann,$5\nbob,75\n", "", 'line 2, column 2 (x): "$5" is not a number'),
+        ("x\n1O\n6\n7\n", "", '"x" and "1O" could each be the header'),
+        ("k,x\nann,NULL\nbob,4\n", "", "could each be the header"),
+        ("k,x\na,1\n\nk,x,y\na,10,1\n", "--column x", "line 4: it has 3 cells"),
+        ("k,x\na,1\nb,2\nGrand Total,3\n", "", "line 4: it looks like a row of totals"),
+        ("day;x\n24.12;1.200\n25.12;950\n", "--column x", '"1.200" could be'),
+        ("k;x\na;1,250\nc;3.5\n", "", '"1,250" could be'),
+        pytest.param("k\tx\n" + "a\t1.200\n" * 150_000 + "a\t1,5\n", "", "has a decimal comma", id="late"),
+        ("k,x\na,1\n# checked by Ann, 2024\n", "", "line 3: it could be a comment or data"),
+        ('k,x\n"a,1\nb,2\n"c,3\nd,4\n', "--column x", "line 2: a quote is opened"),
         ("x\n9223372036854775807\n1\n", "", "column x: the result does not fit"),
         ("k,x\na,1\n", "--axis 0", "--axis is for arrays"),
         ("k,x\na,1\n", "-o t.csv", "already in use"),
@@ -116,6 +142,12 @@ def test_other_shapes_of_table(text, flags, expected):
 def test_what_is_wrong_is_named(here, text, flags, words):
     Path("t.csv").write_bytes(text.encode("latin-1"))
     assert words in fails(f"reduce sum t.csv {flags}")
+
+
+def test_a_column_picked_by_number_is_followed_by_name(here):
+    Path("a.csv").write_text("k,v\n1,1\n2,2\n")
+    Path("b.csv").write_text("v,k\n10,1\u00a0\n20,2\n")
+    assert succeeds("reduce sum a.csv b.csv --column 2 --by 1") == "k,v\n1,11\n2,22\n"
 
 
 def test_a_key_that_looks_like_a_formula_stays_text(here):
@@ -191,6 +223,7 @@ def test_parquets_types_and_damage(here):
     parquet.write_table(arrow.table(columns), "t.parquet")
     printed = succeeds("reduce sum t.parquet --by day,at").splitlines()
     assert printed == ["day,at,single,money,flag", "2026-01-02,1970-01-01 00:00:01.5,0.3,12.25,1"]
+    assert succeeds("reduce sum t.parquet --column money --missing 12.5") == "-0.25\n"
     assert "lists or records" in fails("reduce sum t.parquet --column tags")
     assert "does not hold numbers" in fails("reduce sum t.parquet --column at")
     whole = Path("t.parquet").read_bytes()

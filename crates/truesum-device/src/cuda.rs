@@ -219,7 +219,9 @@ impl Memory for Allocation {
         }
         // SAFETY: the range was checked, and the call returns once the source has been read.
         let copy = || unsafe { sys::cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len()) };
-        self.context.call("copying in", copy)
+        self.context.call("copying in", copy)?;
+        // The bytes may still be on their way, and another library's stream would not wait for them.
+        self.context.finish()
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use truesum::Progress;
 
 use crate::bytes::Bytes;
-use crate::rows::{self, Column, Selection, Sink};
+use crate::rows::{self, Chosen, Selection, Sink};
 use crate::stored::reader_for;
 use crate::{Cause, Error, StoredArray};
 
@@ -84,8 +84,8 @@ impl Input {
         selection: &Selection,
         threads: usize,
         progress: &mut (dyn Progress + Send),
-        sink: impl Fn(&[Column]) -> S,
-    ) -> Result<(Vec<Column>, Vec<S>), Error> {
+        sink: impl Fn(&Chosen) -> S,
+    ) -> Result<(Chosen, Vec<S>), Error> {
         let path = self.path.clone();
         let read = || match self.is_parquet() {
             true => rows::parquet::read(self.into_bytes()?, selection, threads, sink),

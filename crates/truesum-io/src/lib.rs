@@ -37,7 +37,7 @@ pub use npy::{npy_header, write_npy};
 pub use picture::{Picture, PngWriter, read_png, ticks};
 pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
-pub use rows::{Cell, Column, KEY_SEPARATOR, Selection, Sink};
+pub use rows::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, Totals};
 pub use stored::{StoredArray, read_array};
 pub use table::{Table, read_text};
 

@@ -24,6 +24,6 @@ libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |bytes: &[u8]| 
     (selection.has_no_header, selection.takes_text) = (flag(2) && flag(3), flag(4) && flag(3));
     let input = Input::open(file.path()).unwrap();
     if input.is_table() {
-        let _ = input.into_rows(&selection, 1, &mut (), |columns| Width(columns.len()));
+        let _ = input.into_rows(&selection, 1, &mut (), |chosen| Width(chosen.columns.len()));
     }
 });

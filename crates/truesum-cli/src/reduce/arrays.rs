@@ -17,6 +17,7 @@ impl Reduce {
             ("--by", !self.by.is_empty()),
             ("--missing", !self.missing.is_empty()),
             ("--no-header", self.no_header),
+            ("--totals", self.totals.is_some()),
         ];
         if let Some(flag) = first_given(for_tables) {
             bail!("{} holds an array, and {flag} is for tables", self.files[0].display());

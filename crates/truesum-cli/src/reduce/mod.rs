@@ -13,6 +13,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use delivery::Delivery;
 pub use merge::Merge;
 use truesum::{DType, Op, Scalar};
+use truesum_io::Totals;
 
 use crate::options::{Common, Numbers, Source};
 
@@ -101,6 +102,11 @@ pub struct Reduce {
     #[arg(long, help_heading = "Tables")]
     no_header: bool,
 
+    /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
+    #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
+    #[arg(value_parser = PossibleValuesParser::new(["skip", "keep"]).map(totals))]
+    totals: Option<Totals>,
+
     #[command(flatten)]
     delivery: Delivery,
 
@@ -114,6 +120,10 @@ fn operation_names() -> impl Iterator<Item = PossibleValue> {
 
 pub fn operations() -> impl TypedValueParser<Value = Op> {
     PossibleValuesParser::new(operation_names()).try_map(|name| name.parse::<Op>())
+}
+
+fn totals(action: String) -> Totals {
+    if action.eq_ignore_ascii_case("skip") { Totals::Skip } else { Totals::Keep }
 }
 
 fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {

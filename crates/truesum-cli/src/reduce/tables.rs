@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
 use truesum::Statistic;
-use truesum_io::{Cell, Input, Selection, Sink};
+use truesum_io::{Cell, Chosen, Column, Input, Selection, Sink};
 
 use super::summary::{Question, Summary};
 use super::{Reduce, first_given};
@@ -62,6 +62,10 @@ fn names(flags: &[String]) -> Vec<String> {
     flags.iter().flat_map(split).collect()
 }
 
+fn names_of(columns: &[Column]) -> Vec<String> {
+    columns.iter().map(|column| column.name.clone()).collect()
+}
+
 impl Reduce {
     pub(super) fn reduce_tables(&self, first: Input, out: &mut dyn Write) -> Result<()> {
         let for_arrays = [
@@ -85,6 +89,7 @@ impl Reduce {
         (selection.columns, selection.keys, selection.missing) =
             (names(&self.column), question.by.clone(), self.missing.clone());
         (selection.has_no_header, selection.takes_text) = (self.no_header, statistic == Statistic::Count);
+        selection.totals = self.totals;
 
         let threads = self.common.cpu()?.threads_in_use()?;
         truesum::set_threads(threads)?;
@@ -95,14 +100,14 @@ impl Reduce {
             if !input.is_table() {
                 bail!("{} is not a table, as the first file is", path.display());
             }
-            let collector = |columns: &[_]| Collector {
-                summary: Summary::new(question.clone(), columns),
+            let collector = |Chosen { keys, columns, .. }: &Chosen| Collector {
+                summary: Summary::new(Question { by: names_of(keys), ..question.clone() }, columns),
                 wholes: vec![Default::default(); columns.len()],
                 reals: vec![Default::default(); columns.len()],
             };
-            let (columns, collectors) =
+            let (chosen, collectors) =
                 input.into_rows(&selection, threads, &mut Bar::new("MiB"), collector)?;
-            selection.columns = columns.into_iter().map(|column| column.name).collect();
+            (selection.keys, selection.columns) = (names_of(&chosen.keys), names_of(&chosen.columns));
             for mut collector in collectors {
                 collector.flush()?;
                 whole = Some(

@@ -32,7 +32,9 @@ impl Separator {
         let Separator::Mark(mark) = self else {
             return text.split_inclusive(|byte| b"\r\n".contains(byte)).try_for_each(|line| {
                 record.clear();
-                record.extend(line.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty()));
+                record.extend(
+                    line.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty()).map(unquoted),
+                );
                 first += line.len();
                 visit(first - line.len(), &record)
             });
@@ -48,6 +50,10 @@ impl Separator {
         }
         Ok(())
     }
+}
+
+fn unquoted(cell: &[u8]) -> &[u8] {
+    if let [b'"', inner @ .., b'"'] = cell { inner } else { cell }
 }
 
 pub struct Block {
@@ -74,6 +80,12 @@ impl Block {
             if quote == unquoted || [mark, b'\n', b'\r'].contains(&text[quote - 1]) {
                 end = last_end(unquoted, quote).unwrap_or(end);
                 let Some(len) = memchr(b'"', &text[next..]) else { return (end, Some(quote)) };
+                // Text straight after lines in quotes shows that a stray quote has met another.
+                let ends_cell =
+                    text.get(next + len + 1).is_none_or(|&byte| byte == mark || b"\" \r\n".contains(&byte));
+                if !ends_cell && text[next..next + len].contains(&self.newline) {
+                    return (end, Some(quote));
+                }
                 (unquoted, next) = (next + len + 1, next + len + 1);
             }
         }

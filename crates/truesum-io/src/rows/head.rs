@@ -1,6 +1,7 @@
 //! What the start of a text table shows: its separator, its header and its decimal mark.
 
 use super::blocks::Separator;
+use super::record::{Record, records};
 use super::{Selection, headed};
 use crate::table::numbers::resembles_one;
 use crate::table::{BLANKS, separator};
@@ -8,51 +9,6 @@ use crate::{Cause, reject};
 
 /// A header is looked for among this many records.
 const SEARCHED: usize = 1000;
-
-pub struct Record {
-    pub first_byte: usize,
-    pub cells: Vec<String>,
-}
-
-impl Record {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    fn is_comment(&self) -> bool {
-        self.cells[0].starts_with("# ") || self.cells[0].starts_with("##")
-    }
-
-    /// NumPy writes a header as a comment.
-    fn headings(&self, separator: Separator) -> Vec<String> {
-        let mut headings = self.cells.clone();
-        match separator {
-            Separator::Spaces => drop(headings.drain(..usize::from(headings[0] == "#"))),
-            _ => headings[0] = headings[0].trim_start_matches("# ").into(),
-        }
-        headings
-    }
-}
-
-/// A cell without the spaces around it, nor quotes that those spaces hid from the reader.
-#[inline(always)]
-pub fn bare(cell: &[u8]) -> &[u8] {
-    match (cell.trim_ascii(), cell.first()) {
-        ([b'"', inner @ .., b'"'], Some(b' ' | b'\t')) => inner.trim_ascii(),
-        (trimmed, _) => trimmed,
-    }
-}
-
-/// The first records that are not empty.
-fn records(text: &[u8], separator: Separator, most: usize) -> Vec<Record> {
-    let mut records = Vec::new();
-    let _ = separator.each_record(text, |first_byte, record| {
-        let cells = record.iter().map(|cell| String::from_utf8_lossy(bare(cell)).into()).collect();
-        records.extend(Some(Record { first_byte, cells }).filter(|record| record.filled() > 0));
-        if records.len() < most { Ok(()) } else { Err(()) }
-    });
-    records
-}
 
 pub struct Head {
     pub separator: Separator,
@@ -63,52 +19,64 @@ pub struct Head {
 }
 
 impl Head {
-    /// The head whose header has every name. Of several rows, that with the most cells is taken, so that a title
-    /// is not.
+    /// The head whose header has every name. Of several rows above the data, that with the most cells is taken,
+    /// so that a title is not.
     fn named(text: &[u8], names: &[&String], likeliest: Option<u8>) -> Option<Head> {
         let with = |separator: Separator| {
-            let records = records(text, separator, SEARCHED);
-            let has_names = |record: &&Record| {
-                names.iter().all(|name| !headed(&record.headings(separator), name).is_empty())
-            };
-            let header = records.iter().filter(has_names).rev().max_by_key(|record| record.filled())?;
-            Some((header.filled(), Head::under(Some(header), &records, separator, text.len())))
+            let (records, mut best) = (records(text, separator, SEARCHED), None::<(usize, Vec<usize>)>);
+            for (at, record) in records.iter().enumerate() {
+                let is_number =
+                    |&place: &usize| record.cells.get(place).is_some_and(|cell| resembles_one(cell));
+                if record.filled() > 1
+                    && best.as_ref().is_some_and(|(_, places)| places.iter().any(is_number))
+                {
+                    break;
+                }
+                let headings = record.headings(separator);
+                let places = names.iter().map(|name| headed(&headings, name).first().copied()).collect();
+                if let Some(places) = places
+                    && best.as_ref().is_none_or(|(best, _)| record.filled() > records[*best].filled())
+                {
+                    best = Some((at, places));
+                }
+            }
+            let at = best?.0;
+            Some((records[at].filled(), Head::under(&records[at..], separator, text.len())))
         };
         let marks = likeliest.into_iter().chain(*b"\t;|,").map(Separator::Mark).chain([Separator::NONE]);
         let delimited = marks.filter_map(with).rev().max_by_key(|(filled, _)| *filled);
-        delimited.or_else(|| with(Separator::Spaces).filter(|_| likeliest.is_none())).map(|(_, head)| head)
+        // The commas that most lines have may be decimal marks.
+        let is_unmarked = |(_, head): &(usize, Head)| {
+            likeliest.is_none_or(|mark| mark == b',' && !head.headings.concat().contains(','))
+        };
+        delimited.or_else(|| with(Separator::Spaces).filter(is_unmarked)).map(|(_, head)| head)
     }
 
-    fn under(header: Option<&Record>, records: &[Record], separator: Separator, len: usize) -> Head {
-        let Some(header) = header else {
-            let width =
-                records.iter().find(|record| !record.is_comment()).map_or(1, |record| record.cells.len());
-            return Head {
-                separator,
-                headings: (1..=width).map(|number| number.to_string()).collect(),
-                has_header: false,
-                body: 0,
-            };
-        };
-        let headings = header.headings(separator);
-        let body = records
-            .iter()
-            .map(|record| record.first_byte)
-            .find(|&first| first > header.first_byte)
-            .unwrap_or(len);
+    /// The first record is the header.
+    fn under(records: &[Record], separator: Separator, len: usize) -> Head {
+        let (headings, body) =
+            (records[0].headings(separator), records.get(1).map_or(len, |row| row.first_byte));
         // Under one heading, a comma can only be part of a number.
         let separator = if headings.len() == 1 { Separator::NONE } else { separator };
         Head { separator, headings, has_header: true, body }
     }
 
+    fn from_row(first: Option<&Record>, separator: Separator, len: usize) -> Head {
+        let (width, body) = first.map_or((1, len), |first| (first.cells.len(), first.first_byte));
+        Head {
+            separator,
+            headings: (1..=width).map(|number| number.to_string()).collect(),
+            has_header: false,
+            body,
+        }
+    }
+
     /// With no name to look for, the header is the fullest row of words before the first number.
     fn guessed(text: &[u8], likeliest: Option<u8>, selection: &Selection) -> Result<Head, Cause> {
-        let has_number =
-            |record: &Record| record.cells[0] != "#" && record.cells.iter().any(|cell| resembles_one(cell));
         let is_spaced = || {
             records(text, Separator::Spaces, SEARCHED)
                 .last()
-                .is_some_and(|last| last.cells.len() > 1 && has_number(last))
+                .is_some_and(|last| last.cells.len() > 1 && last.has_number())
         };
         let separator = likeliest
             .map_or_else(|| if is_spaced() { Separator::Spaces } else { Separator::NONE }, Separator::Mark);
@@ -117,40 +85,51 @@ impl Head {
         let width = records.last().map_or(0, |last| last.cells.len());
         let is_data = |record: &Record| {
             !record.is_comment()
-                && has_number(record)
+                && record.has_number()
                 && (separator != Separator::Spaces || record.cells.len() == width)
         };
         let (opening, data) =
             records.split_at(records.iter().position(is_data).unwrap_or(records.len().min(1)));
-        let is_blank = |cell: &String| {
-            BLANKS
-                .iter()
-                .copied()
-                .chain(selection.missing.iter().map(String::as_str))
-                .any(|blank| blank.eq_ignore_ascii_case(cell))
+        let is_title =
+            |record: &Record| record.width() == 1 && data.first().is_some_and(|first| first.width() > 1);
+        if selection.has_no_header {
+            let is_passed =
+                |record: &&Record| record.is_comment() || (is_title(record) && record.cells.len() == 1);
+            let first = opening.iter().find(|record| !is_passed(record)).or(data.first());
+            return Ok(Head::from_row(first, separator, text.len()));
+        }
+
+        let blanks = || BLANKS.iter().copied().chain(selection.missing.iter().map(String::as_str));
+        let is_word = |cell: &&String| !blanks().any(|blank| blank.eq_ignore_ascii_case(cell));
+        let fullness = |record: &Record| {
+            let (len, words) =
+                (record.headings(separator).len(), record.cells.iter().filter(is_word).count());
+            let is_over_decimals = len == 1 && !record.is_comment() && separator == Separator::Mark(b',');
+            let fits = is_over_decimals || (len >= width && !is_title(record));
+            (fits && words > 0 && !record.has_number()).then_some((words, !record.is_comment()))
         };
-        let fits = |record: &&Record| {
-            let len = record.headings(separator).len();
-            !has_number(record)
-                && (len >= width || (len == 1 && !record.is_comment() && separator == Separator::Mark(b',')))
-        };
-        let words = |record: &Record| record.cells.iter().filter(|cell| !is_blank(cell)).count();
-        let header =
-            opening.iter().filter(fits).filter(|record| words(record) > 0).max_by_key(|record| words(record));
-        let is_numbering = |cells: &[String]| {
-            cells.len() > 1 && cells.iter().zip(0..).all(|(cell, index): (_, u32)| *cell == index.to_string())
-        };
-        match (header, data.first()) {
-            _ if selection.has_no_header => Ok(Head::under(None, &records, separator, 0)),
-            (None, Some(first))
-                if is_numbering(&first.cells)
-                    || !first.cells.iter().all(|cell| cell.is_empty() || resembles_one(cell)) =>
-            {
+        let fullest = opening.iter().filter_map(fullness).max();
+        let rivals = Vec::from_iter(
+            (0..opening.len()).filter(|&at| fullest.is_some() && fullness(&opening[at]) == fullest),
+        );
+        match rivals[..] {
+            [] if data.first().is_some_and(Record::may_be_a_header) => {
                 reject!(
                     "its first row could be a header or data; name its columns with --column, or add --no-header"
                 )
             }
-            (header, _) => Ok(Head::under(header, &records, separator, text.len())),
+            [] => Ok(Head::from_row(data.first().or(opening.first()), separator, text.len())),
+            // Over a single column, only an empty line tells a title from the header.
+            [.., earlier, last]
+                if !(opening[last].is_comment()
+                    || opening[last].width() == 1 && opening[last].follows_a_gap) =>
+            {
+                let [earlier, last] = [earlier, last].map(|at| opening[at].cells.join(" "));
+                reject!(
+                    "{earlier:.60?} and {last:.60?} could each be the header; name its columns with --column"
+                )
+            }
+            [.., last] => Ok(Head::under(&records[last..], separator, text.len())),
         }
     }
 

@@ -3,6 +3,7 @@
 mod blocks;
 mod head;
 pub(crate) mod parquet;
+mod record;
 pub(crate) mod text;
 
 use std::sync::{Mutex, PoisonError};
@@ -27,16 +28,42 @@ pub struct Selection {
     pub has_no_header: bool,
     /// Cells are only counted, so any text will do.
     pub takes_text: bool,
+    /// With none, a row of text that is labelled as a total is an error.
+    pub totals: Option<Totals>,
 }
 
-/// A column of numbers.
+/// What becomes of a row that is labelled as a total.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Totals {
+    Skip,
+    Keep,
+}
+
+/// The columns that a selection found in a table.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Chosen {
+    pub keys: Vec<Column>,
+    pub columns: Vec<Column>,
+}
+
+impl Chosen {
+    fn places(&self) -> [Vec<usize>; 2] {
+        [&self.keys, &self.columns].map(|columns| columns.iter().map(|column| column.place).collect())
+    }
+}
+
+/// A column of keys or numbers.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Column {
-    /// As the selection has it, or else as the table does.
+    /// As the selection has it, or else as the table does, so that it finds the same column in another table.
     pub name: String,
     /// Whether the table stores it as f32 or narrower.
     pub is_narrow: bool,
+    place: usize,
 }
 
 /// One cell of such a column.
@@ -77,17 +104,25 @@ fn position(headings: &[String], name: &str) -> Result<usize, Cause> {
 }
 
 impl Selection {
-    /// The places of the keys, and those of the other columns with their names.
-    #[allow(clippy::type_complexity)]
-    fn find(
-        &self,
-        headings: &[String],
-        has_numbers: impl Fn(usize) -> bool,
-    ) -> Result<(Vec<usize>, Vec<(usize, String)>), Cause> {
-        let keys = self.keys.iter().map(|name| position(headings, name)).collect::<Result<Vec<_>, _>>()?;
-        if !self.columns.is_empty() {
-            let columns = self.columns.iter().map(|name| Ok((position(headings, name)?, name.clone())));
-            return Ok((keys, columns.collect::<Result<_, Cause>>()?));
+    fn find(&self, headings: &[String], has_numbers: impl Fn(usize) -> bool) -> Result<Chosen, Cause> {
+        let at = |place: usize| {
+            let is_told_apart = !headings[place].is_empty() && headed(headings, &headings[place]) == [place];
+            let name = if is_told_apart { headings[place].clone() } else { (place + 1).to_string() };
+            Column { name, is_narrow: false, place }
+        };
+        let named = |name: &String| {
+            let column = at(position(headings, name)?);
+            Ok(if headed(headings, name).is_empty() {
+                column
+            } else {
+                Column { name: name.clone(), ..column }
+            })
+        };
+        let all_named = |names: &[String]| names.iter().map(named).collect::<Result<Vec<_>, Cause>>();
+        let chosen = Chosen { keys: all_named(&self.keys)?, columns: all_named(&self.columns)? };
+        let [keys, columns] = chosen.places();
+        if !columns.is_empty() {
+            return Ok(chosen);
         }
         let others: Vec<_> =
             (0..headings.len()).filter(|at| !keys.contains(at) && !headings[*at].is_empty()).collect();
@@ -96,7 +131,7 @@ impl Selection {
         let Some(columns) = choices.into_iter().find(|columns| !columns.is_empty()) else {
             reject!("no column seems to hold numbers; name one with --column");
         };
-        Ok((keys, columns.into_iter().map(|at| (at, headings[at].clone())).collect()))
+        Ok(Chosen { columns: columns.into_iter().map(at).collect(), ..chosen })
     }
 }
 

@@ -9,7 +9,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{Type, TypePtr};
 
-use super::{Cell, Column, KEY_SEPARATOR, Selection, Sink, share_out};
+use super::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, share_out};
 use crate::bytes::Bytes;
 use crate::{Cause, reject};
 
@@ -90,13 +90,26 @@ fn cell_of(field: &Field) -> Cell {
     }
 }
 
+fn is_spelt(field: &Field, word: &str) -> bool {
+    match (field, cell_of(field)) {
+        (Field::Str(text), _) => text.trim().eq_ignore_ascii_case(word),
+        (Field::Float(real), _) => {
+            word.parse() == Ok(*real) || (real.is_nan() && word.eq_ignore_ascii_case("nan"))
+        }
+        (_, Cell::Real(real)) => {
+            word.parse() == Ok(real) || (real.is_nan() && word.eq_ignore_ascii_case("nan"))
+        }
+        _ => field.to_string().trim_end_matches('.') == word,
+    }
+}
+
 /// As a CSV file would have it.
 fn write_key(field: &Field, kind: &Type, key: &mut Vec<u8>) -> std::io::Result<()> {
     let is_instant =
         || matches!(kind.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp { .. }));
     let (seconds, nanoseconds) = match *field {
         Field::Null => return Ok(()),
-        Field::Str(ref text) => return key.write_all(text.as_bytes()),
+        Field::Str(ref text) => return key.write_all(text.trim().as_bytes()),
         Field::Float(real) => return write!(key, "{:?}", real + 0.0),
         Field::Double(real) => return write!(key, "{:?}", real + 0.0),
         Field::TimestampMillis(ticks) => (ticks.div_euclid(1000), ticks.rem_euclid(1000) * 1_000_000),
@@ -115,24 +128,25 @@ pub fn read<S: Sink>(
     bytes: Bytes,
     selection: &Selection,
     threads: usize,
-    sink: impl Fn(&[Column]) -> S,
-) -> Result<(Vec<Column>, Vec<S>), Cause> {
+    sink: impl Fn(&Chosen) -> S,
+) -> Result<(Chosen, Vec<S>), Cause> {
     let file = guarded(|| Ok(SerializedFileReader::new(::bytes::Bytes::from_owner(bytes.clone()))?))?;
     let schema = file.metadata().file_metadata().schema();
     let fields = guarded(|| Ok(schema.get_fields()))?;
     let headings: Vec<_> = fields.iter().map(|field| field.name().to_string()).collect();
     // pandas stores its index under such a name.
-    let (keys, columns) = selection
+    let mut chosen = selection
         .find(&headings, |at| has_numbers(&fields[at]) && !headings[at].starts_with("__index_level_"))?;
-    let mut read: Vec<_> = keys.iter().copied().chain(columns.iter().map(|(at, _)| *at)).collect();
+    let [keys, columns] = chosen.places();
+    let mut read = [&keys[..], &columns].concat();
     if let Some(&at) = read.iter().find(|&&at| !is_flat(&fields[at])) {
         reject!(
             "column {} ({}) holds lists or records, which cannot be reduced or be keys",
             at + 1,
             headings[at]
         );
-    } else if let Some((at, name)) =
-        columns.iter().find(|(at, _)| !selection.takes_text && !has_numbers(&fields[*at]))
+    } else if let Some(Column { place: at, name, .. }) =
+        chosen.columns.iter().find(|column| !selection.takes_text && !has_numbers(&fields[column.place]))
     {
         reject!("column {} ({name}) does not hold numbers", at + 1);
     }
@@ -142,10 +156,8 @@ pub fn read<S: Sink>(
     let projection = Type::group_type_builder(schema.name()).with_fields(projected).build()?;
     let place_of = |at: usize| read.partition_point(|&other| other < at);
     let is_narrow = |at: usize| fields[at].get_physical_type() == Physical::FLOAT || is_float16(&fields[at]);
-    let (places, columns): (Vec<_>, Vec<_>) = columns
-        .into_iter()
-        .map(|(at, name)| (place_of(at), Column { name, is_narrow: is_narrow(at) }))
-        .unzip();
+    chosen.columns.iter_mut().for_each(|column| column.is_narrow = is_narrow(column.place));
+    let places: Vec<_> = columns.into_iter().map(place_of).collect();
 
     let read_group = |group: usize, sink: &mut S| {
         let (group, mut key, mut cells) =
@@ -157,15 +169,22 @@ pub fn read<S: Sink>(
                 key.extend((number > 0).then_some(KEY_SEPARATOR));
                 write_key(&row[place_of(at)].1, &fields[at], &mut key)?;
             }
-            cells.iter_mut().zip(&places).for_each(|(cell, &place)| *cell = cell_of(&row[place].1));
+            cells.iter_mut().zip(&places).for_each(|(cell, &place)| {
+                let field = &row[place].1;
+                *cell = if selection.missing.iter().any(|word| is_spelt(field, word)) {
+                    Cell::Empty
+                } else {
+                    cell_of(field)
+                }
+            });
             sink.row(&key, &cells)?;
         }
         bytes.release();
         Ok(())
     };
-    let mut sinks = Vec::from_iter((0..threads).map(|_| sink(&columns)));
+    let mut sinks = Vec::from_iter((0..threads).map(|_| sink(&chosen)));
     share_out((0..file.num_row_groups()).map(Ok), &mut sinks, |group, sink| {
         guarded(|| read_group(group, sink))
     })?;
-    Ok((columns, sinks))
+    Ok((chosen, sinks))
 }

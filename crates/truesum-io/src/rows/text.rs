@@ -5,10 +5,11 @@ use std::io::Read;
 use csv::ByteRecord;
 
 use super::blocks::{BLOCK_BYTES, Block, Blocks, Separator};
-use super::head::{Head, bare};
-use super::{Cell, Column, KEY_SEPARATOR, Selection, Sink, share_out};
+use super::head::Head;
+use super::record::bare;
+use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink, Totals, share_out};
 use crate::table::BLANKS;
-use crate::table::numbers::{Notation, resembles_one};
+use crate::table::numbers::{Notation, as_whole, is_meant_as_one};
 use crate::{Cause, reject};
 
 struct Parser<'a> {
@@ -21,6 +22,16 @@ struct Parser<'a> {
 
 /// What is wrong with a record, and in which column.
 type Problem = (Option<usize>, String);
+
+#[inline(always)]
+fn is_a_total(record: &ByteRecord) -> bool {
+    const LABELS: [&str; 7] = ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totaal"];
+    let label = record.iter().map(bare).find(|cell| !cell.is_empty()).unwrap_or_default();
+    let label = label.strip_suffix(b":").unwrap_or(label);
+    record.len() > 1
+        && (LABELS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(label))
+            || label.last_chunk::<6>().is_some_and(|end| end.eq_ignore_ascii_case(b" total")))
+}
 
 impl Parser<'_> {
     fn is_missing(&self, cell: &[u8]) -> bool {
@@ -38,7 +49,7 @@ impl Parser<'_> {
             return Ok(Cell::Whole(whole));
         }
         match self.notation.read(&text) {
-            Ok(real) => Ok(Cell::Real(real)),
+            Ok(real) => Ok(as_whole(&text, real).map_or(Cell::Real(real), Cell::Whole)),
             Err(_) if self.selection.takes_text => Ok(Cell::Whole(0)),
             Err(problem)
                 if BLANKS
@@ -48,11 +59,14 @@ impl Parser<'_> {
             {
                 Err(format!("{problem}; if it stands for no value, add --missing {text}"))
             }
+            Err(problem) if self.selection.columns.is_empty() => {
+                Err(format!("{problem}; to leave this column out, name the others with --column"))
+            }
             Err(problem) => Err(problem),
         }
     }
 
-    /// Empty rows, comments, and the header again, as joined files have it.
+    /// Empty rows, comments between spaces, and the header again, as joined files have it.
     #[inline(always)]
     fn is_passed_over(&self, record: &ByteRecord) -> bool {
         let (first, headings) = (bare(record.get(0).unwrap_or_default()), &self.head.headings);
@@ -60,7 +74,6 @@ impl Parser<'_> {
         match first {
             [] => record.iter().all(|cell| bare(cell).is_empty()),
             [b'#'] if self.head.separator == Separator::Spaces => true,
-            [b'#', b' ' | b'#', ..] if record.len() < headings.len().max(2) => true,
             _ if !self.head.has_header || unmarked != headings[0].as_bytes() => false,
             _ => record.iter().map(bare).skip(1).eq(headings[1..].iter().map(String::as_bytes)),
         }
@@ -89,6 +102,7 @@ impl Parser<'_> {
             let Ok(text) = std::str::from_utf8(cell_in(column)) else {
                 return Err((Some(column), "it is not UTF-8; save the file as CSV UTF-8".into()));
             };
+            let text = if text.is_ascii() { text } else { text.trim() };
             key.extend((at > 0).then_some(KEY_SEPARATOR));
             if self.notation.has_only_commas()
                 && text.contains(',')
@@ -111,7 +125,25 @@ impl Parser<'_> {
             if self.is_passed_over(record) {
                 return Ok(());
             }
-            match self.parse(record, &mut key, &mut cells) {
+            let parsed = self.parse(record, &mut key, &mut cells);
+            if let [b'#', b' ' | b'#', ..] = block.text[byte..] {
+                if parsed.is_ok() && record.len() == self.head.headings.len().max(2) {
+                    reject!(
+                        "line {}: it could be a comment or data; remove it, or put its first cell in quotes",
+                        block.line_of(byte)
+                    );
+                }
+                return Ok(());
+            } else if self.selection.totals != Some(Totals::Keep) && is_a_total(record) {
+                if self.selection.totals.is_none() {
+                    reject!(
+                        "line {}: it looks like a row of totals; add --totals skip or --totals keep",
+                        block.line_of(byte)
+                    );
+                }
+                return Ok(());
+            }
+            match parsed {
                 Ok(()) => Ok(sink.row(&key, &cells)?),
                 Err((None, problem)) => reject!("line {}: {problem}", block.line_of(byte)),
                 Err((Some(column), problem)) => {
@@ -128,8 +160,8 @@ pub fn read<S: Sink>(
     bytes: impl Read + Send,
     selection: &Selection,
     threads: usize,
-    sink: impl Fn(&[Column]) -> S,
-) -> Result<(Vec<Column>, Vec<S>), Cause> {
+    sink: impl Fn(&Chosen) -> S,
+) -> Result<(Chosen, Vec<S>), Cause> {
     let mut reader =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     let mut start = Vec::new();
@@ -146,26 +178,26 @@ pub fn read<S: Sink>(
     let cells_in =
         |column: usize| sample.iter().filter_map(move |record| record.cells.get(column)).map(String::as_str);
     // A column with any number is taken, so that a mistyped cell is an error and does not drop the rest.
-    let (keys, columns) = selection.find(&head.headings, |column| {
-        cells_in(column).any(resembles_one) || cells_in(column).all(str::is_empty)
+    let chosen = selection.find(&head.headings, |column| {
+        cells_in(column).any(is_meant_as_one) || cells_in(column).all(str::is_empty)
     })?;
-    let numbers = columns.iter().flat_map(|(column, _)| cells_in(*column));
-    let notation = Notation::of(numbers, head.separator == Separator::Mark(b';'));
-    let notation = notation.or_else(|| {
-        Notation::of((0..head.headings.len()).flat_map(cells_in), head.separator == Separator::Mark(b';'))
-    });
+    let numbers = chosen.columns.iter().flat_map(|column| cells_in(column.place));
+    let usual = match head.separator {
+        Separator::Mark(b',') => Some('.'),
+        Separator::Mark(b';') => Some(','),
+        _ => None,
+    };
+    let notation = Notation::of(numbers, usual == Some(','))
+        .or_else(usual, || Notation::of((0..head.headings.len()).flat_map(cells_in), false));
     drop(sample);
 
     let mut rest = Block { text: start, first_line: 1, newline };
     rest.first_line = rest.line_of(head.body);
     rest.text.drain(..head.body);
     let blocks = Blocks { reader, separator: head.separator, rest };
-    let (places, columns): (_, Vec<_>) =
-        columns.into_iter().map(|(place, name)| (place, Column { name, is_narrow: false })).unzip();
-    let (parser, mut sinks) = (
-        Parser { selection, head, notation, keys, columns: places },
-        Vec::from_iter((0..threads).map(|_| sink(&columns))),
-    );
+    let [keys, columns] = chosen.places();
+    let parser = Parser { selection, head, notation, keys, columns };
+    let mut sinks = Vec::from_iter((0..threads).map(|_| sink(&chosen)));
     share_out(blocks, &mut sinks, |block, sink| parser.read(&block, sink))?;
-    Ok((columns, sinks))
+    Ok((chosen, sinks))
 }

@@ -42,6 +42,20 @@ pub fn resembles_one(cell: &str) -> bool {
     with_mark(cell, '.').or(with_mark(cell, ',')).or(truth(cell)).is_some()
 }
 
+/// Also a price, a share or a limit, which is then an error, and no heading or label.
+pub fn is_meant_as_one(cell: &str) -> bool {
+    resembles_one(cell.trim_matches(['$', '€', '£', '¥', '%', '<', '>', '~', ' ', '\u{a0}']))
+}
+
+/// The number that `text` was read as, exactly, if it is a truth or a whole number in groups of digits.
+pub fn as_whole(text: &str, read: f64) -> Option<i64> {
+    if read.abs() < 1000.0 || read != read as i64 as f64 {
+        return truth(text).map(|truth| truth as i64);
+    }
+    let digits: i64 = text.replace(|c: char| !c.is_ascii_digit(), "").parse().ok()?;
+    (digits as f64 == read.abs()).then_some(if read < 0.0 { -digits } else { digits })
+}
+
 impl Notation {
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, doubts_points: bool) -> Notation {
         let mut notation = Notation { has_decimal_point: false, has_decimal_comma: false, doubts_points };
@@ -58,9 +72,18 @@ impl Notation {
         notation
     }
 
-    /// Asks other cells, if these showed no mark.
-    pub fn or_else(self, other: impl FnOnce() -> Notation) -> Notation {
-        if self.has_decimal_point || self.has_decimal_comma { self } else { other() }
+    /// Asks other columns, if these cells showed no mark. Those may be dates or lists, so they can confirm the
+    /// mark that is `usual` beside the separator, and otherwise only raise a doubt.
+    pub fn or_else(self, usual: Option<char>, others: impl FnOnce() -> Notation) -> Notation {
+        if self.has_decimal_point || self.has_decimal_comma {
+            return self;
+        }
+        let others = others();
+        match usual {
+            Some('.') => Notation { has_decimal_point: others.has_decimal_point, ..self },
+            Some(_) => Notation { has_decimal_comma: others.has_decimal_comma, ..self },
+            None => Notation { doubts_points: others.has_decimal_comma, ..self },
+        }
     }
 
     pub fn has_only_commas(self) -> bool {
@@ -90,12 +113,19 @@ impl Notation {
         match (with_mark(cell, '.'), with_mark(cell, ',')) {
             (Some(point), Some(comma)) if point.to_bits() != comma.to_bits() => {
                 match (self.has_decimal_point, self.has_decimal_comma) {
-                    (true, false) => Ok(point),
+                    (true, false) if !(self.doubts_points && cell.contains(',')) => Ok(point),
                     (false, true) => Ok(comma),
                     _ => Err(format!(
                         "{cell:?} could be {point} or {comma}; write it with no grouping of digits, or another number of decimals"
                     )),
                 }
+            }
+            // Only the start of a stream decides, and what it took for granted may have been wrong.
+            (None, Some(_)) if !self.has_decimal_comma && (self.has_decimal_point || !self.doubts_points) => {
+                Err(format!("{cell:?} has a decimal comma, and the numbers before it were read with points"))
+            }
+            (Some(_), None) if self.has_only_commas() => {
+                Err(format!("{cell:?} has a decimal point, and the numbers before it were read with commas"))
             }
             _ if cell.is_empty() => Err("it is empty".into()),
             (point, comma) => {

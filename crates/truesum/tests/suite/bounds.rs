@@ -37,22 +37,20 @@ fn check(op: Op, dtype: DType, x: &[u64], y: Option<&[u64]>) {
     }
 }
 
-/// Positive values that round at nearly every step: at random, or always the same way.
-fn lossy(rng: &mut ChaCha8Rng, len: usize) -> Vec<f64> {
-    let spread = *[0, 3, 30, 60].choose(rng).unwrap();
-    let draw = |rng: &mut ChaCha8Rng| rng.random_range(1.0..2.0) / 2f64.powi(rng.random_range(0..=spread));
-    let (first, repeated, is_biased) = (rng.random_range(1.0..2.0), draw(rng), rng.random());
-    (0..len)
-        .map(|at| {
-            if at == 0 {
-                first
-            } else if is_biased {
-                repeated
-            } else {
-                draw(rng)
-            }
-        })
-        .collect()
+/// Positive values that round at nearly every step. All kinds but the first repeat a value, which rounds the
+/// same way each time: beside a large one, below the last place of a long sum, or below a small one.
+fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
+    let (spread, repeated) = (*[0, 3, 30, 60].choose(rng).unwrap(), rng.random_range(1.0..2.0));
+    let element = |at: usize| match (kind, at) {
+        (_, 0) => rng.random_range(1.0..2.0),
+        (0, _) => rng.random_range(1.0..2.0) / 2f64.powi(rng.random_range(0..=spread)),
+        (1, _) => repeated / 2f64.powi(spread),
+        (2, _) if at < len / 2 => rng.random_range(1.0..2.0),
+        (2, _) => repeated * 2f64.powi(len.ilog2() as i32 - 55),
+        (_, 1) => repeated * 2f64.powi(-28),
+        _ => repeated * 2f64.powi(-66),
+    };
+    (0..len).map(element).collect()
 }
 
 /// Each of the last few elements, in turn, is made as great as it can be without changing the result. Then
@@ -60,9 +58,10 @@ fn lossy(rng: &mut ChaCha8Rng, len: usize) -> Vec<f64> {
 fn attack(op: Op, dtype: DType) {
     let (rng, question) = (&mut rng(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
     let (width, sign) = (if matches!(op, Op::Var | Op::Std) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
-    for round in 0..rounds(36) {
+    for round in 0..rounds(48) {
         let (len, slots) = ([7, 15, 200][round as usize % 3], rng.random_range(1..=4 / width));
-        let mut draw = |len| lossy(rng, len).into_iter().map(|x| bits_in(dtype, x)).collect::<Vec<_>>();
+        let mut draw =
+            |len| lossy(rng, round / 3 % 4, len).into_iter().map(|x| bits_in(dtype, x)).collect::<Vec<_>>();
         let (mut x, y) = (draw(len), matches!(op, Op::Dot | Op::Average).then(|| draw(len)));
         x[len - slots * width..].fill(0);
         let result = |x: &[u64]| {
@@ -106,10 +105,19 @@ fn the_last_place_of_the_least_element() {
             for _ in 0..rounds(24) {
                 let small = bits_in(dtype, 2f64.powi(-span));
                 let mut x: Vec<_> = (2..len).map(|_| bits_in(dtype, rng.random_range(1.7..2.0))).collect();
-                x.extend([small + 3, (small + 2) | 1 << (8 * dtype.size() - 1)]);
+                x.extend([small + 5, (small + 4) | 1 << (8 * dtype.size() - 1)]);
                 check(Op::Sum, dtype, &x, None);
             }
         }
+    }
+}
+
+/// The sum is held exactly, and only the division loses how far it is from seven times a tie.
+#[test]
+fn a_quotient_beside_a_tie() {
+    for (whole, sign) in [(7.0, 1.0), (7.0, -1.0), (7.875, 1.0), (7.875, -1.0)] {
+        let x = [whole, 7.0 * 2f64.powi(-53), sign * 2f64.powi(-106), 0.0, 0.0, 0.0, 0.0];
+        check(Op::Mean, DType::F64, &x.map(f64::to_bits), None);
     }
 }
 

@@ -54,7 +54,7 @@ fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
         // Most outputs cancel over some sixty decades, which a GPU's levels hold, or over more.
         let output = |output: usize| {
             let style = [Style::BesideATie, Style::Cancelling, STYLES[output / 3 % STYLES.len()]][output % 3];
-            let is_narrowed = input == DType::F64 && output % 3 < 2 && output % 5 > 0;
+            let is_narrowed = input == DType::F64 && output % 3 < 2 && !output.is_multiple_of(5);
             let narrowed = |bits: u64| bits & !(0x7ff << 52) | ((bits >> 52 & 0x7ff) % 200 + 923) << 52;
             let elements = generate(rng, input, style, len).into_iter();
             elements.map(|bits| if is_narrowed { narrowed(bits) } else { bits }).collect::<Vec<_>>()
