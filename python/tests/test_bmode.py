@@ -5,7 +5,6 @@ import os
 
 import h5py
 import numpy as np
-import pymust
 import pytest
 import scipy.io
 import scipy.signal
@@ -26,6 +25,7 @@ def frames_of(path):
 
 @pytest.mark.filterwarnings("ignore:divide by zero")
 def test_it_agrees_with_pymust_which_truncates(device):
+    pymust = pytest.importorskip("pymust")
     iq = bmode.phantom()
     theirs, unrounded = pymust.bmode(iq, 45), bmode.compress(iq, dynamic_range=45, dtype="f4", device=device)
     assert (theirs - 1e-3 < unrounded).all() and (unrounded < theirs + 1.001).all()

@@ -169,7 +169,6 @@ impl Gpu {
     }
 
     /// A handle to the same device with lower limits. None can be raised.
-    #[doc(hidden)]
     pub fn with_limits(&self, lower: impl FnOnce(&mut Limits)) -> Gpu {
         let mut wanted = self.limits;
         lower(&mut wanted);

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use crate::cpu::simd::prefetch;
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -48,6 +49,18 @@ fn no_room(words: usize) -> Error {
     Error::Resources(format!("could not allocate {} bytes", 8 * words as u128))
 }
 
+/// With small pages, a random word of a large plane costs a walk of the page tables.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(words: &mut [i64]) {
+    const ALIGNMENT: usize = 64 << 10;
+    if size_of_val(words) >= 4 << 20 {
+        let first = words.as_ptr().align_offset(ALIGNMENT).min(words.len());
+        let words = &mut words[first..];
+        // SAFETY: this is advice about our own memory, and changes none of it.
+        unsafe { libc::madvise(words.as_mut_ptr().cast(), size_of_val(words), libc::MADV_HUGEPAGE) };
+    }
+}
+
 impl Planes {
     pub fn new(outputs: usize) -> Planes {
         Planes { outputs, planes: vec![Vec::new(); SLOTS], adds: 0, allowance: usize::MAX }
@@ -72,10 +85,19 @@ impl Planes {
         self.planes[slot].get(output).copied().unwrap_or(0)
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, slot: usize, output: usize) {
+        if let Some(word) = self.planes.get(slot).and_then(|words| words.get(output)) {
+            prefetch(std::ptr::from_ref(word).cast());
+        }
+    }
+
     #[cold]
     fn make(&mut self, slot: usize) -> Result<()> {
         self.allowance = self.allowance.checked_sub(1).ok_or_else(|| no_room(self.outputs))?;
         self.planes[slot] = bytemuck::try_zeroed_vec(self.outputs).map_err(|()| no_room(self.outputs))?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(&mut self.planes[slot]);
         Ok(())
     }
 

@@ -4,6 +4,10 @@ use crate::tally::planes::{BEST, COUNT, DIGIT, Planes, SPECIALS, SQUARES, SUMS, 
 use crate::tally::statistic::Recipe;
 use crate::{DType, Result};
 
+/// In a table with more outputs than this, each word is asked for so many elements before it is needed.
+const CACHED_OUTPUTS: usize = 1 << 15;
+const AHEAD: usize = 24;
+
 /// A finite element, as a magnitude times the power of a plane of [`SUMS`].
 struct Term {
     negative: bool,
@@ -46,7 +50,16 @@ fn add_floats<const DIGITS: usize, const SQUARED: bool>(
     lanes: &[u64],
     outputs: &[u64],
 ) -> Result<()> {
-    for (&lane, &output) in lanes.iter().zip(outputs) {
+    let fetch = |planes: &Planes, at: usize| {
+        let (plane, output) = (float_term::<DIGITS>(lanes[at]).plane, outputs[at] as usize);
+        (0..DIGITS).for_each(|digit| planes.prefetch(SUMS.start + plane + DIGIT * digit, output));
+    };
+    let fetched = if planes.outputs() > CACHED_OUTPUTS { lanes.len() } else { 0 };
+    (0..AHEAD.min(fetched)).for_each(|at| fetch(planes, at));
+    for (at, (&lane, &output)) in lanes.iter().zip(outputs).enumerate() {
+        if at + AHEAD < fetched {
+            fetch(planes, at + AHEAD);
+        }
         let value = f64::from_bits(lane);
         if lane >> 52 & 0x7ff != 0x7ff {
             add_term::<DIGITS, SQUARED>(planes, output as usize, float_term::<DIGITS>(lane))?;
