@@ -144,6 +144,14 @@ def test_what_is_wrong_is_named(here, text, flags, words):
     assert words in fails(f"reduce sum t.csv {flags}")
 
 
+def test_a_cell_is_the_nearest_float(rng):
+    cells = [f"{rng.normal() * 10.0 ** rng.integers(0, 12):.{rng.integers(1, 9)}f}" for _ in range(3000)]
+    for separator, mark in ",.", ";,":
+        rows = "".join(f"{key}{separator}{cell.replace('.', mark)}\n" for key, cell in enumerate(cells))
+        printed = piped("reduce max - --by k", f"k{separator}x\n{rows}".encode()).splitlines()[1:]
+        assert [float(row.split(",")[1]) for row in printed] == list(map(float, cells))
+
+
 def test_a_column_picked_by_number_is_followed_by_name(here):
     Path("a.csv").write_text("k,v\n1,1\n2,2\n")
     Path("b.csv").write_text("v,k\n10,1\u00a0\n20,2\n")

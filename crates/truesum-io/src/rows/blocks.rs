@@ -1,60 +1,14 @@
-//! Cuts text into blocks of whole records, and blocks into records.
+//! Cuts text into blocks of whole records.
 
 use std::io::Read;
 
-use csv::ByteRecord;
 use memchr::{memchr, memchr_iter, memrchr};
 
+use super::fields::Separator;
 use crate::{Cause, reject};
 
 pub const BLOCK_BYTES: usize = 1 << 20;
 const LONGEST_RECORD: usize = 16 << 20;
-
-/// What separates cells.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Separator {
-    Mark(u8),
-    Spaces,
-}
-
-impl Separator {
-    /// For a table of one column, whose cells may hold anything.
-    pub const NONE: Separator = Separator::Mark(0x1f);
-
-    /// Visits each record, with its first byte.
-    #[inline(always)]
-    pub fn each_record<E>(
-        self,
-        text: &[u8],
-        mut visit: impl FnMut(usize, &ByteRecord) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (mut record, mut first) = (ByteRecord::new(), 0);
-        let Separator::Mark(mark) = self else {
-            return text.split_inclusive(|byte| b"\r\n".contains(byte)).try_for_each(|line| {
-                record.clear();
-                record.extend(
-                    line.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty()).map(unquoted),
-                );
-                first += line.len();
-                visit(first - line.len(), &record)
-            });
-        };
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(mark).has_headers(false).flexible(true).from_reader(text);
-        // Bytes in memory, with any number of cells, cannot fail to be read.
-        while let Ok(true) = reader.read_byte_record(&mut record) {
-            // A record's position is before the empty lines that it follows.
-            first += text[first..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-            visit(first, &record)?;
-            first = reader.position().byte() as usize;
-        }
-        Ok(())
-    }
-}
-
-fn unquoted(cell: &[u8]) -> &[u8] {
-    if let [b'"', inner @ .., b'"'] = cell { inner } else { cell }
-}
 
 pub struct Block {
     pub text: Vec<u8>,

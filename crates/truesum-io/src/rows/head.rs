@@ -1,6 +1,6 @@
 //! What the start of a text table shows: its separator, its header and its decimal mark.
 
-use super::blocks::Separator;
+use super::fields::Separator;
 use super::record::{Record, records};
 use super::{Selection, headed};
 use crate::table::numbers::resembles_one;

@@ -1,6 +1,7 @@
 //! The rows of a table of any length, as keys and numbers.
 
 mod blocks;
+mod fields;
 mod head;
 pub(crate) mod parquet;
 mod record;

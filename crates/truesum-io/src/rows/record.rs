@@ -1,6 +1,6 @@
 //! The first records of a text table, from which its layout is judged.
 
-use super::blocks::Separator;
+use super::fields::Separator;
 use crate::table::numbers::{is_meant_as_one, resembles_one};
 
 pub struct Record {

@@ -2,9 +2,8 @@
 
 use std::io::Read;
 
-use csv::ByteRecord;
-
-use super::blocks::{BLOCK_BYTES, Block, Blocks, Separator};
+use super::blocks::{BLOCK_BYTES, Block, Blocks};
+use super::fields::{Fields, Separator};
 use super::head::Head;
 use super::record::bare;
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink, Totals, share_out};
@@ -24,16 +23,18 @@ struct Parser<'a> {
 type Problem = (Option<usize>, String);
 
 #[inline(always)]
-fn is_a_total(record: &ByteRecord) -> bool {
+fn is_a_total(record: Fields<'_>) -> bool {
     const LABELS: [&str; 7] = ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totaal"];
     let label = record.iter().map(bare).find(|cell| !cell.is_empty()).unwrap_or_default();
     let label = label.strip_suffix(b":").unwrap_or(label);
-    record.len() > 1
+    matches!(label.last().map(u8::to_ascii_lowercase), Some(b'l' | b's' | b'm' | b'e' | b't'))
+        && record.len() > 1
         && (LABELS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(label))
             || label.last_chunk::<6>().is_some_and(|end| end.eq_ignore_ascii_case(b" total")))
 }
 
 impl Parser<'_> {
+    #[inline(always)]
     fn is_missing(&self, cell: &[u8]) -> bool {
         cell.is_empty()
             || self.selection.missing.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
@@ -44,6 +45,11 @@ impl Parser<'_> {
         if self.is_missing(cell) {
             return Ok(Cell::Empty);
         }
+        self.notation.read_plainly(cell).map_or_else(|| self.unusual_cell(cell), Ok)
+    }
+
+    #[inline(never)]
+    fn unusual_cell(&self, cell: &[u8]) -> Result<Cell, String> {
         let text = std::str::from_utf8(cell).map_or_else(|_| String::from_utf8_lossy(cell), Into::into);
         if let Ok(whole) = text.parse() {
             return Ok(Cell::Whole(whole));
@@ -68,8 +74,8 @@ impl Parser<'_> {
 
     /// Empty rows, comments between spaces, and the header again, as joined files have it.
     #[inline(always)]
-    fn is_passed_over(&self, record: &ByteRecord) -> bool {
-        let (first, headings) = (bare(record.get(0).unwrap_or_default()), &self.head.headings);
+    fn is_passed_over(&self, record: Fields<'_>) -> bool {
+        let (first, headings) = (bare(record.get(0)), &self.head.headings);
         let unmarked = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first);
         match first {
             [] => record.iter().all(|cell| bare(cell).is_empty()),
@@ -80,9 +86,8 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn parse(&self, record: &ByteRecord, key: &mut Vec<u8>, cells: &mut [Cell]) -> Result<(), Problem> {
-        let (width, cell_in) =
-            (self.head.headings.len(), |column: usize| bare(record.get(column).unwrap_or_default()));
+    fn parse(&self, record: Fields<'_>, key: &mut Vec<u8>, cells: &mut [Cell]) -> Result<(), Problem> {
+        let (width, cell_in) = (self.head.headings.len(), |column: usize| bare(record.get(column)));
         let is_short = record.len() < width && self.head.separator == Separator::Spaces;
         if is_short
             || (record.len() > width && (width..record.len()).any(|column| !cell_in(column).is_empty()))
@@ -99,11 +104,16 @@ impl Parser<'_> {
         }
         key.clear();
         for (at, &column) in self.keys.iter().enumerate() {
-            let Ok(text) = std::str::from_utf8(cell_in(column)) else {
+            let cell = cell_in(column);
+            key.extend((at > 0).then_some(KEY_SEPARATOR));
+            if cell.is_ascii() && !self.notation.has_only_commas() {
+                key.extend_from_slice(cell);
+                continue;
+            }
+            let Ok(text) = std::str::from_utf8(cell).map(str::trim) else {
                 return Err((Some(column), "it is not UTF-8; save the file as CSV UTF-8".into()));
             };
-            let text = if text.is_ascii() { text } else { text.trim() };
-            key.extend((at > 0).then_some(KEY_SEPARATOR));
+
             if self.notation.has_only_commas()
                 && text.contains(',')
                 && text.replace(',', ".").parse::<f64>().is_ok()

@@ -1,5 +1,7 @@
 //! Numbers with a decimal point or comma, and perhaps grouped digits.
 
+use crate::Cell;
+
 /// What a file's cells show of its decimal mark.
 #[derive(Clone, Copy)]
 pub struct Notation {
@@ -90,7 +92,37 @@ impl Notation {
         self.has_decimal_comma && !self.has_decimal_point
     }
 
-    /// The commonest cells, with nothing allocated.
+    /// The commonest cells: at most 15 digits, with the file's mark. Both they and the power of ten are exact in
+    /// f64, so one division rounds rightly.
+    #[inline(always)]
+    pub fn read_plainly(self, cell: &[u8]) -> Option<Cell> {
+        const TENS: [f64; 15] =
+            [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+        let mark = match (self.has_decimal_point, self.has_decimal_comma) {
+            (false, true) => Some(b','),
+            (has_point, false) if has_point || !self.doubts_points => Some(b'.'),
+            _ => None,
+        };
+        let (sign, digits) = if let [b'-', rest @ ..] = cell { (-1, rest) } else { (1, cell) };
+        let (mut whole, mut decimals) = (0, None);
+        if !(1..=15).contains(&digits.len()) {
+            return None;
+        }
+        for (at, &byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
+                _ if Some(byte) == mark && decimals.is_none() && at > 0 => {
+                    decimals = Some(digits.len() - 1 - at)
+                }
+                _ => return None,
+            }
+        }
+        Some(decimals.map_or(Cell::Whole(sign * whole), |decimals| {
+            Cell::Real(sign as f64 * (whole as f64 / TENS[decimals]))
+        }))
+    }
+
+    /// Other plain numbers, with nothing allocated.
     #[inline]
     fn read_quickly(self, cell: &str) -> Option<f64> {
         if !self.has_decimal_comma {

@@ -85,10 +85,25 @@ impl Planes {
         self.planes[slot].get(output).copied().unwrap_or(0)
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, slot: usize, output: usize) {
-        if let Some(word) = self.planes.get(slot).and_then(|words| words.get(output)) {
-            prefetch(std::ptr::from_ref(word).cast());
+    /// Adds each amount to its output, in the plane `offset` above its slot.
+    pub fn add_each(&mut self, offset: usize, slots: &[u64], outputs: &[u64], amounts: &[i64]) -> Result<()> {
+        /// In a table that outgrows the cache, each word is asked for so many elements before it is needed.
+        const AHEAD: usize = 24;
+        let (mut next, len) = (0, amounts.len());
+        let (slots, outputs, fetched) =
+            (&slots[..len], &outputs[..len], if self.outputs > 1 << 15 { len } else { 0 });
+        loop {
+            let planes = &mut self.planes[offset..];
+            let mut add = |at: usize| {
+                if at + AHEAD < fetched {
+                    let words = planes[slots[at + AHEAD] as usize].as_ptr();
+                    prefetch(words.wrapping_add(outputs[at + AHEAD] as usize).cast());
+                }
+                planes[slots[at] as usize].get_mut(outputs[at] as usize).map(|word| *word += amounts[at])
+            };
+            let Some(stopped) = (next..len).find(|&at| add(at).is_none()) else { return Ok(()) };
+            self.plane(offset + slots[stopped] as usize)?[outputs[stopped] as usize] += amounts[stopped];
+            next = stopped + 1;
         }
     }
 

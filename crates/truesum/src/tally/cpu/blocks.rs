@@ -2,7 +2,7 @@
 
 use super::load::load;
 use super::peel::{DIGITS, MOST_ROWS, Strip, peel};
-use super::scatter::scatter;
+use super::scatter::{Terms, scatter};
 use crate::cpu::simd::{LANES, Level};
 use crate::job::Operand;
 use crate::plan::{Dim, OUT, Offsets, VALUES};
@@ -23,6 +23,7 @@ pub struct Adder<'a> {
     queued: usize,
     lanes: [u64; QUEUE],
     outputs: [u64; QUEUE],
+    terms: Terms,
     strips: Vec<Strip>,
     gathered: Vec<u64>,
 }
@@ -41,13 +42,31 @@ struct Tile {
 impl<'a> Adder<'a> {
     pub fn new(recipe: &'a Recipe, values: Operand<'a>, level: Level, planes: &'a mut Planes) -> Self {
         let (lanes, outputs, strips, gathered) = ([0; QUEUE], [0; QUEUE], Vec::new(), Vec::new());
-        Adder { recipe, values, level, planes, queued: 0, lanes, outputs, strips, gathered }
+        Adder {
+            recipe,
+            values,
+            level,
+            planes,
+            queued: 0,
+            lanes,
+            outputs,
+            terms: Terms::new(),
+            strips,
+            gathered,
+        }
     }
 
     /// Must come last.
     pub fn flush(&mut self) -> Result<()> {
         let queued = std::mem::take(&mut self.queued);
-        scatter(self.recipe, self.planes, &self.lanes[..queued], &self.outputs[..queued])
+        scatter(
+            self.level,
+            self.recipe,
+            &mut self.terms,
+            self.planes,
+            &self.lanes[..queued],
+            &self.outputs[..queued],
+        )
     }
 
     /// Queues at most [`QUEUE`] elements, and returns where their outputs are to be written.

@@ -15,8 +15,63 @@ pub const MOST_ROWS: usize = 512;
 pub const DIGITS: usize = 8;
 /// Strips take turns over this many rows, so that memory is read in a few long streams.
 const TURN: usize = 8;
+/// Prefetches run at least this many bytes ahead, and at least a turn.
+const AHEAD: isize = 2048;
 /// A first look at the elements may miss the greatest by this many binades.
 const MARGIN: i32 = 6;
+
+/// Rows of eight elements, and the bytes ahead of each to prefetch.
+#[derive(Clone, Copy)]
+struct Stream {
+    first: *const u8,
+    stride: isize,
+    ahead: isize,
+}
+
+/// Eight columns of f32 in plain f64 sums, beside their greatest and least magnitudes, as `NarrowSum` has them.
+#[derive(Clone, Copy)]
+struct Plain<S: Simd> {
+    sums: f64x8<S>,
+    greatest: u32x8<S>,
+    least: u32x8<S>,
+}
+
+impl<S: Simd> Plain<S> {
+    /// # Safety
+    /// Each row must be readable.
+    #[inline(always)]
+    unsafe fn add(self, Stream { first, stride, ahead }: Stream, rows: usize) -> Self {
+        let Plain { mut sums, mut greatest, mut least } = self;
+        for row in 0..rows as isize {
+            let at = first.wrapping_offset(row * stride);
+            prefetch(at.wrapping_offset(ahead));
+            // SAFETY: the caller's promise.
+            let x = f32x8::load_array(sums.simd, unsafe { at.cast::<[f32; LANES]>().read_unaligned() });
+            let magnitude = x.to_bits() + x.to_bits();
+            (greatest, least) = (greatest.max(magnitude), least.min(magnitude - 1));
+            sums += to_f64(x);
+        }
+        Plain { sums, greatest, least }
+    }
+
+    /// A strip of the sums, as if it had taken their rows. If they were rounded, it is not exact.
+    #[inline(always)]
+    fn into_strip(self, rows: usize) -> Strip {
+        let (simd, sums) = (self.sums.simd, self.sums.to_array());
+        let greatest = to_f64((self.greatest >> 1).bitcast()).to_array();
+        let mut strip = Strip::reaching(greatest.into_iter().fold(0.0, f64::max), MOST_ROWS.ilog2() as i32);
+        let stream = Stream { first: sums.as_ptr().cast(), stride: 0, ahead: 0 };
+        // SAFETY: the one row is the sums.
+        unsafe { strip.add::<S, false, false, 2>(simd, stream, 1) };
+        for digit in 0..2 {
+            let bias = strip.rounder(digit).to_bits().wrapping_mul(rows as u64 - 1);
+            strip.digits[digit] = strip.digits[digit].map(|sum| sum.wrapping_add(bias));
+        }
+        let span = (self.greatest >> 24).cast_signed() - (self.least >> 24).cast_signed();
+        strip.left[0] |= u64::from(span.simd_gt(29 - MOST_ROWS.ilog2() as i32).any_true());
+        Strip { greatest, ..strip }
+    }
+}
 
 /// Eight columns.
 #[derive(Clone, Copy, Default)]
@@ -81,7 +136,7 @@ impl Strip {
     unsafe fn add<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: usize>(
         &mut self,
         simd: S,
-        (first, stride): (*const u8, isize),
+        Stream { first, stride, ahead }: Stream,
         rows: usize,
     ) {
         let (mut greatest, mut left) =
@@ -94,7 +149,7 @@ impl Strip {
         }
         for row in 0..rows as isize {
             let at = first.wrapping_offset(row * stride);
-            prefetch(at.wrapping_add(512));
+            prefetch(at.wrapping_offset(ahead));
             // SAFETY: the caller's promise.
             let mut x = unsafe {
                 match IS_F32 {
@@ -134,25 +189,39 @@ pub unsafe fn peel<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: u
     rows: usize,
     strips: &mut [Strip],
 ) {
+    let ahead = stride * (AHEAD / stride.abs().max(1)).max(TURN as isize);
     let from = |strip: usize, row: usize| {
-        (
-            first
-                .wrapping_add(strip * LANES * if IS_F32 { 4 } else { 8 })
-                .wrapping_offset(row as isize * stride),
-            stride,
-        )
+        let first = first.wrapping_add(strip * LANES * if IS_F32 { 4 } else { 8 });
+        Stream { first: first.wrapping_offset(row as isize * stride), stride, ahead }
     };
-    for (index, strip) in strips.iter_mut().enumerate() {
-        *strip = Strip::default();
-        // SAFETY: the caller's promise, here and below.
-        unsafe { strip.add::<S, IS_F32, SKIPS, 0>(simd, from(index, 0), rows.min(TURN)) };
-        *strip = Strip::reaching(strip.greatest(), MARGIN);
-    }
     let turn = if strips.len() == 1 { rows } else { TURN };
-    for row in (0..rows).step_by(turn) {
+    if IS_F32 && !SKIPS && USED == 2 {
+        let (zeros, ones) = (u32x8::splat(simd, 0), u32x8::splat(simd, u32::MAX));
+        let mut plain = smallvec::SmallVec::<[_; 1]>::from_elem(
+            Plain { sums: f64x8::splat(simd, 0.0), greatest: zeros, least: ones },
+            strips.len(),
+        );
+        for row in (0..rows).step_by(turn) {
+            for (index, plain) in plain.iter_mut().enumerate() {
+                // SAFETY: the caller's promise, here and below.
+                *plain = unsafe { plain.add(from(index, row), turn.min(rows - row)) };
+            }
+        }
+        for (strip, plain) in strips.iter_mut().zip(plain) {
+            *strip = plain.into_strip(rows);
+        }
+    } else {
         for (index, strip) in strips.iter_mut().enumerate() {
+            *strip = Strip::default();
             // SAFETY: as above.
-            unsafe { strip.add::<S, IS_F32, SKIPS, USED>(simd, from(index, row), turn.min(rows - row)) };
+            unsafe { strip.add::<S, IS_F32, SKIPS, 0>(simd, from(index, 0), rows.min(TURN)) };
+            *strip = Strip::reaching(strip.greatest(), MARGIN);
+        }
+        for row in (0..rows).step_by(turn) {
+            for (index, strip) in strips.iter_mut().enumerate() {
+                // SAFETY: as above.
+                unsafe { strip.add::<S, IS_F32, SKIPS, USED>(simd, from(index, row), turn.min(rows - row)) };
+            }
         }
     }
     for (index, strip) in strips.iter_mut().enumerate().filter(|(_, strip)| !strip.is_exact()) {
