@@ -4,6 +4,7 @@ mod blocks;
 mod fields;
 mod head;
 pub(crate) mod parquet;
+mod parser;
 mod record;
 pub(crate) mod text;
 

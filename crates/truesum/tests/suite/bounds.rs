@@ -95,18 +95,21 @@ macro_rules! attacks {
 
 attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, }
 
-/// Large values, whose sum is often a tie, and two small ones that differ by their last place alone. Near some
+/// Large values, whose sum is stepped through a tie, and two small ones that differ by their last place alone. Near some
 /// distance between them, a sum that is called exact would lose that place.
 #[test]
 fn the_last_place_of_the_least_element() {
     let rng = &mut rng();
     for (dtype, spans) in [(DType::F32, 22..32), (DType::F64, 46..56)] {
         for (span, len) in spans.flat_map(|span| [(span, 7), (span, 15)]) {
-            for _ in 0..rounds(24) {
+            for _ in 0..rounds(1) {
                 let small = bits_in(dtype, 2f64.powi(-span));
                 let mut x: Vec<_> = (2..len).map(|_| bits_in(dtype, rng.random_range(1.7..2.0))).collect();
                 x.extend([small + 5, (small + 4) | 1 << (8 * dtype.size() - 1)]);
-                check(Op::Sum, dtype, &x, None);
+                for _ in 0..32 {
+                    x[0] -= 1;
+                    check(Op::Sum, dtype, &x, None);
+                }
             }
         }
     }
@@ -118,6 +121,10 @@ fn a_quotient_beside_a_tie() {
     for (whole, sign) in [(7.0, 1.0), (7.0, -1.0), (7.875, 1.0), (7.875, -1.0)] {
         let x = [whole, 7.0 * 2f64.powi(-53), sign * 2f64.powi(-106), 0.0, 0.0, 0.0, 0.0];
         check(Op::Mean, DType::F64, &x.map(f64::to_bits), None);
+        // In a longer row, the CPU gives each its own lane.
+        let mut long = x.map(|x| (8.0 * x).to_bits()).to_vec();
+        long.resize(56, 0);
+        check(Op::Mean, DType::F64, &long, None);
     }
 }
 

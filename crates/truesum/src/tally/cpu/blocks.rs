@@ -125,7 +125,7 @@ impl<'a> Adder<'a> {
         }
         let stride = if columns.len == 1 { rows.step[VALUES] } else { columns.step[VALUES] };
         let [most_rows, most_strips] =
-            if self.is_in_place(stride) { [MOST_ROWS, 64] } else { [MOST_ROWS / 4, 8] };
+            if self.is_in_place(stride) { [MOST_ROWS, 256] } else { [MOST_ROWS / 4, 8] };
         for row in (0..long_rows).step_by(most_rows) {
             for strip in (0..strips).step_by(if fold > 1 { strips } else { most_strips }) {
                 let tile = Tile {

@@ -15,7 +15,7 @@ pub const MOST_ROWS: usize = 512;
 pub const DIGITS: usize = 8;
 /// Strips take turns over this many rows, so that memory is read in a few long streams.
 const TURN: usize = 8;
-/// Prefetches run at least this many bytes ahead, and at least a turn.
+/// Prefetches run this many bytes ahead, and at least a turn. Longer rows are streams of their own, and share it.
 const AHEAD: isize = 2048;
 /// A first look at the elements may miss the greatest by this many binades.
 const MARGIN: i32 = 6;
@@ -189,7 +189,11 @@ pub unsafe fn peel<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: u
     rows: usize,
     strips: &mut [Strip],
 ) {
-    let ahead = stride * (AHEAD / stride.abs().max(1)).max(TURN as isize);
+    let ahead = if stride.abs() > AHEAD {
+        AHEAD / 4
+    } else {
+        stride * (AHEAD / stride.abs().max(1)).max(TURN as isize)
+    };
     let from = |strip: usize, row: usize| {
         let first = first.wrapping_add(strip * LANES * if IS_F32 { 4 } else { 8 });
         Stream { first: first.wrapping_offset(row as isize * stride), stride, ahead }
