@@ -2,9 +2,11 @@
 
 Usage: python benchmarks/groups.py [cpu] [table] [dask] [cuda]
 
-`table` needs pandas and Polars, and writes 1.1 GB to the temporary folder. `cuda` needs PyTorch.
+`table` needs pandas, Polars and the `truesum` command on the path, and writes 1.1 GB to the temporary
+folder. `cuda` needs PyTorch.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -69,12 +71,13 @@ def table() -> None:
     import polars
 
     def line(path: Path) -> list[str]:
-        return [sys.executable, "-m", "truesum", "reduce", "mean", str(path), "--column=price", "--by=region"]
+        return ["truesum", "reduce", "mean", str(path), "--column=price", "--by=region"]
 
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
         write_sales(small, 100)
         write_sales(large, 1000)
+        os.sync()
         calls: dict[str, Call] = {
             "": partial(subprocess.check_output, line(large)),
             "pandas": lambda: pandas.read_csv(large, usecols=["region", "price"]).groupby("region").mean(),
