@@ -37,7 +37,9 @@ fn in_parts(team: &Team, parts: usize, fill: &(impl Fn(usize) -> Result<Planes> 
 pub fn along_axes(cpu: &Cpu, recipe: &Recipe, values: Operand<'_>, plan: &Plan) -> Result<Planes> {
     let (outputs, positions, level) = (plan.outputs(), plan.positions(), cpu.level()?);
     let team = Team::for_work(cpu, outputs * positions)?;
-    let parts = team.threads().min(positions / (16 * ELEMENTS_AN_OUTPUT)).max(1);
+    // A row's lanes are joined for each part, which a short piece of it would not repay.
+    let least = if plan.layout() == Layout::Rows { peel::MOST_ROWS * 8 } else { 16 * ELEMENTS_AN_OUTPUT };
+    let parts = team.threads().min(positions / least).max(1);
     let boxes: Vec<_> =
         Grid::at_most(&plan.reduced, positions.div_ceil(parts).min(MOST_ADDS)).boxes().collect();
     in_parts(&team, boxes.len(), &|part| {
