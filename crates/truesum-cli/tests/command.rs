@@ -106,8 +106,8 @@ fn an_output_file_is_whole_or_untouched() {
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
     #[cfg(target_os = "linux")]
     folder.fails("reduce sum t.npy -o /dev/full", "No space");
-    folder.run("reduce sum t.npy --skip-nan -o t.npy");
-    assert_eq!(folder.run("reduce sum t.npy"), "20.1\n");
+    folder.fails("reduce sum t.npy --skip-nan -o t.npy", "would be lost");
+    assert_eq!(folder.run("reduce sum t.npy --skip-nan"), "20.1\n");
 }
 
 #[test]

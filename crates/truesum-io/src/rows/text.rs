@@ -29,6 +29,10 @@ pub fn read<S: Sink>(
 
     let head = Head::of(whole_lines, selection)?;
     let sample = head.sample(whole_lines);
+    // The stump of any file could pass for a header.
+    if sample.is_empty() && selection.columns.is_empty() {
+        reject!("it is cut short, or a table with no rows; for such a table, name its columns with --column");
+    }
     let cells_in =
         |column: usize| sample.iter().filter_map(move |record| record.cells.get(column)).map(String::as_str);
     // A column with any number is taken, so that a mistyped cell is an error and does not drop the rest.
