@@ -31,7 +31,7 @@ pub fn read<S: Sink>(
     let sample = head.sample(whole_lines);
     // The stump of any file could pass for a header.
     if sample.is_empty() && selection.columns.is_empty() {
-        reject!("it is cut short, or a table with no rows; for such a table, name its columns with --column");
+        reject!("it is truncated, or a table with no rows; for such a table, name its columns with --column");
     }
     let cells_in =
         |column: usize| sample.iter().filter_map(move |record| record.cells.get(column)).map(String::as_str);
