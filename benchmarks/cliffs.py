@@ -54,12 +54,13 @@ def table(title: str, make: Callable[[str], Data], has_short: bool) -> None:
         layouts |= {"rows of 4": ((size // 4, 4), 1)} if has_short else {}
         for name, (shape, axis) in layouts.items():
             arrays = {"": data.normal.reshape(shape)} | {kind: data.of(kind, shape, axis) for kind in KINDS}
-            for op in (truesum.sum, truesum.mean, truesum.var):
-                calls = {k: partial(op, x, axis, skip_nan=k == "NaNs skipped") for k, x in arrays.items()}
+            for op in ("sum", "mean", "var"):
+                reduce = getattr(truesum, op)
+                calls = {k: partial(reduce, x, axis, skip_nan=k == "NaNs skipped") for k, x in arrays.items()}
                 normal, *others = in_turns(calls, 3).values()
                 cells = " | ".join(f"{time / normal:.1f}" for time in others)
                 rate = data.normal.nbytes / normal / 1e9
-                print(f"| f{dtype[-2:]} `{op.__name__}`, {name} | {rate:.0f} | {cells} |", flush=True)
+                print(f"| f{dtype[-2:]} `{op}`, {name} | {rate:.0f} | {cells} |", flush=True)
 
 
 def on_cpu(dtype: str) -> Data:
