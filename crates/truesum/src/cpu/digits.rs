@@ -9,6 +9,7 @@ use std::ops::Range;
 use truesum_math::ROUNDER;
 
 use super::ball::{Ball, HUGE, two_sum};
+use super::families::Extent;
 use super::finish::Finish;
 use super::groups::{Finishing, Groups};
 use super::kernel::{Kernel, Tile, present, read};
@@ -71,14 +72,12 @@ impl<S: Simd, T: Stored<S, f64x8<S>>> Digits<S, T> {
     /// The places that the elements reach, or `None` if one of them is beyond all.
     #[inline(always)]
     fn places(simd: S, elements: &[f64x8<S>]) -> Option<Range<usize>> {
-        // As in `WideSum`.
-        let (mut greatest, mut least) = (u32x16::splat(simd, 0), u32x16::splat(simd, u32::MAX));
-        for x in elements {
-            let magnitude = x.to_bits() + x.to_bits();
-            greatest = greatest.max(magnitude.bitcast::<u32x16<S>>());
-            least = least.min((magnitude - 1).bitcast::<u32x16<S>>());
+        let mut extent = Extent::new(simd);
+        for &x in elements {
+            extent.take(x);
         }
-        let (greatest, least, mut highest, mut lowest) = (greatest.to_array(), least.to_array(), 0, u32::MAX);
+        let (greatest, least, mut highest, mut lowest) =
+            (extent.greatest.to_array(), extent.least.to_array(), 0, u32::MAX);
         for lane in 0..LANES {
             (highest, lowest) = (highest.max(greatest[2 * lane + 1]), lowest.min(least[2 * lane + 1]));
         }

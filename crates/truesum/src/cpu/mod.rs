@@ -25,6 +25,7 @@ mod walk;
 
 use std::ops::Range;
 
+pub(crate) use families::NarrowSum;
 pub use float_mode::with_default_float_mode;
 pub use settings::{Cpu, InstructionSet, set_threads};
 pub use simd::Level;

@@ -48,6 +48,38 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
         keep
     }
 
+    /// Where a group's next `steps` are many and adjacent, adds them in pairs, which share a prefetch. Returns how
+    /// many it added.
+    ///
+    /// # Safety
+    /// As [`Kernel::accumulate`].
+    #[inline(always)]
+    unsafe fn pairs(
+        simd: S,
+        tile: &Tile,
+        state: &mut F,
+        (group, from): (usize, usize),
+        steps: usize,
+    ) -> usize {
+        let (plane, bytes) = (tile.planes[VALUES], LANES * size_of::<T>());
+        if !F::IS_HOT || F::PAIRED || steps < 16 || plane.step != bytes as isize {
+            return 0;
+        }
+        let first = plane.at(group, from);
+        state.add_pairs(
+            steps / 2,
+            #[inline(always)]
+            |pair| {
+                let at = first.wrapping_add(2 * bytes * pair);
+                prefetch(at.wrapping_offset(tile.ahead));
+                // SAFETY: the caller's promise.
+                unsafe { [T::widen(simd, read(at, LANES)), T::widen(simd, read(at.add(bytes), LANES))] }
+            },
+            &tile.keying,
+        );
+        steps / 2 * 2
+    }
+
     /// # Safety
     /// As [`Kernel::accumulate`], and `states` has room for a state for each group.
     #[inline(always)]
@@ -88,8 +120,13 @@ impl<S: Simd, F: Family<S> + 'static, T: Stored<S, F::Lanes>> Tuned<S, T, F> {
                         states.add(group).read()
                     };
                     let mut taken = i32x8::splat(simd, 0);
-                    let mut at = [0, 1, 2].map(|slot| tile.planes[slot].at(group, from));
-                    for _ in start..end {
+                    let paired = if MASKED {
+                        0
+                    } else {
+                        Self::pairs(simd, tile, &mut state, (group, from), end - start)
+                    };
+                    let mut at = [0, 1, 2].map(|slot| tile.planes[slot].at(group, from + paired));
+                    for _ in start + paired..end {
                         if let Some(keep) = Self::step::<MASKED>(simd, tile, &mut state, at, LANES) {
                             taken -= keep.to_vector();
                         }

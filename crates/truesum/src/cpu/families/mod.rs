@@ -13,7 +13,8 @@ pub(super) use exponentials::Exponentials;
 pub(super) use extremum::{Extremum, Position};
 pub(super) use moments::{NarrowMoments, WideMoments};
 pub(super) use product::Product;
-pub(super) use sum::{LongSum, NarrowSum, ShortSum, WideSum};
+pub(crate) use sum::NarrowSum;
+pub(super) use sum::{Extent, LongSum, ShortSum, WideSum};
 
 use super::finish::Finish;
 use super::simd::*;
@@ -44,9 +45,19 @@ pub(super) trait Family<S: Simd>: Copy {
     /// Called at most [`MAX_STEPS`](super::kernel::MAX_STEPS) + 1 times.
     fn add(&mut self, x: Self::Lanes, y: Self::Lanes, keep: Keep<S>, keying: &Keying);
 
+    /// Takes twice so many whole steps of one array, which `load` gives two at a time.
+    #[inline(always)]
+    fn add_pairs(&mut self, pairs: usize, load: impl Fn(usize) -> [Self::Lanes; 2], keying: &Keying) {
+        for pair in 0..pairs {
+            let [first, second] = load(pair);
+            self.add(first, first, None, keying);
+            self.add(second, second, None, keying);
+        }
+    }
+
     fn close(self, steps: Steps, origin: f64x8<S>) -> Self::Partial;
 
-    /// Whether it is used enough to repay extra loops for brief rows and few steps. If so, it has
+    /// Whether it is used enough to repay extra loops for brief rows, few steps and pairs of steps. If so, it has
     /// [`Family::join_lanes`]; otherwise lanes are joined as partials, which costs more.
     const IS_HOT: bool = false;
 

@@ -11,19 +11,16 @@ fn bits_to_count(count: usize) -> i32 {
 
 /// f32 elements in a plain f64 sum, beside their greatest and least nonzero magnitudes.
 #[derive(Clone, Copy)]
-pub(in crate::cpu) struct NarrowSum<S: Simd> {
-    sum: f64x8<S>,
+pub(crate) struct NarrowSum<S: Simd> {
+    pub sum: f64x8<S>,
     /// Bits shifted left, to drop the sign. The least is less one, which sends zeros to the top.
     greatest: u32x8<S>,
     least: u32x8<S>,
 }
 
-impl<S: Simd> Family<S> for NarrowSum<S> {
-    type Lanes = f32x8<S>;
-    type Partial = Ball<S>;
-
+impl<S: Simd> NarrowSum<S> {
     #[inline(always)]
-    fn begin(f64x8 { simd, .. }: f64x8<S>) -> Self {
+    pub fn new(simd: S) -> Self {
         NarrowSum {
             sum: splat(simd, 0.0),
             greatest: u32x8::splat(simd, 0),
@@ -32,21 +29,64 @@ impl<S: Simd> Family<S> for NarrowSum<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, x: f32x8<S>, _: f32x8<S>, keep: Keep<S>, _: &Keying) {
-        let x = x.or_neutral(keep, f32x8::splat(x.simd, 0.0));
+    pub fn take(&mut self, x: f32x8<S>) {
         let magnitude = x.to_bits() + x.to_bits();
         self.greatest = self.greatest.max(magnitude);
         self.least = self.least.min(magnitude - 1);
         self.sum += to_f64(x);
     }
 
+    #[inline(always)]
+    pub fn greatest(self) -> f32x8<S> {
+        (self.greatest >> 1).bitcast()
+    }
+
     /// Every partial sum is a multiple of the least element's last place, and below n times the greatest.
-    /// So all are exact if 24 + span + log2 n <= 53. Otherwise n additions lose at most u n greatest each.
+    /// So all are exact if 24 + span + log2 n <= 53.
+    #[inline(always)]
+    pub fn may_be_rounded(self, count: usize) -> mask32x8<S> {
+        let span = (self.greatest >> 24).cast_signed() - (self.least >> 24).cast_signed();
+        span.simd_gt(29 - bits_to_count(count))
+    }
+}
+
+impl<S: Simd> Family<S> for NarrowSum<S> {
+    type Lanes = f32x8<S>;
+    type Partial = Ball<S>;
+
+    #[inline(always)]
+    fn begin(origin: f64x8<S>) -> Self {
+        NarrowSum::new(origin.simd)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, x: f32x8<S>, _: f32x8<S>, keep: Keep<S>, _: &Keying) {
+        self.take(x.or_neutral(keep, f32x8::splat(x.simd, 0.0)));
+    }
+
+    /// With AVX-512, the magnitudes of both steps are one vector.
+    #[inline(always)]
+    fn add_pairs(&mut self, pairs: usize, load: impl Fn(usize) -> [f32x8<S>; 2], _: &Keying) {
+        let (mut greatest, mut least) =
+            (self.greatest.combine(self.greatest), self.least.combine(self.least));
+        let mut other_sum = splat(self.sum.simd, 0.0);
+        for pair in 0..pairs {
+            let [first, second] = load(pair);
+            let bits = first.combine(second).to_bits();
+            (greatest, least) = (greatest.max(bits + bits), least.min(bits + bits - 1));
+            self.sum += to_f64(first);
+            other_sum += to_f64(second);
+        }
+        let (greatest, least) = (greatest.split(), least.split());
+        (self.greatest, self.least) = (greatest.0.max(greatest.1), least.0.min(least.1));
+        self.sum += other_sum;
+    }
+
+    /// If any is rounded, n additions lose at most u n greatest each.
     #[inline(always)]
     fn close(self, steps: Steps, _: f64x8<S>) -> Ball<S> {
-        let span = (self.greatest >> 24).cast_signed() - (self.least >> 24).cast_signed();
-        let rounded = span.simd_gt(29 - bits_to_count(steps.count));
-        let greatest = (self.greatest >> 1) & rounded.to_vector().cast_unsigned();
+        let greatest =
+            self.greatest().to_bits() & self.may_be_rounded(steps.count).to_vector().cast_unsigned();
         Ball::around(self.sum, to_f64(greatest.bitcast()) * (steps.count.pow(2) as f64 * two_to(-53)))
     }
 
@@ -70,14 +110,34 @@ impl<S: Simd> Family<S> for NarrowSum<S> {
     }
 }
 
-/// f64 elements in a compensated sum, beside their greatest and least nonzero magnitudes.
+/// The greatest and least nonzero magnitudes of f64 elements, as [`NarrowSum`] has them. Only the upper half of
+/// each 64-bit lane means anything.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Extent<S: Simd> {
+    pub greatest: u32x16<S>,
+    pub least: u32x16<S>,
+}
+
+impl<S: Simd> Extent<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Extent { greatest: u32x16::splat(simd, 0), least: u32x16::splat(simd, u32::MAX) }
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, x: f64x8<S>) {
+        let magnitude = x.to_bits() + x.to_bits();
+        self.greatest = self.greatest.max(magnitude.bitcast::<u32x16<S>>());
+        self.least = self.least.min((magnitude - 1).bitcast::<u32x16<S>>());
+    }
+}
+
+/// f64 elements in a compensated sum.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct WideSum<S: Simd> {
     high: f64x8<S>,
     low: f64x8<S>,
-    /// As in [`NarrowSum`]. Only the upper half of each 64-bit lane means anything.
-    greatest: u32x16<S>,
-    least: u32x16<S>,
+    extent: Extent<S>,
 }
 
 impl<S: Simd> Family<S> for WideSum<S> {
@@ -87,15 +147,13 @@ impl<S: Simd> Family<S> for WideSum<S> {
     #[inline(always)]
     fn begin(f64x8 { simd, .. }: f64x8<S>) -> Self {
         let zero = splat(simd, 0.0);
-        WideSum { high: zero, low: zero, greatest: zero.bitcast(), least: u32x16::splat(simd, u32::MAX) }
+        WideSum { high: zero, low: zero, extent: Extent::new(simd) }
     }
 
     #[inline(always)]
     fn add(&mut self, x: f64x8<S>, _: f64x8<S>, keep: Keep<S>, _: &Keying) {
         let x = x.or_neutral(keep, splat(x.simd, 0.0));
-        let magnitude = x.to_bits() + x.to_bits();
-        self.greatest = self.greatest.max(magnitude.bitcast::<u32x16<S>>());
-        self.least = self.least.min((magnitude - 1).bitcast::<u32x16<S>>());
+        self.extent.take(x);
         let (high, carry) = two_sum(self.high, x);
         self.high = high;
         self.low += carry;
@@ -106,7 +164,8 @@ impl<S: Simd> Family<S> for WideSum<S> {
     /// additions lose at most u^2 n^3 g. A bound that underflows still holds, as losses are whole subnormals.
     #[inline(always)]
     fn close(self, steps: Steps, _: f64x8<S>) -> Ball<S> {
-        let (greatest, least): (u64x8<S>, u64x8<S>) = (self.greatest.bitcast(), self.least.bitcast());
+        let (greatest, least): (u64x8<S>, u64x8<S>) =
+            (self.extent.greatest.bitcast(), self.extent.least.bitcast());
         let span = (greatest >> 53).cast_signed() - (least >> 53).cast_signed();
         let rounded = span.simd_gt(i64::from(53 - 2 * bits_to_count(steps.count)));
         let above_all = f64x8::from_bits(((greatest >> 53) + 1) << 52);

@@ -48,10 +48,7 @@ impl Walker<'_> {
             let in_place = self.loader.is_in_place(inner);
             for run in runs(&plan.reduced, positions) {
                 let stretch = run.first..run.first + run.dim.len;
-                let together = match (in_place, stretch.len()) {
-                    (true, _) => rows,
-                    (_, len) => (BLOCK / 4 / len).max(1),
-                };
+                let together = if in_place { rows } else { (BLOCK / 4 / stretch.len()).max(1) };
                 self.rows_of(&outputs, stretch, together, first, work);
             }
         }

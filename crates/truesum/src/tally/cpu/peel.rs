@@ -6,6 +6,7 @@
 
 use truesum_math::ROUNDER;
 
+use crate::cpu::NarrowSum;
 use crate::cpu::simd::*;
 
 const WIDTH: i32 = 48;
@@ -13,8 +14,8 @@ const WIDTH: i32 = 48;
 pub const MOST_ROWS: usize = 512;
 /// Two digits of the elements; three of their squares, and three of what the squares' rounding lost.
 pub const DIGITS: usize = 8;
-/// Strips take turns over this many rows, so that memory is read in a few long streams.
-const TURN: usize = 8;
+/// Strips take turns over this many rows, so that memory is read in a few long streams. On Skylake, 8 are 5% slower.
+const TURN: usize = 6;
 /// Prefetches run this many bytes ahead, and at least a turn. Longer rows are streams of their own, and share it.
 const AHEAD: isize = 2048;
 /// A first look at the elements may miss the greatest by this many binades.
@@ -28,48 +29,15 @@ struct Stream {
     ahead: isize,
 }
 
-/// Eight columns of f32 in plain f64 sums, beside their greatest and least magnitudes, as `NarrowSum` has them.
-#[derive(Clone, Copy)]
-struct Plain<S: Simd> {
-    sums: f64x8<S>,
-    greatest: u32x8<S>,
-    least: u32x8<S>,
-}
-
-impl<S: Simd> Plain<S> {
+impl Stream {
     /// # Safety
-    /// Each row must be readable.
+    /// The row must be readable.
     #[inline(always)]
-    unsafe fn add(self, Stream { first, stride, ahead }: Stream, rows: usize) -> Self {
-        let Plain { mut sums, mut greatest, mut least } = self;
-        for row in 0..rows as isize {
-            let at = first.wrapping_offset(row * stride);
-            prefetch(at.wrapping_offset(ahead));
-            // SAFETY: the caller's promise.
-            let x = f32x8::load_array(sums.simd, unsafe { at.cast::<[f32; LANES]>().read_unaligned() });
-            let magnitude = x.to_bits() + x.to_bits();
-            (greatest, least) = (greatest.max(magnitude), least.min(magnitude - 1));
-            sums += to_f64(x);
-        }
-        Plain { sums, greatest, least }
-    }
-
-    /// A strip of the sums, as if it had taken their rows. If they were rounded, it is not exact.
-    #[inline(always)]
-    fn into_strip(self, rows: usize) -> Strip {
-        let (simd, sums) = (self.sums.simd, self.sums.to_array());
-        let greatest = to_f64((self.greatest >> 1).bitcast()).to_array();
-        let mut strip = Strip::reaching(greatest.into_iter().fold(0.0, f64::max), MOST_ROWS.ilog2() as i32);
-        let stream = Stream { first: sums.as_ptr().cast(), stride: 0, ahead: 0 };
-        // SAFETY: the one row is the sums.
-        unsafe { strip.add::<S, false, false, 2>(simd, stream, 1) };
-        for digit in 0..2 {
-            let bias = strip.rounder(digit).to_bits().wrapping_mul(rows as u64 - 1);
-            strip.digits[digit] = strip.digits[digit].map(|sum| sum.wrapping_add(bias));
-        }
-        let span = (self.greatest >> 24).cast_signed() - (self.least >> 24).cast_signed();
-        strip.left[0] |= u64::from(span.simd_gt(29 - MOST_ROWS.ilog2() as i32).any_true());
-        Strip { greatest, ..strip }
+    unsafe fn read<T>(self, row: usize) -> [T; LANES] {
+        let at = self.first.wrapping_offset(row as isize * self.stride);
+        prefetch(at.wrapping_offset(self.ahead));
+        // SAFETY: the caller's promise.
+        unsafe { at.cast::<[T; LANES]>().read_unaligned() }
     }
 }
 
@@ -91,6 +59,22 @@ impl Strip {
         let exponent = if greatest == 0.0 { 0 } else { (greatest.to_bits() >> 52) as i32 - 1022 };
         // Within these, no square or unit overflows; and an element whose square underflows is left over.
         Strip { top: (exponent + margin + 7).clamp(-360, 480) & !7, ..Strip::default() }
+    }
+
+    /// A strip of plain sums, as if it had taken their rows. If they were rounded, it is not exact.
+    #[inline(always)]
+    fn of_sums<S: Simd>(plain: NarrowSum<S>, rows: usize) -> Strip {
+        let (sums, greatest) = (plain.sum.to_array(), to_f64(plain.greatest()).to_array());
+        let mut strip = Strip::reaching(greatest.into_iter().fold(0.0, f64::max), MOST_ROWS.ilog2() as i32);
+        let stream = Stream { first: sums.as_ptr().cast(), stride: 0, ahead: 0 };
+        // SAFETY: the one row is the sums.
+        unsafe { strip.add::<S, false, false, 2>(plain.sum.simd, stream, 1) };
+        for digit in 0..2 {
+            let bias = strip.rounder(digit).to_bits().wrapping_mul(rows as u64 - 1);
+            strip.digits[digit] = strip.digits[digit].map(|sum| sum.wrapping_add(bias));
+        }
+        strip.left[0] |= u64::from(plain.may_be_rounded(rows).any_true());
+        Strip { greatest, ..strip }
     }
 
     fn greatest(&self) -> f64 {
@@ -136,7 +120,7 @@ impl Strip {
     unsafe fn add<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: usize>(
         &mut self,
         simd: S,
-        Stream { first, stride, ahead }: Stream,
+        stream: Stream,
         rows: usize,
     ) {
         let (mut greatest, mut left) =
@@ -147,14 +131,12 @@ impl Strip {
             (digits[digit], rounders[digit]) =
                 (u64x8::load_array(simd, self.digits[digit]), self.rounder(digit));
         }
-        for row in 0..rows as isize {
-            let at = first.wrapping_offset(row * stride);
-            prefetch(at.wrapping_offset(ahead));
+        for row in 0..rows {
             // SAFETY: the caller's promise.
             let mut x = unsafe {
                 match IS_F32 {
-                    true => to_f64(f32x8::load_array(simd, at.cast::<[f32; LANES]>().read_unaligned())),
-                    false => f64x8::load_array(simd, at.cast::<[f64; LANES]>().read_unaligned()),
+                    true => to_f64(f32x8::load_array(simd, stream.read(row))),
+                    false => f64x8::load_array(simd, stream.read(row)),
                 }
             };
             if SKIPS {
@@ -190,7 +172,7 @@ pub unsafe fn peel<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: u
     strips: &mut [Strip],
 ) {
     let ahead = if stride.abs() > AHEAD {
-        AHEAD / 4
+        AHEAD / 8
     } else {
         stride * (AHEAD / stride.abs().max(1)).max(TURN as isize)
     };
@@ -200,19 +182,19 @@ pub unsafe fn peel<S: Simd, const IS_F32: bool, const SKIPS: bool, const USED: u
     };
     let turn = if strips.len() == 1 { rows } else { TURN };
     if IS_F32 && !SKIPS && USED == 2 {
-        let (zeros, ones) = (u32x8::splat(simd, 0), u32x8::splat(simd, u32::MAX));
-        let mut plain = smallvec::SmallVec::<[_; 1]>::from_elem(
-            Plain { sums: f64x8::splat(simd, 0.0), greatest: zeros, least: ones },
-            strips.len(),
-        );
+        let mut sums = smallvec::SmallVec::<[_; 1]>::from_elem(NarrowSum::new(simd), strips.len());
         for row in (0..rows).step_by(turn) {
-            for (index, plain) in plain.iter_mut().enumerate() {
-                // SAFETY: the caller's promise, here and below.
-                *plain = unsafe { plain.add(from(index, row), turn.min(rows - row)) };
+            for (index, kept) in sums.iter_mut().enumerate() {
+                let (mut sum, stream) = (*kept, from(index, row));
+                for row in 0..turn.min(rows - row) {
+                    // SAFETY: the caller's promise, here and below.
+                    sum.take(f32x8::load_array(simd, unsafe { stream.read(row) }));
+                }
+                *kept = sum;
             }
         }
-        for (strip, plain) in strips.iter_mut().zip(plain) {
-            *strip = plain.into_strip(rows);
+        for (strip, sum) in strips.iter_mut().zip(sums) {
+            *strip = Strip::of_sums(sum, rows);
         }
     } else {
         for (index, strip) in strips.iter_mut().enumerate() {
