@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
 
     /// The operands that are read for each element.
     pub fn streamed(&self) -> impl Iterator<Item = (usize, Operand<'a>)> + use<'a> {
-        let per_output = (self.rule.op.family() == Family::Exponentials).then_some(SECOND);
+        let per_output = self.rule.second_of_each_element().is_none().then_some(SECOND);
         let present = self.inputs.into_iter().enumerate().filter_map(|(slot, input)| Some((slot, input?)));
         present.filter(move |(slot, _)| Some(*slot) != per_output)
     }
@@ -91,6 +91,11 @@ impl Rule {
         let bits = (bits as i64) << unused >> unused;
         let is_nan = bits & keying.magnitude > keying.infinity;
         Some((if is_nan { i64::MAX } else { bits ^ (bits >> 63 & keying.magnitude) ^ keying.flip }, true))
+    }
+
+    /// The second array's type, unless it is read only once for each output.
+    pub fn second_of_each_element(&self) -> Option<DType> {
+        self.second.filter(|_| self.op.family() != Family::Exponentials)
     }
 
     pub fn is_float_sum(&self) -> bool {

@@ -1,15 +1,15 @@
 //! Launches the pass over the data.
 
-use truesum_device::{Arg, Buffer, GROUP_SIZE, Source};
+use truesum_device::{Arg, Buffer, Source};
 
 use super::Run;
 use super::params::Params;
-use super::tuning::{FOLD, Geometry, Loads, merge_lanes};
+use super::tuning::{FOLD, Geometry, Loads};
 use super::variant::{PARTIAL_BYTES, Precision};
-use crate::gpu::{Feed, Piece, Variant, is_aligned};
+use crate::Result;
+use crate::gpu::{Feed, Piece, Variant};
 use crate::op::Family;
 use crate::plan::{Dim, MASK, Plan, SECOND, VALUES};
-use crate::{DType, Result};
 
 impl Run<'_> {
     pub(super) fn variant(&self) -> Variant<'_> {
@@ -18,13 +18,14 @@ impl Run<'_> {
 
     /// Stores an estimate of every output, and returns how many are undecided.
     pub(super) fn estimate(&self, feed: &Feed<'_>, precision: Precision, out: &Buffer) -> Result<usize> {
-        let (workspace, pieces, outputs) = (self.workspace, feed.pieces(), feed.outputs());
+        let (workspace, pieces) = (self.workspace, feed.pieces());
         let (mut partials, mut done) = (None::<(Buffer, usize)>, 0);
         feed.each(&mut |piece| {
             let plan = lengthened(&piece.plan);
             let folded = self.folded(&plan).filter(|_| pieces == 1);
             let (walked, fold) = folded.as_ref().map_or((&plan, 1), |folded| (folded, FOLD));
-            let mut geometry = self.geometry(piece, walked, pieces > 1 || folded.is_some());
+            let loads = Loads { rule: self.rule, inputs: piece.inputs, plan: walked };
+            let mut geometry = Geometry::new(self.gpu, &loads, pieces > 1 || folded.is_some());
             geometry.mapping.folded = folded.is_some();
             // Later pieces keep to the slots that the first one needed.
             if let Some((_, slots)) = partials {
@@ -33,7 +34,7 @@ impl Run<'_> {
             }
             let slots = geometry.splits * fold;
             if partials.is_none() && geometry.mapping.split {
-                partials = Some((self.gpu.allocate((1 + slots) * outputs * PARTIAL_BYTES)?, slots));
+                partials = Some((self.gpu.allocate((1 + slots) * feed.outputs() * PARTIAL_BYTES)?, slots));
             }
             let partials = partials.as_ref().map_or(out, |(buffer, _)| buffer);
             let buffers = [out, partials, &workspace.undecided, &workspace.signal];
@@ -51,11 +52,8 @@ impl Run<'_> {
 
             done += 1;
             if geometry.mapping.split {
-                let ((mut params, spill), lanes) = (params_for(&plan), merge_lanes(slots, outputs));
-                (params.lanes, params.items) = (lanes as u32, (GROUP_SIZE / lanes) as u32);
-                (params.first_slot, params.end_slot) = (u32::from(done == 1), 1 + slots as u32);
-                params.finishes = u64::from(done == pieces);
-                let groups = outputs.div_ceil(GROUP_SIZE / lanes);
+                let (mut params, spill) = params_for(&plan);
+                let groups = params.lay_out_merge(slots, done == 1, done == pieces);
                 self.launch(&self.variant().merge(precision), groups, (params, &spill), piece, &buffers)?;
             }
             Ok(())
@@ -79,29 +77,6 @@ impl Run<'_> {
             folded.reduced[plan.reduced.len() - 1] = Dim { len: rows.len / FOLD, step: rows.step * FOLD };
             folded
         })
-    }
-
-    fn geometry(&self, piece: &Piece<'_>, plan: &Plan, carried: bool) -> Geometry {
-        let second = self.rule.second.filter(|_| self.rule.op.family() != Family::Exponentials);
-        let read = [(VALUES, Some(self.rule.input)), (SECOND, second)]
-            .map(|(slot, dtype)| Some((slot, dtype?.size())));
-        let allows = |width: usize, along_kept: bool| {
-            let axis = if along_kept {
-                &plan.kept[plan.kept.len() - 1]
-            } else {
-                &plan.reduced[plan.reduced.len() - 1]
-            };
-            let fits = |&(slot, size): &(usize, usize)| {
-                let aligned =
-                    |buffer| is_aligned(buffer, plan, slot, width * size, |dim| std::ptr::eq(dim, axis));
-                width * size >= 4
-                    && axis.step[slot] == size as isize
-                    && piece.inputs[slot].is_some_and(aligned)
-            };
-            (!along_kept || axis.len.is_multiple_of(width)) && read.iter().flatten().all(fits)
-        };
-        let size = self.rule.input.size().max(second.map_or(0, DType::size));
-        Geometry::new(self.gpu, plan, &Loads { size, allows: &allows }, carried)
     }
 
     /// Launches a kernel that takes `INPUT_PARAMETERS` and then `buffers`.

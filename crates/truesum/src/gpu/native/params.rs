@@ -1,8 +1,9 @@
 //! The host's side of `kernels/job.h`, where each field is explained. The kernels check its size.
 
 use bytemuck::{Pod, Zeroable};
+use truesum_device::GROUP_SIZE;
 
-use super::tuning::Geometry;
+use super::tuning::{Geometry, merge_lanes};
 use crate::Op;
 use crate::cpu::with_default_float_mode;
 use crate::job::Rule;
@@ -45,14 +46,14 @@ pub(super) struct Params {
 
     pub first_group: usize,
     pub lanes: u32,
-    pub items: u32,
-    pub item_groups: usize,
-    pub chunks_per_run: usize,
-    pub chunks_per_split: usize,
+    items: u32,
+    item_groups: usize,
+    chunks_per_run: usize,
+    chunks_per_split: usize,
     pub chunks: usize,
-    pub first_slot: u32,
-    pub end_slot: u32,
-    pub finishes: u64,
+    first_slot: u32,
+    end_slot: u32,
+    finishes: u64,
     pub fold_width: usize,
     pub undecided_capacity: usize,
 }
@@ -95,5 +96,13 @@ impl Params {
         let Geometry { lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, .. } = *geometry;
         let (lanes, items) = (lanes as u32, items as u32);
         *self = Params { lanes, items, item_groups, chunks_per_run, chunks_per_split, chunks, ..*self };
+    }
+
+    /// For the merge of one piece's `slots`. Returns how many groups that takes.
+    pub fn lay_out_merge(&mut self, slots: usize, is_first: bool, is_last: bool) -> usize {
+        let lanes = merge_lanes(slots, self.outputs);
+        (self.lanes, self.items) = (lanes as u32, (GROUP_SIZE / lanes) as u32);
+        (self.first_slot, self.end_slot, self.finishes) = (is_first.into(), 1 + slots as u32, is_last.into());
+        self.outputs.div_ceil(GROUP_SIZE / lanes)
     }
 }

@@ -1,10 +1,12 @@
 //! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, for sums of
 //! the shapes in `benchmarks/gpu.py`.
 
-use truesum_device::{GROUP_SIZE, Gpu};
+use truesum_device::{Buffer, GROUP_SIZE, Gpu};
 
 use super::variant::PARTIAL_BYTES;
-use crate::plan::{Layout, Plan, VALUES};
+use crate::gpu::is_aligned;
+use crate::job::Rule;
+use crate::plan::{Dim, Layout, Plan, SECOND, VALUES};
 
 /// Groups that fill one multiprocessor. More only add partials. Flat: 2,960 with 4; 2,890 with 12.
 const GROUPS_PER_UNIT: usize = 4;
@@ -71,10 +73,39 @@ pub(super) struct Geometry {
 
 /// What the data allows.
 pub(super) struct Loads<'a> {
-    /// The bytes of the widest element that is read.
-    pub size: usize,
-    /// Whether this many adjacent elements can be loaded at once: along the kept axis, or the reduced one.
-    pub allows: &'a dyn Fn(usize, bool) -> bool,
+    pub rule: &'a Rule,
+    pub inputs: [Option<&'a Buffer>; 3],
+    pub plan: &'a Plan,
+}
+
+impl Loads<'_> {
+    /// The slot and element size of each array that is read in tiles.
+    fn arrays(&self) -> impl Iterator<Item = (usize, usize)> {
+        let types = [(VALUES, Some(self.rule.input)), (SECOND, self.rule.second_of_each_element())];
+        types.into_iter().filter_map(|(slot, dtype)| Some((slot, dtype?.size())))
+    }
+
+    fn widest(&self) -> usize {
+        self.arrays().fold(1, |widest, (_, size)| widest.max(size))
+    }
+
+    /// Whether this many elements can be loaded at once along the innermost of the plan's kept or reduced axes.
+    fn allow(&self, width: usize, axes: &[Dim]) -> bool {
+        let axis = &axes[axes.len() - 1];
+        self.arrays().all(|(slot, size)| {
+            let aligned =
+                |buffer| is_aligned(buffer, self.plan, slot, width * size, |dim| std::ptr::eq(dim, axis));
+            width * size >= 4 && axis.step[slot] == size as isize && self.inputs[slot].is_some_and(aligned)
+        })
+    }
+
+    fn allow_along(&self, width: usize) -> bool {
+        self.allow(width, &self.plan.reduced)
+    }
+
+    fn allow_across(&self, width: usize) -> bool {
+        self.plan.inner_kept().len.is_multiple_of(width) && self.allow(width, &self.plan.kept)
+    }
 }
 
 impl Mapping {
@@ -112,23 +143,24 @@ impl Mapping {
 }
 
 /// A mapping, the threads that share each output, and how many such sets a group has.
-fn lay_out(plan: &Plan, loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, usize, usize) {
-    let (outputs, run, size) = (plan.outputs(), plan.inner_reduced().len, loads.size);
+fn lay_out(loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, usize, usize) {
+    let plan = loads.plan;
+    let (outputs, run, size) = (plan.outputs(), plan.inner_reduced().len, loads.widest());
     let (is_columns, many_outputs) = (plan.layout() == Layout::Columns, outputs >= GROUP_SIZE);
     if many_outputs && plan.reduced.len() == 1 && run <= SHORT_ELEMENTS {
         let tile = run.next_power_of_two().max(4);
         let width = tile.min(16 / size);
-        let run_width = if run == tile && (loads.allows)(width, false) { width } else { 1 };
+        let run_width = if run == tile && loads.allow_along(width) { width } else { 1 };
         return (Mapping::short(tile, run_width), 1, GROUP_SIZE);
     }
     if is_columns || (many_outputs && run < 8) {
-        let mapping = Mapping::columns(size, (loads.allows)(Mapping::columns(size, true).outs, true));
+        let mapping = Mapping::columns(size, loads.allow_across(Mapping::columns(size, true).outs));
         let abreast = if is_columns { plan.inner_kept().len / mapping.outs } else { outputs };
         let widest = (GROUP_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(COLUMN_ITEMS);
         let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
         return (mapping, GROUP_SIZE / items, items);
     }
-    let mapping = Mapping::rows(size, (loads.allows)(16 / size, false));
+    let mapping = Mapping::rows(size, loads.allow_along(16 / size));
     let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
     let filling = wanted_groups * GROUP_SIZE / outputs;
     let lanes = repaid.max(filling).max(FEWEST_ROW_LANES).min(run.div_ceil(mapping.tile));
@@ -138,16 +170,20 @@ fn lay_out(plan: &Plan, loads: &Loads<'_>, wanted_groups: usize) -> (Mapping, us
 
 impl Geometry {
     /// If `carried`, the plan is not the whole of its outputs, and must leave partials.
-    pub fn new(gpu: &Gpu, plan: &Plan, loads: &Loads<'_>, carried: bool) -> Geometry {
+    pub fn new(gpu: &Gpu, loads: &Loads<'_>, carried: bool) -> Geometry {
+        let plan = loads.plan;
         let (outputs, run) = (plan.outputs(), plan.inner_reduced());
         let wanted_groups = gpu.info().compute_units * GROUPS_PER_UNIT;
-        let (mut mapping, lanes, items) = lay_out(plan, loads, wanted_groups);
+        let (mut mapping, lanes, items) = lay_out(loads, wanted_groups);
 
         let item_groups = outputs.div_ceil(items * mapping.outs);
         let chunks_per_run = run.len.div_ceil(lanes * mapping.tile);
         let chunks = plan.positions() / run.len * chunks_per_run;
         let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
-        let splits = (wanted_groups / item_groups).min(chunks / 4).min(room.saturating_sub(1)).max(1);
+        // Several totals to a thread leave registers for half as many groups, and a second wave of them has a
+        // start and an end of its own. Image channels in bf16: 2,170 in one wave; 2,070 in two.
+        let resident = if mapping.across { wanted_groups / 2 } else { wanted_groups };
+        let splits = (resident / item_groups).min(chunks / 4).min(room.saturating_sub(1)).max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
 
@@ -155,7 +191,7 @@ impl Geometry {
         // those.
         let step = run.step[VALUES];
         let abreast = if mapping.rows || mapping.one_lane { 1 } else { items };
-        let is_one_stretch = !mapping.across && step == (loads.size * abreast) as isize;
+        let is_one_stretch = !mapping.across && step == (loads.widest() * abreast) as isize;
         mapping.load_stride = if is_one_stretch { step * (lanes * mapping.run_width) as isize } else { 0 };
         mapping.flat = plan.kept.len() == 1 && plan.reduced.len() == 1;
         mapping.ragged = !run.len.is_multiple_of(lanes * mapping.tile);

@@ -159,7 +159,7 @@ pub fn kernel_sources() -> Vec<Source> {
         let mapping = &mappings[at % mappings.len()];
         let (first, finer) = Precision::of(&rule);
         sources.push(variant.estimate(first, mapping));
-        if at < Op::ALL.len() {
+        if at < Op::ALL.len() && !Op::ALL[..at].iter().any(|earlier| earlier.family() == op.family()) {
             sources.extend(finer.map(|finer| variant.estimate(finer, mapping)));
             sources.push(variant.merge(first));
             match op.family() {
