@@ -84,7 +84,7 @@ impl Program for Pipeline {
             .iter()
             .find_map(|arg| if let Arg::Value(bytes) = arg { Some(*bytes) } else { None })
             .unwrap_or_default();
-        self.queue.launch(bytes, |encoder, value| {
+        self.queue.launch(bytes, |commands, value| {
             let entries: Vec<_> = (0..)
                 .zip(&bound)
                 .map(|(binding, bound)| BindGroupEntry {
@@ -93,14 +93,14 @@ impl Program for Pipeline {
                 })
                 .collect();
             let group = wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
-            copies().for_each(|(bound, copy)| bound.memory.gather(encoder, bound.range.clone(), copy));
-            let mut pass = encoder.begin_compute_pass(&Default::default());
+            copies()
+                .for_each(|(bound, copy)| bound.memory.gather(commands.encoder(), bound.range.clone(), copy));
+            let pass = commands.pass();
             pass.set_pipeline(&self.pipeline);
             pass.set_bind_group(0, &self.queue.device.create_bind_group(&group), &[]);
             pass.dispatch_workgroups(groups as u32, rows as u32, 1);
-            drop(pass);
             for (bound, copy) in copies().filter(|(bound, _)| bound.written) {
-                bound.memory.scatter(encoder, bound.range.clone(), copy);
+                bound.memory.scatter(commands.encoder(), bound.range.clone(), copy);
             }
         })?;
         // Copies may be large, and are freed only once the launch is known to be done.

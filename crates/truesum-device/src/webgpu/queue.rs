@@ -20,10 +20,29 @@ const LAUNCHES_TOGETHER: usize = 4;
 /// A wait polls for this long before it sleeps, since waking can take as long as a large reduction.
 const SPIN: Duration = Duration::from_millis(2);
 
+/// Commands that are not yet submitted. Launches in a row share a pass, which costs more to begin than they do.
+pub(super) struct Commands {
+    pass: Option<wgpu::ComputePass<'static>>,
+    encoder: wgpu::CommandEncoder,
+}
+
+impl Commands {
+    pub fn pass(&mut self) -> &mut wgpu::ComputePass<'static> {
+        self.pass
+            .get_or_insert_with(|| self.encoder.begin_compute_pass(&Default::default()).forget_lifetime())
+    }
+
+    /// Ends the pass, if one is open.
+    pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        &mut self.encoder
+    }
+}
+
 struct Pending {
     /// Recent value arguments, the latest last.
     values: Vec<(Vec<u8>, wgpu::Buffer)>,
-    encoder: Option<wgpu::CommandEncoder>,
+    commands: Option<Commands>,
     launches: usize,
 }
 
@@ -45,8 +64,11 @@ impl Queue {
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
         let value =
             |_| (Vec::new(), create(&device, VALUE_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST));
-        let pending =
-            Mutex::new(Pending { values: (0..VALUES_KEPT).map(value).collect(), encoder: None, launches: 0 });
+        let pending = Mutex::new(Pending {
+            values: (0..VALUES_KEPT).map(value).collect(),
+            commands: None,
+            launches: 0,
+        });
         let queue =
             Queue { device, queue, pending, lost, spin: if software { Duration::ZERO } else { SPIN } };
         queue.check_alive("opening a device")?;
@@ -84,14 +106,10 @@ impl Queue {
     }
 
     /// Queues a launch, which `record` encodes given the buffer that holds its value.
-    pub fn launch(
-        &self,
-        value: &[u8],
-        record: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
-    ) -> Result<()> {
+    pub fn launch(&self, value: &[u8], record: impl FnOnce(&mut Commands, &wgpu::Buffer)) -> Result<()> {
         const ACTION: &str = "launching a kernel";
         let mut pending = lock(&self.pending);
-        let Pending { values, encoder, launches } = &mut *pending;
+        let Pending { values, commands, launches } = &mut *pending;
         let known = values.iter().position(|(held, _)| held == value);
         values[known.unwrap_or(0)..].rotate_left(1);
         let (held, buffer) = values.last_mut().expect("there are some");
@@ -100,10 +118,9 @@ impl Queue {
                 self.queue.write_buffer(buffer, 0, value);
                 value.clone_into(held);
             }
-            record(
-                encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default())),
-                buffer,
-            );
+            let begin =
+                || Commands { pass: None, encoder: self.device.create_command_encoder(&Default::default()) };
+            record(commands.get_or_insert_with(begin), buffer);
         };
         self.checked(ACTION, calls, |reason| Error::failed(ACTION, reason))?;
         *launches += 1;
@@ -116,7 +133,8 @@ impl Queue {
     /// The launches may be other threads', so an error here is left uncaptured, and ends the device for all.
     fn flush(&self, pending: &mut Pending) {
         pending.launches = 0;
-        if let Some(encoder) = pending.encoder.take() {
+        if let Some(Commands { pass, encoder }) = pending.commands.take() {
+            drop(pass);
             self.queue.submit([encoder.finish()]);
         }
     }
