@@ -53,34 +53,40 @@ fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
     (0..len).map(element).collect()
 }
 
-/// Each of the last few elements, in turn, is made as great as it can be without changing the result. Then
-/// one more in its last place changes it. A variance takes opposite pairs, which leave its mean alone.
-fn attack(op: Op, dtype: DType) {
-    let (rng, question) = (&mut rng(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
+/// Each of the last `slots`, in turn, is made as great as it can be without changing the result. Returns that data,
+/// and the same with one more in the last place, which changes it. A variance takes opposite pairs, which leave its
+/// mean alone.
+fn steered(op: Op, dtype: DType, mut x: Vec<u64>, y: Option<&[u64]>, slots: usize) -> [Vec<u64>; 2] {
+    let (len, question) = (x.len(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
     let (width, sign) = (if matches!(op, Op::Var | Op::Std) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
-    for round in 0..rounds(48) {
-        let (len, slots) = ([7, 15, 200][round as usize % 3], rng.random_range(1..=4 / width));
-        let mut draw =
-            |len| lossy(rng, round / 3 % 4, len).into_iter().map(|x| bits_in(dtype, x)).collect::<Vec<_>>();
-        let (mut x, y) = (draw(len), matches!(op, Op::Dot | Op::Average).then(|| draw(len)));
-        x[len - slots * width..].fill(0);
-        let result = |x: &[u64]| {
-            let element =
-                |at: usize| (at, Value::of(dtype, x[at]), y.as_ref().map(|y| Value::of(dtype, y[at])));
-            answer(&question, &(0..len).map(element).collect::<Vec<_>>(), true).unwrap()
-        };
-        let (unchanged, mut beyond) = (result(&x), Vec::new());
-        for at in (len - slots * width..len).step_by(width) {
-            let with = |bits: u64| [&x[..at], &[bits, bits | sign][..width], &x[at + width..]].concat();
-            let (mut within, mut past) = (0, bits_in(dtype, 1e30));
-            while past - within > 1 {
-                let middle = within.midpoint(past);
-                *if result(&with(middle)) == unchanged { &mut within } else { &mut past } = middle;
-            }
-            (x, beyond) = (with(within), with(past));
+    let first = len - slots.next_multiple_of(width);
+    x[first..].fill(0);
+    let result = |x: &[u64]| {
+        let element = |at: usize| (at, Value::of(dtype, x[at]), y.map(|y| Value::of(dtype, y[at])));
+        answer(&question, &(0..len).map(element).collect::<Vec<_>>(), true).unwrap()
+    };
+    let (unchanged, mut beyond) = (result(&x), Vec::new());
+    for at in (first..len).step_by(width) {
+        let with = |bits: u64| [&x[..at], &[bits, bits | sign][..width], &x[at + width..]].concat();
+        let (mut within, mut past) = (0, bits_in(dtype, 1e30));
+        while past - within > 1 {
+            let middle = within.midpoint(past);
+            *if result(&with(middle)) == unchanged { &mut within } else { &mut past } = middle;
         }
-        assert_ne!(result(&beyond), unchanged);
-        [x, beyond].iter().for_each(|x| check(op, dtype, x, y.as_deref()));
+        (x, beyond) = (with(within), with(past));
+    }
+    assert_ne!(result(&beyond), unchanged);
+    [x, beyond]
+}
+
+fn attack(op: Op, dtype: DType) {
+    let rng = &mut rng();
+    for round in 0..rounds(48) {
+        let (len, slots) = ([7, 15, 200][round as usize % 3], rng.random_range(1..=4));
+        let mut draw =
+            || lossy(rng, round / 3 % 4, len).into_iter().map(|x| bits_in(dtype, x)).collect::<Vec<_>>();
+        let (x, y) = (draw(), matches!(op, Op::Dot | Op::Average).then(draw));
+        steered(op, dtype, x, y.as_deref(), slots).iter().for_each(|x| check(op, dtype, x, y.as_deref()));
     }
 }
 
@@ -94,6 +100,21 @@ macro_rules! attacks {
 }
 
 attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, }
+
+/// Every square after the first is under half a last place of the sum, so that the low part takes it whole, and
+/// rounds it the same way. With this many outputs, a GPU's thread has all sixteen elements in one tile.
+#[test]
+fn squares_that_round_one_way() {
+    let (rng, setting) = (&mut rng(), Setting::new(Op::Norm2, DType::F64, &[256, 16], &[1]));
+    let mut rows = Vec::new();
+    for _ in 0..128 {
+        let mut x = vec![(rng.random_range(1.2..1.41) * 2f64.powi(-27)).to_bits(); 16];
+        x[0] = 1f64.to_bits();
+        rows.extend(steered(Op::Norm2, DType::F64, x, None, 2).concat());
+    }
+    let case = setting.case_of(rows, None, None, "squares".into());
+    backends::reproducible().iter().for_each(|device| _ = case.check(device, true));
+}
 
 /// Large values, whose sum is stepped through a tie, and two small ones that differ by their last place alone. Near some
 /// distance between them, a sum that is called exact would lose that place.
