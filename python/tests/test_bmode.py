@@ -75,6 +75,11 @@ def test_a_sector_puts_each_sample_at_its_depth_and_angle(radius):
     assert len(y) == pytest.approx(np.radians(40) * ((radius + 100) ** 2 - radius**2), rel=0.01)
 
 
+def test_a_neighbour_with_no_share_is_left_out():
+    levels = np.float32([[1, 2], [3, np.inf]])
+    assert_same(bmode.scan_convert(levels), levels)
+
+
 def test_spacing_gives_square_pixels():
     assert_same(bmode.scan_convert(np.uint8([[0, 80]]), (1, 4)), np.uint8([[0, 0, 10, 30, 50, 70, 80, 80]]))
     with pytest.raises(ValueError, match="check the spacing"):

@@ -9,7 +9,8 @@ import time
 
 import numpy as np
 import pytest
-from conftest import require, succeeds
+from conftest import fails, require, succeeds
+from truesum import md
 
 PRINTS = [
     "reduce sum a.npy --axis 0",
@@ -133,3 +134,29 @@ def test_a_kernel_cache_that_is_shared_and_then_damaged(api, inputs, here):
         processes = [start(line, TRUESUM_CACHE_DIR="cache") for _ in range(2)]
         assert [process.communicate()[0] for process in processes] == [expected] * 2
     assert all(entry.stat().st_size > 1000 for entry in here.glob("cache/*/*"))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("md --cells 4 --steps 1 -o n.csv --rdf folder/../n.csv", "already in use"),
+        ("soil sweep --replicates 2 -o folder/n.csv --summary link/n.csv", "already in use"),
+        ("reduce sum --save-state notes t.csv", "notes is not a state"),
+        ("md --cells 4 --steps 0 --final saved", "saved is a checkpoint"),
+        ("md --cells 4 --steps 0 --final n.png", "not a .png file"),
+        ("reduce sum a.npy -o n.CSV", "ends in .npy"),
+        ("reduce sum t.csv -o n.json", "ends in .csv"),
+        ("merge t.state -o n.npy", "ends in .csv"),
+        ("soil sweep -o n.npy", "ends in .csv"),
+        ("reduce sum a.npy -o -", "cannot be -"),
+        ("soil --seed 1 run", "run must come before the flags"),
+    ],
+)
+def test_no_output_takes_another_files_place_or_formats_name(line, words, inputs, here):
+    os.mkdir("folder")
+    os.symlink("folder", "link")
+    (here / "notes").write_text("k,x\n")
+    md.Simulation(md.fcc(4), md.LennardJones({(1, 1): (1, 1, 2.5)})).save("saved")
+    before = {path: path.read_bytes() for path in here.rglob("*") if path.is_file()}
+    assert words in fails(line)
+    assert {path: path.read_bytes() for path in here.rglob("*") if path.is_file()} == before

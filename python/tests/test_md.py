@@ -109,6 +109,11 @@ def test_g_counts_every_pair(ka, types):
         (lambda: md.System(np.eye(3), 5, types=[0, 1, 1]), ValueError, "types must be"),
         (lambda: md.System(np.eye(3), np.eye(3)), ValueError, "box must have"),
         (lambda: md.System(np.eye(3), 5, types=[1, 2, 1], masses=[1]), ValueError, "atom 2 has type 2"),
+        (lambda: md.System(np.eye(3), 5, masses=[1, 2, 3]), ValueError, "each type, not each atom"),
+        (lambda: md.System(np.eye(3), 5, types=[1, 2, 1], names="Ar"), ValueError, "2 types and 1 names"),
+        (lambda: md.System(np.ma.masked_array(np.eye(3), True), 5), TypeError, "MaskedArray"),
+        (lambda: md.fcc(1).write("missing/a.xyz.gz"), ValueError, "not a .gz file"),
+        (lambda: md.LennardJones(1.0, 1.0, 2.5), TypeError, "pairs is a dict"),
         (lambda: md.LennardJones({(1, 1): (1, 1)}), ValueError, "cutoff"),
         (lambda: md.LennardJones({(1, 2): (1, 1, 2), (2, 1): (1, 1, 3)}), ValueError, "twice"),
         (lambda: md.Simulation(md.fcc(4)), ValueError, "LennardJones"),
@@ -224,6 +229,8 @@ def test_a_checkpoint_goes_on_only_as_it_was(ka):
     assert "left as it is" in fails("md run t.ckpt --steps 10 -o g.other.csv")
     assert "--trajectory, --final" in command("md", "t.ckpt", "--steps", "1").stderr
     assert "give --steps" in fails("md run t.ckpt")
+    assert "ended at step 40" in fails(f"md run t.ckpt --steps 20 --resume {OUTPUTS}")
+    assert "starts afresh" in command("md", "--cells=4", "--steps=0", "--checkpoint=new", "--resume").stderr
     assert "--timestep cannot" in fails("md run t.ckpt --steps 1 --timestep 0.001")
     assert "other atoms or settings" in fails(f"md run ka.data {PAIRS} --tail --resume {OUTPUTS}")
     assert "would be lost" in fails("md run early.ckpt --steps 10 -o t.csv")
@@ -253,6 +260,9 @@ def test_what_a_data_file_leaves_out_is_said(ka):
     assert (
         "warning" not in command(*["md", "own.data", "--steps=0", "--cutoff=2", "--mixing=geometric"]).stderr
     )
+    assert "Lorentz-Berthelot" in command("md", "own.data", "--steps=0", "--pair=1,1=1,1").stderr
+    md.fcc(4).write("bare.xyz")
+    assert "no coefficients" in command("md", "bare.xyz", "--steps=0").stderr
     with pytest.warns(UserWarning, match="in the system's file"):
         md.Simulation(md.read("own.data"))
     succeeds("md --cells 4 --cutoff 1.5 --steps 0 --final short.data")

@@ -122,6 +122,10 @@ def test_shards_make_up_the_sweep_and_its_summary(here):
         "7 worlds are missing, among them 15 to 21"
         in command("soil", "summary", "1.csv", "2.csv", "4.csv").stderr
     )
+    assert "among them 22 to 29" in command("soil", "summary", "1.csv", "2.csv", "3.csv").stderr
+    summary = succeeds("soil sweep --vary radius=10,20 --vary colony_carbon=1,2,3 --replicates 2 -o two.csv")
+    assert succeeds("soil summary two.csv") == summary
+    assert len(json.loads(succeeds("soil summary two.csv --summary short.csv --json"))) == 6
     succeeds(f"{SWEEP} --shard 2/4 --max-steps 3 -o other.csv")
     assert "seed, max_steps or layout" in fails("soil summary 1.csv other.csv")
 
@@ -182,6 +186,7 @@ def test_agents_as_spreadsheets_save_them(here, text, encoding):
         ("--colonies a", "x,y,carbon\n1,2,3\n\n1,2,-3\n", "a: line 4: carbon"),
         ("--colonies a", "x,y,carbon\n1,two,3\n", 'line 2, column y: "two" is not a number'),
         ("--colonies a", "x,y,carbon\n#REF!,2,3\n", "line 2, column x"),
+        ("--colonies a", "name,x,y,carbon\na,1,2,3\nTotal,1,2,3\n", "line 3 looks like a row of totals"),
         ("--colonies 3O", "", "colonies must be a number or a CSV file"),
         ("--colonies 0 --deposits 1 --deposit-carbon 9007199254740993", "", "past the limit"),
         ("run --plot b.svg --map b.svg", "", "already in use"),
@@ -201,3 +206,10 @@ def test_mistakes_are_named(here, line, text, words):
     (here / "a").write_text(text)
     assert words in fails(f"soil {line}")
     assert (here / "a").read_text() == text
+
+
+def test_a_summary_drops_no_mask_and_rounds_no_integer():
+    with pytest.raises(TypeError, match="MaskedArray"):
+        soil.summarize(np.ma.masked_array([1, 2, 1e9], [0, 0, 1]))
+    with pytest.raises(ValueError, match="past 2"):
+        soil.summarize([2**53 + 1, 2**53])

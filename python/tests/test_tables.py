@@ -4,13 +4,12 @@ import decimal
 import io
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import truesum
-from conftest import command, fails, peak_mib, succeeds
+from conftest import COMMAND, command, fails, peak_mib, succeeds
 
 SALES = """region,day,price,units
 north,10,0.1,3
@@ -30,7 +29,7 @@ def with_mark(mark, text=SALES):
 
 
 def piped(line, data):
-    return subprocess.check_output([sys.executable, "-m", "truesum", *line.split()], input=data).decode()
+    return subprocess.check_output([*COMMAND, *line.split()], input=data).decode()
 
 
 @pytest.fixture
@@ -150,6 +149,15 @@ def test_a_cell_is_the_nearest_float(rng):
         rows = "".join(f"{key}{separator}{cell.replace('.', mark)}\n" for key, cell in enumerate(cells))
         printed = piped("reduce max - --by k", f"k{separator}x\n{rows}".encode()).splitlines()[1:]
         assert [float(row.split(",")[1]) for row in printed] == list(map(float, cells))
+
+
+def test_keys_that_differ_in_any_one_byte_are_apart():
+    keys = ["a" * size for size in range(20)]
+    keys += [key[:at] + "b" + key[at + 1 :] for key in keys for at in range(len(key))]
+    rows = "".join(f"{key},1\n" for key in keys * 2)
+    assert piped("reduce sum - --by k", f"k,x\n{rows}".encode()).splitlines()[1:] == [
+        f"{k},2" for k in sorted(keys)
+    ]
 
 
 def test_a_column_picked_by_number_is_followed_by_name(here):

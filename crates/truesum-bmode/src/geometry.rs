@@ -175,7 +175,10 @@ impl Scan {
         team.map(tasks, |(frame, (sources, pixels))| {
             for (&[row, column], pixel) in sources.iter().zip(pixels).filter(|([row, _], _)| !row.is_nan()) {
                 let (top, left) = ((row as usize).min(rows - 1), (column as usize).min(columns - 1));
-                let mix = |a: f64, b: f64, share: f32| a + (b - a) * f64::from(share);
+                // A neighbour with no share may be infinite, or NaN.
+                let mix = |a: f64, b: f64, share: f32| {
+                    if share == 0.0 { a } else { a + (b - a) * f64::from(share) }
+                };
                 let along = |row: usize| {
                     let line = &frame[row.min(rows - 1) * columns..][..columns];
                     mix(line[left].into(), line[(left + 1).min(columns - 1)].into(), column - left as f32)

@@ -7,6 +7,7 @@ mod devices;
 mod lattice;
 mod md;
 mod options;
+mod paths;
 mod present;
 mod reduce;
 mod settings;
@@ -17,7 +18,7 @@ mod verify;
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Reductions with one right answer: exact, rounded once, the same bits on every CPU and GPU.
 #[derive(Parser)]
@@ -49,11 +50,23 @@ enum Command {
     Completions(completions::Completions),
 }
 
+/// Gives each of a command's jobs the examples that name it.
+fn share_examples(command: clap::Command) -> clap::Command {
+    let (name, examples) =
+        (command.get_name().to_owned(), command.get_after_help().cloned().unwrap_or_default().to_string());
+    command.mut_subcommands(|job| {
+        let start = format!("  truesum {name} {} ", job.get_name());
+        let own: Vec<_> = examples.lines().filter(|line| line.starts_with(&start)).collect();
+        job.after_help(format!("Examples:\n{}", own.join("\n")))
+    })
+}
+
 /// Runs a command line, whose first word is the program's name, and returns the exit status. It takes over
 /// the process's Ctrl-C, so it is for `main` alone.
 #[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Cli::try_parse_from(args) {
+    let matches = Cli::command().mut_subcommands(share_examples).try_get_matches_from(args);
+    let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(usage) => {
             let _ = usage.print();

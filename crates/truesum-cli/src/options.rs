@@ -1,6 +1,8 @@
 //! Flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
@@ -40,6 +42,44 @@ impl Common {
             gpu => gpu,
         })
     }
+}
+
+/// A count as people type it: `1000000`, `1_000_000` or `1e6`.
+pub fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+    let digits = text.trim().replace('_', "");
+    let as_float =
+        || digits.parse().ok().filter(|count: &f64| (0.0..9e15).contains(count) && count.fract() == 0.0);
+    let whole = digits.parse().ok().or_else(|| as_float().map(|count| count as u64));
+    let whole = whole.ok_or_else(|| format!("{text:?} is not a whole number, 0 or more"))?;
+    whole.try_into().map_err(|_| format!("{text} is too many"))
+}
+
+pub fn count_within(range: RangeInclusive<u32>) -> impl Fn(&str) -> Result<u32, String> + Clone {
+    move |text| {
+        let within = Some(count(text)?).filter(|count| range.contains(count));
+        within.ok_or_else(|| format!("it must be from {} to {}", range.start(), range.end()))
+    }
+}
+
+/// A [`count`] of steps, in a flag or a file. Their sums stay far from overflow.
+#[derive(Clone, Copy)]
+pub struct Steps(pub u64);
+
+impl FromStr for Steps {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Steps, String> {
+        let steps = Some(count(text)?).filter(|&steps: &u64| steps <= 1 << 53);
+        steps.map(Steps).ok_or_else(|| format!("{text} steps are past the limit of 2^53"))
+    }
+}
+
+/// In a file of settings, a value that is read as its flag's text is.
+pub fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
 }
 
 /// Numbers as people type them: `1,2`, `(1, 2)` or `64x64`.
@@ -126,28 +166,4 @@ impl Source {
         }
         Ok(())
     }
-}
-
-/// In lower case, or empty.
-pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// Refuses to write over another of a command's files, whether or not that exists yet.
-pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
-    let [first, second] =
-        [other, output].map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok());
-    if first == second && !other.metadata().is_ok_and(|found| !found.is_file()) {
-        bail!("{} is already in use here, and would be lost; give the output another name", output.display());
-    }
-    Ok(())
-}
-
-/// Checks, before a long run, that its output can be written, is no input, and has one of any extensions listed.
-pub fn check_output(path: &Path, extensions: &[&str], inputs: &[PathBuf]) -> Result<()> {
-    if !extensions.is_empty() && !extensions.contains(&extension(path).as_str()) {
-        bail!("{}: this output's name must end in .{}", path.display(), extensions.join(" or ."));
-    }
-    inputs.iter().try_for_each(|input| check_distinct(input, path))?;
-    Ok(truesum_io::WholeFile::create(path).map(drop)?)
 }

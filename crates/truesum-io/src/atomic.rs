@@ -93,3 +93,15 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result
     write(&mut file.writer).map_err(|error| Cause::from(error).at(path))?;
     file.finish()
 }
+
+/// Refuses a name that says another format than the one to be written, which is `what` and has the `own` extensions.
+pub fn check_name(path: &Path, what: &str, own: &[&str]) -> Result<(), Error> {
+    const FORMATS: &str = "ckpt csv data dcd dump extxyz gro gz h5 json lammpstrj mat npy npz parquet pdb png \
+        safetensors state svg toml tsv txt xls xlsx xyz zip";
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if FORMATS.split(' ').any(|known| known == extension) && !own.contains(&&extension[..]) {
+        let advice = format!("{what} is not a .{extension} file; give it a name that ends in .{}", own[0]);
+        return Err(Cause::Contents(advice).at(path));
+    }
+    Ok(())
+}

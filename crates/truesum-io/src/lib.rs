@@ -29,7 +29,7 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
-pub use atomic::{WholeFile, abandon_unfinished, write_whole};
+pub use atomic::{WholeFile, abandon_unfinished, check_name, write_whole};
 pub use decimal::shortest_decimal;
 pub use frames::Frames;
 pub use input::Input;
@@ -39,7 +39,7 @@ pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
 pub use rows::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, Totals};
 pub use stored::{StoredArray, read_array};
-pub use table::{Table, read_text};
+pub use table::{Grid, Table, read_text};
 
 /// A file that could not be read or written, and why.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use truesum::Device;
+use truesum::{Device, Result, refuse};
 
 use crate::Energy;
 
@@ -17,6 +17,13 @@ pub struct Record {
     pub step: u32,
     /// Each term's mean over the boards.
     pub energy: Energy,
+}
+
+pub fn check_records(steps: u32, records: u32) -> Result<()> {
+    if records.min(steps) > 1 << 20 {
+        refuse!(Invalid, "a history has at most 2^20 records, not {records}");
+    }
+    Ok(())
 }
 
 pub fn default_device(updates: f64) -> Device {

@@ -37,6 +37,7 @@ impl Rdf {
     }
 
     /// Refuses a system that it cannot sample, and otherwise counts that system's pairs of its types.
+    #[doc(hidden)]
     pub fn pairs_in(&self, system: &crate::System) -> Result<f64> {
         let (census, half) =
             (system.census(), system.edges().into_iter().fold(f64::INFINITY, f64::min) / 2.0);

@@ -24,7 +24,12 @@ pub fn translate(error: Error) -> PyErr {
 /// The `OSError` that Python's own `open` would raise.
 pub fn translate_file(error: truesum_io::Error) -> PyErr {
     match &error.cause {
-        truesum_io::Cause::Io(cause) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        truesum_io::Cause::Io(cause) => match cause.raw_os_error() {
+            Some(number) => {
+                PyOSError::new_err((number, cause.kind().to_string(), error.path.into_os_string()))
+            }
+            None => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        },
         _ => PyValueError::new_err(error.to_string()),
     }
 }

@@ -134,6 +134,7 @@ impl MdSystem {
     }
 
     fn write(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        truesum_io::check_name(&path, "a system", System::EXTENSIONS).map_err(translate_file)?;
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         py.detach(|| write_whole(&path, |file| self.0.write_as(&extension, 0, file))).map_err(translate_file)
     }

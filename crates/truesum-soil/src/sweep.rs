@@ -118,6 +118,11 @@ impl Sweep {
         self.replicates
     }
 
+    /// The worlds of all the settings.
+    pub fn worlds(&self) -> u64 {
+        self.settings * self.replicates
+    }
+
     /// The parameters that it varies.
     pub fn varied(&self) -> Vec<Parameter> {
         self.axes.iter().map(|(parameter, ..)| *parameter).collect()
@@ -129,9 +134,7 @@ impl Sweep {
         if !(1..=count).contains(&index) {
             refuse!(Invalid, "shards are numbered from 1 to {count}, so there is no {index}");
         }
-        let end = |index: u64| {
-            (u128::from(self.settings * self.replicates) * u128::from(index) / u128::from(count)) as u64
-        };
+        let end = |index: u64| (u128::from(self.worlds()) * u128::from(index) / u128::from(count)) as u64;
         Ok(end(index - 1)..end(index))
     }
 
@@ -164,6 +167,7 @@ fn strata(seed: u64, parameter: Parameter, [from, to]: [f64; 2], samples: u32) -
 
 impl Ensemble {
     /// Refuses a parameter that describes random agents of a kind that is given.
+    #[doc(hidden)]
     pub fn check_matters(&self, parameter: Parameter) -> Result<()> {
         use Parameter::*;
         let is_unused = match parameter {

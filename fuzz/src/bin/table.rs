@@ -1,7 +1,7 @@
 //! A table is refused, or else each of its rows has a cell for each column.
 #![no_main]
 
-use truesum_io::{Cell, Input, Selection, Sink, Table};
+use truesum_io::{Cell, Grid, Input, Selection, Sink, Table};
 
 struct Width(usize);
 
@@ -15,7 +15,8 @@ impl Sink for Width {
 // libFuzzer's hook would abort on the Parquet library's panics, which the reader turns into errors.
 libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |bytes: &[u8]| {
     if let Ok(table) = Table::parse(&String::from_utf8_lossy(bytes)) {
-        let _ = (table.grid(true), table.grid(false), table.columns(["x", "y"]), table.cells(["x"]));
+        let _ = [Grid::Numbers, Grid::Shares, Grid::SharesWithGaps].map(|kind| table.grid(kind));
+        let _ = (table.columns(["x", "y"]), table.cells(["x"]));
     }
     let (file, mut selection) = (truesum_fuzz::file_of(bytes), Selection::default());
     let flag = |bit: usize| bytes.len() >> bit & 1 == 1;

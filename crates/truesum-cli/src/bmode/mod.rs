@@ -11,7 +11,8 @@ use truesum::{Array, DType, Progress};
 use truesum_bmode::{Compression, Geometry, Mode, PHANTOM_SPACING, Reference, Scan, Tally};
 use truesum_io::Frames;
 
-use crate::options::{Common, Numbers, Source, check_distinct};
+use crate::options::{Common, Numbers, Source};
+use crate::paths::check_distinct;
 use crate::present;
 
 /// Turn beamformed ultrasound echoes into a picture or a cine loop

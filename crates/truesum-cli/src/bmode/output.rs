@@ -10,7 +10,7 @@ use truesum::DType;
 use truesum_io::{PngWriter, WholeFile, npy_header};
 
 use super::margins::Canvas;
-use crate::options::extension;
+use crate::paths::extension;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {

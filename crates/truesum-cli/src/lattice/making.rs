@@ -9,7 +9,8 @@ use truesum::{Array, DType, Device, workload};
 use truesum_lattice::{Chains, Energy, Model, Record};
 
 use super::{Place, show};
-use crate::options::check_output;
+use crate::options::count_within;
+use crate::paths::check_output;
 use crate::present;
 
 /// The points of a plot.
@@ -19,7 +20,7 @@ const MOST_SHEET_PIXELS: usize = 1 << 30;
 #[derive(clap::Args)]
 pub struct Run {
     /// How many boards to make
-    #[arg(long, visible_alias = "chains", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, visible_alias = "chains", value_name = "N", default_value_t = 1, value_parser = count_within(1..=u32::MAX))]
     pub boards: u32,
 
     /// Fixes the result on the CPU, CUDA and OpenCL
@@ -87,7 +88,7 @@ impl Run {
     ) -> Result<()> {
         let levels = workload::converted(&boards.view(), DType::F32, &Device::CPU)?;
         for path in &self.output {
-            match crate::options::extension(path).as_str() {
+            match crate::paths::extension(path).as_str() {
                 "png" => show::contact_sheet(levels.as_slice()?, model.shape(), self.zoom.map(usize::from))
                     .write(path)?,
                 _ => truesum_io::write_npy(path, &boards)?,

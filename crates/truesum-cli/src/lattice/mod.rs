@@ -7,11 +7,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use making::{Outcome, Run, records};
-use model::{Description, read_grid};
+use model::{Description, read_boards};
 use truesum::{Array, Device};
 use truesum_lattice::{Chains, Method, Model, Relax};
 
-use crate::options::{Common, check_output};
+use crate::options::{Common, count};
+use crate::paths::check_output;
 use crate::present::{self, Bar};
 
 /// Energies, solving and sampling for patterns on a grid
@@ -24,7 +25,8 @@ use crate::present::{self, Bar};
   truesum lattice solve --size 32 --mirror left-right --count 400 --boards 16 -o sheet.png
   truesum lattice sample --size 64 --coupling 2 --periodic --temperature 2.3 --chains 9 -o ising.npy
   truesum lattice relax --model tiles.toml --plot energy.svg -o relaxed.png
-  truesum lattice energy board.csv --mirror left-right,top-bottom --count 12"
+  truesum lattice energy board.csv --mirror left-right,top-bottom --count 12
+  truesum lattice gradient board.csv --coupling 1 -o gradient.npy"
 )]
 pub struct Lattice {
     #[command(subcommand)]
@@ -56,7 +58,7 @@ enum Job {
 #[derive(clap::Args)]
 struct Solve {
     /// How many times each cell is visited
-    #[arg(long, default_value_t = Chains::default().sweeps)]
+    #[arg(long, default_value_t = Chains::default().sweeps, value_parser = count::<u32>)]
     sweeps: u32,
 
     #[command(flatten)]
@@ -80,7 +82,7 @@ struct Descend {
     start: Option<PathBuf>,
 
     /// How many steps to take
-    #[arg(long, default_value_t = Relax::default().steps)]
+    #[arg(long, default_value_t = Relax::default().steps, value_parser = count::<u32>)]
     steps: u32,
 
     /// descent or adam
@@ -193,7 +195,7 @@ impl Lattice {
 
 impl Measure {
     fn open(&mut self, output: Option<&PathBuf>) -> Result<(Model, Array, Option<Device>)> {
-        let boards = read_grid(&self.boards, false)?;
+        let boards = read_boards(&self.boards)?;
         let (model, mut inputs) = std::mem::take(&mut self.place.description).build(Some(&boards))?;
         inputs.push(self.boards.clone());
         output.iter().try_for_each(|path| check_output(path, &["npy"], &inputs))?;
@@ -203,7 +205,7 @@ impl Measure {
 
 impl Descend {
     fn run(mut self, out: &mut dyn Write) -> Result<()> {
-        let given = self.start.as_deref().map(|path| read_grid(path, false)).transpose()?;
+        let given = self.start.as_deref().map(read_boards).transpose()?;
         let (model, device) = self.run.prepare(given.as_ref(), self.start)?;
         let start = given.map_or_else(|| model.random_boards(self.run.boards as usize, self.run.seed), Ok)?;
         if start.is_empty() {

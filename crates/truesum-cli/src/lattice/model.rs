@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
-use truesum::{Array, Device, View};
-use truesum_io::Table;
+use serde::{Deserialize, Deserializer};
+use truesum::{Array, DType, Device, Op, Reduction, View};
+use truesum_io::{Grid, Table};
 use truesum_lattice::{Model, Terms};
 
-use crate::options::{Numbers, extension, open};
+use crate::options::Numbers;
+use crate::paths::extension;
+use crate::present::warn;
 use crate::settings;
 
 /// The weights that `--count` and `--center` bring with them.
@@ -32,7 +34,7 @@ pub struct Description {
 
     /// left-right, top-bottom or transpose; several, with commas
     #[arg(long = "mirror", visible_alias = "mirrors", value_name = "MIRROR", value_delimiter = ',')]
-    #[serde(alias = "mirror")]
+    #[serde(alias = "mirror", default, deserialize_with = "names")]
     mirrors: Option<Vec<String>>,
 
     /// The weight of each pair of mirror cells [default: 1]
@@ -81,9 +83,9 @@ pub struct Description {
 }
 
 /// A board, a batch of them, a field or pins.
-pub fn read_grid(path: &Path, is_pins: bool) -> Result<Array> {
+fn read_grid(path: &Path, kind: Grid) -> Result<Array> {
     Ok(match extension(path).as_str() {
-        "png" if is_pins => {
+        "png" if kind == Grid::SharesWithGaps => {
             let levels = truesum_io::read_png(path)?;
             let pin = |&level: &f32| if (0.1..0.9).contains(&level) { f32::NAN } else { level.round() };
             View::from(&levels.as_slice()?.iter().map(pin).collect::<Vec<_>>())
@@ -92,10 +94,32 @@ pub fn read_grid(path: &Path, is_pins: bool) -> Result<Array> {
         }
         "png" => truesum_io::read_png(path)?,
         "csv" | "tsv" | "txt" | "dat" => Table::parse(&truesum_io::read_text(path)?)
-            .and_then(|table| table.grid(is_pins))
+            .and_then(|table| table.grid(kind))
             .map_err(|cause| cause.at(path))?,
-        _ => open(path, None, "a file of its own")?.view().to_device(&Device::CPU)?,
+        _ => truesum_io::read_array(path, None)?.view().to_device(&Device::CPU)?,
     })
+}
+
+pub fn read_boards(path: &Path) -> Result<Array> {
+    let boards = read_grid(path, Grid::Shares)?;
+    let extreme = |op| Reduction::new(op).skip_nan(true).dtype(DType::F64).run(&boards)?.item::<f64>();
+    if let [Ok(least), Ok(greatest)] = [Op::Min, Op::Max].map(extreme)
+        && (least < 0.0 || greatest > 1.0)
+    {
+        warn(format_args!(
+            "{}: its cells are from {least} to {greatest}, and a board's from 0 to 1",
+            path.display()
+        ));
+    }
+    Ok(boards)
+}
+
+/// In a model file, a list of names or the text of their flag.
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => Ok(Some(text.split(',').map(|name| name.trim().into()).collect())),
+        list => list.try_into().map(Some).map_err(serde::de::Error::custom),
+    }
 }
 
 impl Description {
@@ -136,10 +160,9 @@ impl Description {
                 .for_each(|named| *named = settings::beside(path, named));
             self = self.over(base);
         }
-        let read = |path: &Option<PathBuf>, is_pins| {
-            path.as_deref().map(|path| read_grid(path, is_pins)).transpose()
-        };
-        let (field, pins) = (read(&self.field, false)?, read(&self.pins, true)?);
+        let read =
+            |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_grid(path, kind)).transpose();
+        let (field, pins) = (read(&self.field, Grid::Numbers)?, read(&self.pins, Grid::SharesWithGaps)?);
         let shown = || {
             [field.as_ref(), pins.as_ref(), boards]
                 .into_iter()

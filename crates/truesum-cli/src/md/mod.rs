@@ -1,6 +1,7 @@
 mod journal;
 mod options;
 mod outputs;
+mod pair;
 mod plan;
 mod run;
 mod setup;
@@ -15,7 +16,8 @@ use setup::Start;
 use table::Table;
 use truesum_md::Settings;
 
-use crate::options::{Common, extension};
+use crate::options::Common;
+use crate::paths::{check_is_no_job, extension};
 
 /// Lennard-Jones molecular dynamics, with the same trajectory on every machine
 #[derive(clap::Args)]
@@ -54,6 +56,7 @@ struct Run {
 impl Md {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
         let Job::Run(Run { common, mut options }) = self.job.unwrap_or(Job::Run(self.run));
+        options.input.iter().try_for_each(|path| check_is_no_job(path, &["run"]))?;
         let run_file = options.input.clone().filter(|path| extension(path) == "toml");
         if let Some(path) = &run_file {
             options = options.over_file(path)?;

@@ -1,82 +1,14 @@
 //! The settings of a run, which flags and run files give under the same names.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Deserializer};
+use anyhow::{Result, bail};
+use serde::Deserialize;
 use truesum_md::{Kernel, Mixing, Precision};
 
-use crate::options::Numbers;
+use super::pair::{Pair, pairs, two};
+use crate::options::{Numbers, Steps, as_flag};
 use crate::settings::{self, beside};
-
-/// A number of steps, which may be typed as `1e6` or `1_000_000`.
-#[derive(Clone, Copy)]
-pub struct Steps(pub u64);
-
-impl FromStr for Steps {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Steps, String> {
-        let whole = text
-            .trim()
-            .replace('_', "")
-            .parse()
-            .ok()
-            .filter(|steps: &f64| (0.0..9e15).contains(steps) && steps.fract() == 0.0);
-        whole
-            .map(|steps| Steps(steps as u64))
-            .ok_or_else(|| format!("{text:?} is not a whole number of steps"))
-    }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pair {
-    pub types: Numbers<u32>,
-    pub epsilon: f64,
-    pub sigma: f64,
-    pub cutoff: Option<f64>,
-}
-
-impl FromStr for Pair {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Pair, String> {
-        let Numbers(numbers) = text.replace(['=', ':'], " ").parse::<Numbers<String>>()?;
-        let [a, b, epsilon, sigma, cutoff @ ..] = &numbers[..] else {
-            return Err("it must be two types, epsilon, sigma and any cutoff, such as 1,2=1.5,0.8,2".into());
-        };
-        let real = |word: &String| word.parse().map_err(|_| format!("{word:?} is not a number"));
-        if cutoff.len() > 1 {
-            return Err("it has too many numbers; decimals take a point".into());
-        }
-        let cutoff = cutoff.first().map(real).transpose()?;
-        Ok(Pair { types: format!("{a} {b}").parse()?, epsilon: real(epsilon)?, sigma: real(sigma)?, cutoff })
-    }
-}
-
-/// In a run file, a value that is read as its flag's text is.
-fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
-}
-
-/// In a run file, each is a table or its flag's text.
-fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair>, D::Error> {
-    let pair = |value: toml::Value| match value {
-        toml::Value::String(text) => text.parse(),
-        table => table.try_into().map_err(|error| error.to_string()),
-    };
-    let items = match toml::Value::deserialize(deserializer)? {
-        toml::Value::Array(items) => items,
-        one => vec![one],
-    };
-    items.into_iter().map(pair).collect::<Result<_, _>>().map_err(serde::de::Error::custom)
-}
 
 #[derive(clap::Args, Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
@@ -304,8 +236,6 @@ impl Options {
         ];
         if let Some((.., problem)) = needs.iter().find(|(is_given, is_met, _)| is_given & !is_met) {
             bail!("{problem}");
-        } else if self.last.as_deref().is_some_and(|path| crate::options::extension(path) == "gz") {
-            bail!("--final is not compressed; give it another name");
         } else if [self.thermo_every, self.trajectory_every, self.checkpoint_every]
             .iter()
             .flatten()
@@ -315,10 +245,4 @@ impl Options {
         }
         Ok(())
     }
-}
-
-/// A pair of types, the lower first.
-pub fn two(types: &Numbers<u32>) -> Result<[u32; 2]> {
-    let [a, b]: [u32; 2] = types.0[..].try_into().ok().context("a pair has two types, such as 1,2")?;
-    Ok([a.min(b), a.max(b)])
 }

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 use truesum_io::{Panel, Series, write_plot, write_whole};
-use truesum_md::{Simulation, TrajectoryFormat};
+use truesum_md::{Simulation, System, TrajectoryFormat};
 
 use super::journal::{Framing, Journal, Resumed};
 use super::options::Options;
 use super::plan::{Histogram, Plan};
 use super::setup::Start;
 use super::table::{Row, csv_header};
-use crate::options::{check_distinct, check_output, extension};
+use crate::paths::{check_distinct, check_output, extension};
 use crate::present;
 
 /// Checks, before the run, that each output can be written and is no other file of the run.
@@ -35,6 +35,16 @@ pub fn check(options: &Options, mut in_use: Vec<PathBuf>) -> Result<()> {
         }
         check_output(path, extensions, &in_use)?;
         in_use.push(path.clone());
+    }
+    options
+        .checkpoint
+        .iter()
+        .try_for_each(|path| truesum_io::check_name(path, "a checkpoint", &["ckpt", "state"]))?;
+    if let Some(path) = &options.last {
+        truesum_io::check_name(path, "a system", System::EXTENSIONS)?;
+        if super::setup::is_checkpoint(path) {
+            bail!("{} is a checkpoint, and would be lost; give --final another name", path.display());
+        }
     }
     Ok(())
 }

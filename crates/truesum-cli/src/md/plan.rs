@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use truesum_md::{Rdf, Simulation};
 
-use super::options::{Options, two};
+use super::options::Options;
+use super::pair::two;
 
 /// A plot has between half this many points and this many.
 const MOST_PLOTTED: usize = 2000;

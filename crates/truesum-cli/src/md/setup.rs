@@ -1,15 +1,15 @@
 //! From settings to a simulation, new or resumed.
 
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use sha2::{Digest, Sha256};
 use truesum_md::{Assumption, Checkpoint, Interaction, Langevin, LennardJones, Settings, Simulation, System};
 
-use super::options::{Options, two};
+use super::options::Options;
+use super::pair::two;
 use super::plan::Plan;
-use crate::options::check_distinct;
+use crate::paths::{check_distinct, start_of};
 use crate::present::warn;
 
 /// In sigma, for a pair that is given none.
@@ -21,18 +21,26 @@ fn in_file(path: &Path) -> impl Fn(truesum::Error) -> anyhow::Error {
 
 /// Only a plain file is looked into, since a pipe can be read only once.
 pub fn is_checkpoint(path: &Path) -> bool {
-    let mut start = [0; 8];
-    path.is_file()
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && Checkpoint::is_one(&start)
+    path.is_file() && start_of(path).is_ok_and(|start| Checkpoint::is_one(&start))
 }
 
 fn read(options: &Options, path: &Path) -> Result<System> {
     let system = System::parse(&truesum_io::read_text(path)?).map_err(in_file(path))?;
-    for assumption in system.assumptions().iter().filter(|_| options.pair.is_empty()) {
+    let flagged = options.pair.iter().map(|pair| two(&pair.types)).collect::<Result<Vec<_>>>()?;
+    let kinds = system.species().len() as u32;
+    let mut unlike = (1..=kinds).flat_map(|a| (a + 1..=kinds).map(move |b| [a, b]));
+    let has_unlike = unlike.all(|types| flagged.contains(&types));
+    let has_like = (1..=kinds).all(|kind| flagged.contains(&[kind, kind]));
+    if system.potential().is_none() && kinds == 1 && !has_like {
+        warn(format_args!(
+            "{}: it has no coefficients, so epsilon and sigma are 1; give --pair",
+            path.display()
+        ));
+    }
+    for assumption in system.assumptions() {
         let (flag, is_given) = match assumption {
-            Assumption::Cutoff => ("--cutoff", options.cutoff.is_some()),
-            _ => ("--mixing or --pair", options.mixing.is_some()),
+            Assumption::Cutoff => ("--cutoff", options.cutoff.is_some() || has_like),
+            _ => ("--mixing or --pair", options.mixing.is_some() || has_unlike),
         };
         if !is_given {
             warn(format_args!("{}: {assumption}; give {flag}, or write_data with `pair ij`", path.display()));
@@ -147,6 +155,10 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
     let (step, is_unfinished) = (simulation.step(), plan.end > simulation.step());
     match options.steps {
         _ if keeps_end && is_unfinished => {}
+        _ if keeps_end => bail!(
+            "{}: its run ended at step {step}; to go further, give --steps without --resume",
+            path.display()
+        ),
         Some(steps) => plan.end = step + steps.0,
         None if is_unfinished => {}
         None => bail!("{}: its run ended at step {step}; give --steps to go further", path.display()),
@@ -161,6 +173,9 @@ impl Start {
         let is_input =
             |path: &Path| options.input.as_deref().is_some_and(|input| check_distinct(input, path).is_err());
         let Some(path) = existing.filter(|path| !is_input(path)) else {
+            if let Some(path) = options.checkpoint.as_ref().filter(|_| options.resume && existing.is_none()) {
+                warn(format_args!("there is no {} to resume, so the run starts afresh", path.display()));
+            }
             return of_input(options, &settings, options.resume && existing.is_some());
         };
         if !options.resume {

@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 use truesum::{Accumulator, Array, Device, Statistic};
 use truesum_io::write_whole;
 
+use super::state::is_a_state;
 use super::summary::{Summary, cells_of};
-use crate::options::{check_distinct, check_output, extension};
+use crate::paths::{check_distinct, check_output, check_output_as, start_of};
 use crate::present;
 
 #[derive(clap::Args)]
@@ -35,7 +36,24 @@ impl Delivery {
             .iter()
             .zip(&self.save_state)
             .try_for_each(|(output, state)| check_distinct(output, state))?;
-        self.output.iter().chain(&self.save_state).try_for_each(|path| check_output(path, &[], inputs))
+        self.output.iter().try_for_each(|path| check_output(path, &[], inputs))?;
+        let Some(path) = &self.save_state else { return Ok(()) };
+        check_output_as(path, "a state", &["state"], inputs)?;
+        // With the state's name forgotten, the first input's is taken for it.
+        if path.is_file() && start_of(path).is_ok_and(|start| !start.is_empty() && !is_a_state(&start)) {
+            bail!("{} is not a state, and would be lost; give --save-state another name", path.display());
+        }
+        Ok(())
+    }
+
+    /// Once it is known which the result is.
+    pub fn check_kind(&self, is_table: bool) -> Result<()> {
+        let (what, own) = if is_table {
+            ("a table's result", &["csv", "txt"][..])
+        } else {
+            ("an array's result", &["npy"][..])
+        };
+        Ok(self.output.iter().try_for_each(|path| truesum_io::check_name(path, what, own))?)
     }
 
     /// Saves any state, and says whether the result is wanted too.
@@ -76,10 +94,6 @@ impl Delivery {
     }
 
     pub fn deliver_table(&self, summary: &Summary, is_json: bool, out: &mut dyn Write) -> Result<()> {
-        if self.output.as_ref().is_some_and(|path| ["npy", "parquet", "xlsx"].contains(&&extension(path)[..]))
-        {
-            bail!("a table's result is written as CSV; give -o a name that ends in .csv");
-        }
         for column in summary.columns.iter().filter(|column| column.empty > 0 && !is_json) {
             let _ = writeln!(
                 io::stderr(),

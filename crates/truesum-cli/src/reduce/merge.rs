@@ -50,7 +50,7 @@ impl Merge {
         // Any other file, however long, is refused by its start.
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         (&file).take(state::MAGIC.len() as u64).read_to_end(&mut bytes)?;
-        if bytes.starts_with(b"\x89TRUE") {
+        if state::is_a_state(&bytes) {
             file.read_to_end(&mut bytes)?;
         }
         let (dtype, ddof);
@@ -82,6 +82,7 @@ impl Merge {
         for path in &self.files {
             self.take_in(path, &mut merged).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         }
+        self.delivery.check_kind(merged.table.is_some())?;
         let (dtype, ddof) = merged.options.unwrap_or_default();
         if let Some(mut table) = merged.table {
             (table.question.dtype, table.question.ddof) = (dtype, ddof);

@@ -134,7 +134,9 @@ fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {
 impl Reduce {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
         self.delivery.check(&self.files)?;
-        match self.source.open_either(&self.files[0])? {
+        let first = self.source.open_either(&self.files[0])?;
+        self.delivery.check_kind(first.is_err())?;
+        match first {
             Ok(array) => self.reduce_arrays(array, out),
             Err(table) => self.reduce_tables(table, out),
         }

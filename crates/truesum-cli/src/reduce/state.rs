@@ -11,6 +11,11 @@ pub const MAGIC: &[u8] = b"\x89TRUETB\n";
 const VERSION: u32 = 1;
 const DAMAGED: &str = "the state is damaged or cut short";
 
+/// Whether a file that starts so is a state, of a table or of an array.
+pub fn is_a_state(start: &[u8]) -> bool {
+    start.starts_with(b"\x89TRUE") && !truesum_md::Checkpoint::is_one(start)
+}
+
 #[derive(Serialize, Deserialize)]
 struct Header {
     op: String,

@@ -11,17 +11,56 @@ use super::{Reduce, first_given};
 use crate::present::Bar;
 
 /// A thread adds its cells to their groups this many rows at a time.
-const BATCH: usize = 1 << 10;
+const BATCH: usize = 1 << 12;
+/// Past this many groups, memory's latency outweighs what short keys save.
+const MOST_SHORT_KEYS: usize = 1 << 16;
+
+/// A key of up to 16 bytes as its length, first bytes and last bytes, which between them are all of it.
+type ShortKey = (u8, u64, u64);
+
+#[inline(always)]
+fn shortened(key: &[u8]) -> Option<ShortKey> {
+    #[inline(always)]
+    fn ends<const LEN: usize>(key: &[u8]) -> Option<ShortKey> {
+        let word = |bytes: &[u8; LEN]| {
+            let mut word = [0; 8];
+            word[..LEN].copy_from_slice(bytes);
+            u64::from_le_bytes(word)
+        };
+        Some((key.len() as u8, word(key.first_chunk()?), word(key.last_chunk()?)))
+    }
+    match key.len() {
+        0 => ends::<0>(key),
+        1 => ends::<1>(key),
+        2..4 => ends::<2>(key),
+        4..8 => ends::<4>(key),
+        8..=16 => ends::<8>(key),
+        _ => None,
+    }
+}
 
 /// One thread's summary, and the cells that wait to be added: each column's whole ones and its others, with their
 /// groups.
 struct Collector {
     summary: Summary,
+    /// The groups of short keys again, which are found here with no pointer to follow.
+    short_keys: foldhash::HashMap<ShortKey, u32>,
     wholes: Vec<(Vec<i64>, Vec<u32>)>,
     reals: Vec<(Vec<f64>, Vec<u32>)>,
 }
 
 impl Collector {
+    #[inline(always)]
+    fn group_of(&mut self, key: &[u8]) -> truesum::Result<u32> {
+        let short = shortened(key).filter(|_| self.short_keys.len() < MOST_SHORT_KEYS);
+        if let Some(&group) = short.and_then(|short| self.short_keys.get(&short)) {
+            return Ok(group);
+        }
+        let group = self.summary.group_of(key)?;
+        self.short_keys.extend(short.map(|short| (short, group)));
+        Ok(group)
+    }
+
     fn flush(&mut self) -> truesum::Result<()> {
         for ((column, wholes), reals) in
             self.summary.columns.iter_mut().zip(&mut self.wholes).zip(&mut self.reals)
@@ -38,15 +77,21 @@ impl Collector {
     }
 }
 
+#[inline(always)]
+fn push<T>((cells, groups): &mut (Vec<T>, Vec<u32>), cell: T, group: u32) {
+    cells.push(cell);
+    groups.push(group);
+}
+
 impl Sink for Collector {
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, key: &[u8], cells: &[Cell]) -> truesum::Result<()> {
-        let group = self.summary.group_of(key)?;
+        let group = self.group_of(key)?;
         for (column, cell) in cells.iter().enumerate() {
             match *cell {
                 Cell::Empty => self.summary.columns[column].empty += 1,
-                Cell::Whole(whole) => self.wholes[column].extend([(whole, group)]),
-                Cell::Real(real) => self.reals[column].extend([(real, group)]),
+                Cell::Whole(whole) => push(&mut self.wholes[column], whole, group),
+                Cell::Real(real) => push(&mut self.reals[column], real, group),
             }
         }
         self.summary.rows += 1;
@@ -102,6 +147,7 @@ impl Reduce {
             }
             let collector = |Chosen { keys, columns, .. }: &Chosen| Collector {
                 summary: Summary::new(Question { by: names_of(keys), ..question.clone() }, columns),
+                short_keys: Default::default(),
                 wholes: vec![Default::default(); columns.len()],
                 reals: vec![Default::default(); columns.len()],
             };

@@ -15,7 +15,8 @@ use truesum::Progress;
 use truesum_io::{WholeFile, write_plot};
 use truesum_soil::{Outcome, Parameter, Span, Step, Sweep};
 
-use crate::options::{Common, check_distinct, check_output};
+use crate::options::{Common, count, count_within};
+use crate::paths::{check_distinct, check_output, check_output_as};
 use crate::present::{self, Bar};
 
 /// Reproducible ensembles of the MIOR model of soil microbes
@@ -54,8 +55,8 @@ struct Follow {
     world: u64,
 
     /// Follow this many worlds, from that one on
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=100_000))]
-    replicates: u64,
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count_within(1..=100_000))]
+    replicates: u32,
 
     /// Write the CO2, biomass and dormant colonies after each step
     #[arg(short, long, value_name = "OUT.csv")]
@@ -80,11 +81,11 @@ struct Explore {
     vary: Vec<(Parameter, Span)>,
 
     /// The points of a Latin hypercube over the ranges
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count::<u64>)]
     samples: Option<u64>,
 
     /// The worlds of each setting
-    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = count::<u64>)]
     replicates: u64,
 
     /// Run only this part of the worlds, such as 3/16; parts are numbered from 1
@@ -170,7 +171,7 @@ impl Follow {
             histories.extend(self.plot.is_some().then_some(history));
             let Outcome { links, steps, stop, co2, biomass, dormant, .. } = run.outcome;
             records.push(json!({"world": number, "links": links, "steps": steps, "stop": stop.to_string(), "co2": co2, "biomass": biomass, "dormant": dormant}));
-            bar.report(done, self.replicates)?;
+            bar.report(done, self.replicates.into())?;
         }
         drop(bar);
         steps_file.map(WholeFile::finish).transpose()?;
@@ -194,7 +195,7 @@ impl Explore {
         let mut worlds = sweep.shard(self.shard.0, self.shard.1)?;
         self.output
             .iter()
-            .try_for_each(|output| files.iter().try_for_each(|input| check_distinct(input, output)))?;
+            .try_for_each(|path| check_output_as(path, "a sweep's table", &["csv", "txt"], &files))?;
         files.extend(self.output.clone());
         self.report.check(&files)?;
 

@@ -39,7 +39,7 @@ pub struct Rows<'a> {
     sweep: &'a Sweep,
     path: PathBuf,
     file: BufWriter<File>,
-    /// The seed, the most steps and the layout.
+    /// The number of worlds, the seed, the most steps and the layout.
     constants: String,
     /// The latest setting, and its parameters as text.
     setting: Option<(u64, String)>,
@@ -74,7 +74,8 @@ impl<'a> Rows<'a> {
         let is_random = ensemble.colonies.is_none() && ensemble.deposits.is_none();
         let layout = if is_random { "random".into() } else { format!("given-{:.16x}", digest.finalize()) };
         let constants = format!(
-            "{},{},{layout}",
+            "{},{},{},{layout}",
+            sweep.worlds(),
             ensemble.seed,
             ensemble.max_steps.map_or(String::new(), |steps| steps.to_string())
         );
@@ -91,7 +92,7 @@ impl<'a> Rows<'a> {
     ) -> Result<u64> {
         let names: String = Parameter::ALL.iter().map(|parameter| format!("{parameter},")).collect();
         let header = format!(
-            "world,setting,replicate,seed,max_steps,layout,{names}links,steps,stop,co2,biomass,dormant,format\n"
+            "world,setting,replicate,worlds,seed,max_steps,layout,{names}links,steps,stop,co2,biomass,dormant,format\n"
         );
         if !self.file.get_ref().metadata()?.is_file() {
             return Ok(self.file.write_all(header.as_bytes()).map(|()| worlds.start)?);

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use truesum_io::Table;
 use truesum_soil::{Agents, Ensemble, Parameter, Parameters};
 
-use crate::options::Common;
+use crate::options::{Common, Steps, as_flag};
+use crate::paths::check_is_no_job;
 use crate::settings;
 
 /// What `--layout clustered` gives each kind of agent.
@@ -42,7 +43,7 @@ pub struct Setup {
 
     /// Cut a run off here [default: at the first step that releases no CO2]
     #[arg(long, value_name = "N")]
-    max_steps: Option<u64>,
+    max_steps: Option<Steps>,
 
     /// cpu, cuda[:N] or opencl[:N] [default: the fastest for the work]
     #[arg(long, value_name = "DEVICE")]
@@ -63,7 +64,8 @@ pub struct Setup {
 #[derive(Default, Deserialize)]
 struct File {
     seed: Option<u64>,
-    max_steps: Option<u64>,
+    #[serde(default, deserialize_with = "as_flag")]
+    max_steps: Option<Steps>,
     layout: Option<Layout>,
     #[serde(flatten)]
     parameters: BTreeMap<String, toml::Value>,
@@ -126,10 +128,11 @@ impl Setup {
 
     /// The ensemble, and the files that it was read from.
     pub fn ensemble(&self) -> Result<(Ensemble, Vec<PathBuf>)> {
+        self.file.iter().try_for_each(|path| check_is_no_job(path, &["run", "sweep", "summary"]))?;
         let file: File = self.file.as_deref().map(settings::read).transpose()?.unwrap_or_default();
         let (mut ensemble, mut inputs) = (Ensemble::default(), Vec::from_iter(self.file.clone()));
         (ensemble.seed, ensemble.max_steps) =
-            (self.seed.or(file.seed).unwrap_or(0), self.max_steps.or(file.max_steps));
+            (self.seed.or(file.seed).unwrap_or(0), self.max_steps.or(file.max_steps).map(|steps| steps.0));
         ensemble.device = self.common.chosen_device(self.device.as_deref())?;
 
         // Each setting, with the file that it is from, in the order in which they override each other.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
-use truesum_io::{Panel, Series, Table, WholeFile};
+use truesum_io::{Panel, Series, Table};
 use truesum_soil::{Outcome, Parameter, Parameters, Summary};
 
 use super::rows::FORMAT;
-use crate::options::check_output;
+use crate::paths::check_output;
 use crate::present;
 
 const MEASURES: [&str; 4] = ["co2", "biomass", "steps", "dormant"];
@@ -79,11 +79,11 @@ impl Summaries {
         for path in paths {
             let table = Table::parse(&truesum_io::read_text(path)?).map_err(|cause| cause.at(path))?;
             for (line, cells) in
-                table.cells(["seed", "max_steps", "layout"]).map_err(|cause| cause.at(path))?
+                table.cells(["worlds", "seed", "max_steps", "layout"]).map_err(|cause| cause.at(path))?
             {
                 if *shared.get_or_insert_with(|| cells.map(String::from)) != cells {
                     bail!(
-                        "{}: line {line}: its seed, max_steps or layout is not that of the first row",
+                        "{}: line {line}: its worlds, seed, max_steps or layout is not that of the first row",
                         path.display()
                     );
                 }
@@ -111,12 +111,13 @@ impl Summaries {
             Parameter::ALL.iter().zip(values).for_each(|(&parameter, &value)| parameters[parameter] = value);
             summaries.add(*setting as u64, || parameters, [*co2, *biomass, *steps, *dormant])?;
         }
-        let missing = (0u64..).zip(&rows).find(|(world, (.., cells))| cells[1] != *world as f64);
-        if let Some((first, (.., cells))) = missing {
-            let all = rows[rows.len() - 1].2[1] + 1.0 - rows.len() as f64;
+        let worlds = shared.and_then(|[worlds, ..]| worlds.parse().ok()).unwrap_or(0.0);
+        let numbers = rows.iter().map(|(.., cells)| cells[1]).chain([worlds]);
+        if let Some((first, next)) = (0u64..).zip(numbers).find(|&(world, number)| number > world as f64) {
             present::warn(format_args!(
-                "{all} worlds are missing, among them {first} to {}; is a shard absent?",
-                cells[1] - 1.0
+                "{} worlds are missing, among them {first} to {}; is a shard absent or unfinished?",
+                worlds - rows.len() as f64,
+                next - 1.0
             ));
         }
         Ok(summaries)
@@ -125,7 +126,7 @@ impl Summaries {
 
 #[derive(clap::Args)]
 pub struct Report {
-    /// Write the summary of each setting to this file, and do not print it
+    /// Write the summary of each setting to this file, and print it only with --json
     #[arg(long, value_name = "OUT.csv")]
     summary: Option<PathBuf>,
 
@@ -144,7 +145,7 @@ impl Report {
         self.plot.iter().try_for_each(|path| check_output(path, &["svg"], others))
     }
 
-    /// Without `varied`, it is the parameters that differ between settings.
+    /// Without `varied`, it is the parameters that differ between settings, the slowest to change first.
     pub fn write(
         &self,
         out: &mut dyn Write,
@@ -154,18 +155,23 @@ impl Report {
     ) -> Result<()> {
         summaries.close()?;
         let settings = &summaries.settings;
-        let differs = |&parameter: &Parameter| {
-            settings.iter().any(|setting| setting.parameters[parameter] != settings[0].parameters[parameter])
+        let first_change = |parameter: Parameter| {
+            settings
+                .iter()
+                .position(|setting| setting.parameters[parameter] != settings[0].parameters[parameter])
         };
-        let varied = varied.unwrap_or_else(|| Parameter::ALL.iter().copied().filter(differs).collect());
-        let records = settings.iter().map(|setting| record(setting, &varied));
-        match &self.summary {
-            Some(path) => {
-                let mut file = WholeFile::create(path)?;
-                present::csv(&mut file, records)?;
-                file.finish()?;
-            }
-            None => present::records(out, records, json)?,
+        let varied = varied.unwrap_or_else(|| {
+            let mut varied =
+                Vec::from_iter(Parameter::ALL.iter().copied().filter(|&one| first_change(one).is_some()));
+            varied.sort_by_key(|&parameter| std::cmp::Reverse(first_change(parameter)));
+            varied
+        });
+        let records = || settings.iter().map(|setting| record(setting, &varied));
+        if let Some(path) = &self.summary {
+            truesum_io::write_whole(path, |file| present::csv(file, records()))?;
+        }
+        if json || self.summary.is_none() {
+            present::records(out, records(), json)?;
         }
         self.plot.iter().try_for_each(|path| plot(path, settings, &varied))
     }

@@ -25,7 +25,7 @@ pub struct Verify {
     #[command(flatten)]
     source: Source,
 
-    /// The operation
+    /// The operation; dot is of the array with itself
     #[arg(long, value_parser = crate::reduce::operations(), ignore_case = true, default_value = "sum")]
     op: Op,
 
@@ -60,6 +60,7 @@ impl Verify {
         let values = stored.as_ref().map_or(View::from(&built_in), |stored| stored.view());
         let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
         let reduction = axes.into_iter().fold(Reduction::new(self.op), Reduction::axes);
+        let reduction = if self.op == Op::Dot { reduction.with(&values) } else { reduction };
 
         let (cpu, widest) = (self.common.cpu()?, self.common.cpu()?.instruction_set_in_use()?);
         let sets = InstructionSet::available().into_iter().filter(|&set| set as u8 <= widest as u8);

@@ -3,12 +3,26 @@
 use std::ops::Range;
 
 use memchr::memchr;
+use truesum::workload::fearless_simd::prelude::*;
+use truesum::workload::fearless_simd::{self, Level, u8x64};
 
-/// The cells of one record.
+/// The cells of one record, each [`bare`].
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
     bytes: &'a [u8],
     spans: &'a [Range<usize>],
+}
+
+/// A cell without the spaces around it, nor quotes that those spaces hid from the reader.
+#[inline(always)]
+fn bare(cell: &[u8]) -> &[u8] {
+    if matches!(cell, [first, .., last] if *first > b' ' && *last > b' ') {
+        return cell;
+    }
+    match (cell.trim_ascii(), cell.first()) {
+        ([b'"', inner @ .., b'"'], Some(b' ' | b'\t')) => inner.trim_ascii(),
+        (trimmed, _) => trimmed,
+    }
 }
 
 impl<'a> Fields<'a> {
@@ -20,12 +34,22 @@ impl<'a> Fields<'a> {
     /// One past the last is empty.
     #[inline(always)]
     pub fn get(self, column: usize) -> &'a [u8] {
-        self.spans.get(column).map_or(&[], |span| &self.bytes[span.clone()])
+        match self.spans.get(column) {
+            Some(span) => bare(&self.bytes[span.clone()]),
+            None => &[],
+        }
+    }
+
+    /// The first cell that is not empty.
+    #[inline(always)]
+    pub fn label(self) -> Option<&'a [u8]> {
+        let first = self.get(0);
+        if first.is_empty() { self.iter().find(|cell| !cell.is_empty()) } else { Some(first) }
     }
 
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
-        self.spans.iter().map(|span| &self.bytes[span.clone()])
+        (0..self.len()).map(move |column| self.get(column))
     }
 }
 
@@ -36,30 +60,36 @@ pub enum Separator {
     Spaces,
 }
 
-/// The top bit of each of a word's bytes that is `byte`.
-#[inline(always)]
-fn bytes_equal(word: u64, byte: u8) -> u64 {
-    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
-    let differs = word ^ u64::from_le_bytes([byte; 8]);
-    !(((differs & LOW_BITS) + LOW_BITS) | differs | LOW_BITS)
+/// Bytes that are searched at a time, a bit for each.
+const STRETCH: usize = 64;
+
+/// For each stretch, its bytes that end a line and those that end a cell. A line ends after the text.
+fn find_ends(text: &[u8], marks: [u8; 2]) -> Vec<[u64; 2]> {
+    let ((stretches, rest), mut last) = (text.as_chunks::<STRETCH>(), [b'\n'; STRETCH]);
+    last[..rest.len()].copy_from_slice(rest);
+    let mut ends = vec![[0; 2]; stretches.len() + 1];
+    fearless_simd::dispatch!(Level::new(), simd => {
+        for (index, ends) in ends.iter_mut().enumerate() {
+            let bytes = u8x64::load_array(simd, *stretches.get(index).unwrap_or(&last));
+            let lines = bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r');
+            let cells = lines | bytes.simd_eq(marks[0]) | bytes.simd_eq(marks[1]);
+            *ends = [lines.to_bitmask(), cells.to_bitmask()];
+        }
+    });
+    ends
 }
 
-/// Visits each line that is not empty, cut at either of two marks, eight bytes at a time.
+/// Visits each line that is not empty, cut at either of two marks.
 #[inline(always)]
 fn each_line<E>(
     text: &[u8],
     marks: [u8; 2],
     mut visit: impl FnMut(usize, &mut Vec<Range<usize>>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let ((words, rest), mut last) = (text.as_chunks::<8>(), [b'\n'; 8]);
-    last[..rest.len()].copy_from_slice(rest);
     let (mut spans, mut line, mut cell) = (Vec::new(), 0, 0);
-    for index in 0..=words.len() {
-        let word = u64::from_le_bytes(*words.get(index).unwrap_or(&last));
-        let line_ends = bytes_equal(word, b'\n') | bytes_equal(word, b'\r');
-        let mut ends = line_ends | bytes_equal(word, marks[0]) | bytes_equal(word, marks[1]);
+    for (index, [line_ends, mut ends]) in find_ends(text, marks).into_iter().enumerate() {
         while ends != 0 {
-            let (bit, end) = (ends & ends.wrapping_neg(), 8 * index + ends.trailing_zeros() as usize / 8);
+            let (bit, end) = (ends & ends.wrapping_neg(), STRETCH * index + ends.trailing_zeros() as usize);
             spans.push(cell..end);
             (ends, cell) = (ends ^ bit, end + 1);
             if line_ends & bit != 0 {
@@ -95,9 +125,12 @@ impl Separator {
                 visit(first, Fields { bytes: text, spans })
             }),
             // With no quotes to follow, a byte at a time is needlessly slow.
-            Separator::Mark(mark) if memchr(b'"', text).is_none() => {
-                each_line(text, [mark; 2], |first, spans| visit(first, Fields { bytes: text, spans }))
-            }
+            Separator::Mark(mark) if memchr(b'"', text).is_none() => each_line(
+                text,
+                [mark; 2],
+                #[inline(always)]
+                |first, spans| visit(first, Fields { bytes: text, spans }),
+            ),
             Separator::Mark(mark) => {
                 let (mut record, mut spans, mut first) = (csv::ByteRecord::new(), Vec::new(), 0);
                 let mut reader = csv::ReaderBuilder::new()

@@ -3,10 +3,9 @@
 use super::blocks::Block;
 use super::fields::{Fields, Separator};
 use super::head::Head;
-use super::record::bare;
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink, Totals};
-use crate::table::BLANKS;
 use crate::table::numbers::{Notation, as_whole};
+use crate::table::{BLANKS, is_a_total};
 use crate::{Cause, reject};
 
 pub struct Parser<'a> {
@@ -15,34 +14,15 @@ pub struct Parser<'a> {
     notation: Notation,
     keys: Vec<usize>,
     columns: Vec<usize>,
-    /// The first heading ends in a digit.
-    has_numbered_heading: bool,
 }
 
 /// What is wrong with a record, and in which column.
 type Problem = (Option<usize>, String);
 
-const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totaal"];
-
-#[inline(always)]
-fn ends_like_a_total(last: u8) -> bool {
-    TOTALS.iter().any(|word| word.as_bytes().last() == Some(&last.to_ascii_lowercase()))
-}
-
-fn is_a_total(record: Fields<'_>) -> bool {
-    let label = record.iter().map(bare).find(|cell| !cell.is_empty()).unwrap_or_default();
-    let label = label.strip_suffix(b":").unwrap_or(label);
-    record.len() > 1
-        && (TOTALS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(label))
-            || label.last_chunk::<6>().is_some_and(|end| end.eq_ignore_ascii_case(b" total")))
-}
-
 impl<'a> Parser<'a> {
     pub fn new(selection: &'a Selection, head: Head, notation: Notation, chosen: &Chosen) -> Self {
         let [keys, columns] = chosen.places();
-        let has_numbered_heading =
-            head.has_header && head.headings[0].ends_with(|last: char| last.is_ascii_digit());
-        Parser { selection, head, notation, keys, columns, has_numbered_heading }
+        Parser { selection, head, notation, keys, columns }
     }
 
     #[inline(always)]
@@ -83,24 +63,20 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Empty rows, comments between spaces, and the header again, as joined files have it.
+    /// The header again, as joined files have it.
     #[inline(always)]
-    fn is_passed_over(&self, record: Fields<'_>) -> bool {
-        let (first, headings) = (bare(record.get(0)), &self.head.headings);
-        let unmarked = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first);
-        match first {
-            [] => record.iter().all(|cell| bare(cell).is_empty()),
-            [b'#'] if self.head.separator == Separator::Spaces => true,
-            _ if !self.head.has_header || unmarked != headings[0].as_bytes() => false,
-            _ => record.iter().map(bare).skip(1).eq(headings[1..].iter().map(String::as_bytes)),
-        }
+    fn is_header(&self, record: Fields<'_>) -> bool {
+        let (first, headings) = (record.get(0), &self.head.headings);
+        self.head.has_header
+            && first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first) == headings[0].as_bytes()
+            && record.iter().skip(1).eq(headings[1..].iter().map(String::as_bytes))
     }
 
     #[inline(never)]
     fn join_keys(&self, record: Fields<'_>, key: &mut Vec<u8>) -> Result<(), Problem> {
         key.clear();
         for (at, &column) in self.keys.iter().enumerate() {
-            let cell = bare(record.get(column));
+            let cell = record.get(column);
             key.extend((at > 0).then_some(KEY_SEPARATOR));
             if cell.is_ascii() && !self.notation.has_only_commas() {
                 key.extend_from_slice(cell);
@@ -130,10 +106,10 @@ impl<'a> Parser<'a> {
         room: &'k mut Vec<u8>,
         cells: &mut [Cell],
     ) -> Result<&'k [u8], Problem> {
-        let (width, cell_in) = (self.head.headings.len(), |column: usize| bare(record.get(column)));
+        let width = self.head.headings.len();
         let is_short = record.len() < width && self.head.separator == Separator::Spaces;
         if is_short
-            || (record.len() > width && (width..record.len()).any(|column| !cell_in(column).is_empty()))
+            || (record.len() > width && (width..record.len()).any(|column| !record.get(column).is_empty()))
         {
             let hint = if self.head.separator == Separator::Mark(b',') {
                 "; a cell with a comma needs quotes"
@@ -146,48 +122,44 @@ impl<'a> Parser<'a> {
             ));
         }
         for (cell, &column) in cells.iter_mut().zip(&self.columns) {
-            *cell = self.cell(cell_in(column)).map_err(|problem| (Some(column), problem))?;
+            *cell = self.cell(record.get(column)).map_err(|problem| (Some(column), problem))?;
         }
-        match self.keys[..] {
-            [] => Ok(&[]),
-            [only] if cell_in(only).is_ascii() && !self.notation.has_only_commas() => Ok(cell_in(only)),
-            _ => self.join_keys(record, room).map(|()| &room[..]),
+        let plain = match self.keys[..] {
+            [] => Some(&[][..]),
+            [only] => Some(record.get(only)).filter(|key| key.is_ascii() && !self.notation.has_only_commas()),
+            _ => None,
+        };
+        match plain {
+            Some(key) => Ok(key),
+            None => self.join_keys(record, room).map(|()| &room[..]),
         }
     }
 
-    /// Whether a record that starts with this cell is surely a row of data, which saves the other tests.
-    #[inline(always)]
-    fn is_surely_data(&self, first: &[u8]) -> bool {
-        match first {
-            [.., b'0'..=b'9'] if !self.has_numbered_heading => first[0] != b'#',
-            [b'a'..=b'z' | b'A'..=b'Z', .., last] => {
-                last.is_ascii_alphabetic()
-                    && !ends_like_a_total(*last)
-                    && first != self.head.headings[0].as_bytes()
-            }
-            _ => false,
+    /// Refuses a comment that could as well be a row.
+    #[cold]
+    fn check_comment(&self, record: Fields<'_>, line: impl Fn() -> usize) -> Result<(), Cause> {
+        let is_full = record.len() == self.head.headings.len().max(2);
+        if is_full && self.parse(record, &mut Vec::new(), &mut vec![Cell::Empty; self.columns.len()]).is_ok()
+        {
+            reject!(
+                "line {}: it could be a comment or data; remove it, or put its first cell in quotes",
+                line()
+            );
         }
+        Ok(())
     }
 
     /// Whether the record at this byte is a row of data.
-    #[inline(never)]
+    #[inline(always)]
     fn is_data(&self, block: &Block, byte: usize, record: Fields<'_>) -> Result<bool, Cause> {
         let line = || block.line_of(byte);
-        if self.is_passed_over(record) {
+        let Some(label) = record.label() else { return Ok(false) };
+        if (label == b"#" && self.head.separator == Separator::Spaces) || self.is_header(record) {
             return Ok(false);
         } else if let [b'#', b' ' | b'#', ..] = block.text[byte..] {
-            let is_full = record.len() == self.head.headings.len().max(2);
-            if is_full
-                && self.parse(record, &mut Vec::new(), &mut vec![Cell::Empty; self.columns.len()]).is_ok()
-            {
-                reject!(
-                    "line {}: it could be a comment or data; remove it, or put its first cell in quotes",
-                    line()
-                );
-            }
-            return Ok(false);
+            return self.check_comment(record, line).map(|()| false);
         }
-        match (is_a_total(record), self.selection.totals) {
+        match (is_a_total(label) && record.len() > 1, self.selection.totals) {
             (true, None) => {
                 reject!("line {}: it looks like a row of totals; add --totals skip or --totals keep", line())
             }
@@ -209,7 +181,7 @@ impl<'a> Parser<'a> {
             &block.text,
             #[inline(always)]
             |byte, record| {
-                if self.is_surely_data(record.get(0)) || self.is_data(block, byte, record)? {
+                if self.is_data(block, byte, record)? {
                     let key = self.parse(record, &mut room, &mut cells);
                     sink.row(key.map_err(|problem| self.located(block.line_of(byte), problem))?, &cells)?;
                 }

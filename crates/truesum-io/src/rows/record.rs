@@ -46,20 +46,11 @@ impl Record {
     }
 }
 
-/// A cell without the spaces around it, nor quotes that those spaces hid from the reader.
-#[inline(always)]
-pub fn bare(cell: &[u8]) -> &[u8] {
-    match (cell.trim_ascii(), cell.first()) {
-        ([b'"', inner @ .., b'"'], Some(b' ' | b'\t')) => inner.trim_ascii(),
-        (trimmed, _) => trimmed,
-    }
-}
-
 /// The first records that are not empty.
 pub fn records(text: &[u8], separator: Separator, most: usize) -> Vec<Record> {
     let mut records = Vec::new();
     let _ = separator.each_record(text, |first_byte, record| {
-        let cells = record.iter().map(|cell| String::from_utf8_lossy(bare(cell)).into()).collect();
+        let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).into()).collect();
         let before = &text[..first_byte];
         let follows_a_gap = [&b"\n\n"[..], b"\n\r\n", b"\r\r"].iter().any(|gap| before.ends_with(gap));
         records

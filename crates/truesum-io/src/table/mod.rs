@@ -1,21 +1,23 @@
 //! Tables of numbers in text, as programs, spreadsheets and people write them.
 
+mod grid;
 pub(crate) mod numbers;
 
 use std::path::Path;
 
 use csv::StringRecord;
+pub use grid::Grid;
 use numbers::Notation;
-use truesum::{Array, Device, View};
 
 use crate::{Cause, Error, reject};
 
 /// What stands for no value in a grid that may have gaps.
 pub(crate) const BLANKS: [&str; 8] = ["", ".", "-", "?", "_", "na", "n/a", "free"];
 
-/// A file's text, in UTF-8 or as its byte-order mark says.
+/// The text of a file, or for `-` of standard input, in UTF-8 or as its byte-order mark says.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(path).map_err(|error| Cause::from(error).at(path))?;
+    let bytes = std::fs::read(if path == "-" { "/dev/stdin".as_ref() } else { path })
+        .map_err(|error| Cause::from(error).at(path))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
@@ -48,6 +50,16 @@ pub(crate) fn separator(text: &str) -> Option<u8> {
 pub(crate) fn is_headed(heading: &str, name: &str) -> bool {
     let is_alike = |heading: &str| heading.trim().to_lowercase() == name.trim().to_lowercase();
     is_alike(heading) || heading.split_once(['(', '[']).is_some_and(|(bare, _)| is_alike(bare))
+}
+
+/// Whether the first cell that is not empty calls its row a total.
+#[inline(always)]
+pub(crate) fn is_a_total(label: &[u8]) -> bool {
+    const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totaal"];
+    let label = label.strip_suffix(b":").unwrap_or(label);
+    label.last().is_some_and(u8::is_ascii_alphabetic)
+        && (TOTALS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(label))
+            || label.last_chunk::<6>().is_some_and(|end| end.eq_ignore_ascii_case(b" total")))
 }
 
 /// A comment's cells, without its mark. A cell such as `#2` or `#REF!` starts none.
@@ -153,66 +165,15 @@ impl Table {
                     row.len(),
                     header.len()
                 );
+            } else if row
+                .iter()
+                .find(|cell| !cell.is_empty())
+                .is_some_and(|label| is_a_total(label.as_bytes()))
+            {
+                reject!("line {line} looks like a row of totals; remove it, or give it another label");
             }
             all.push((*line, places.map(|place| row.get(place).unwrap_or_default())));
         }
         Ok(all)
-    }
-
-    /// A rectangle of f64, less any title or header of words, and pandas' numbering of rows and columns. With
-    /// `has_gaps`, a blank is NaN; without, empty rows and columns are passed over.
-    pub fn grid(&self, has_gaps: bool) -> Result<Array, Cause> {
-        let is_blank = |cell: &str| BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell));
-        // Among gaps, a row with both words and blanks could as well be a mistyped one of the grid.
-        let is_words = |row: &StringRecord| {
-            let is_mixed = has_gaps && row.iter().any(is_blank);
-            !row.iter().all(is_blank)
-                && !is_mixed
-                && row.iter().all(|cell| is_blank(cell) || !numbers::resembles_one(cell))
-        };
-        let first = self
-            .rows
-            .iter()
-            .take_while(|(_, row)| is_words(row) || row.iter().all(str::is_empty))
-            .enumerate();
-        let first = first.filter(|(_, (_, row))| is_words(row)).last().map_or(0, |(at, _)| at + 1);
-        let mut rows: Vec<_> = self.rows[first..]
-            .iter()
-            .filter(|(_, row)| (has_gaps && row.len() > 1) || row.iter().any(|cell| !cell.is_empty()))
-            .collect();
-        let counts = |cells: &mut dyn Iterator<Item = &str>| {
-            cells.zip(0..).all(|(cell, index): (_, u64)| cell == index.to_string())
-        };
-        let is_numbered = rows.len() > 2
-            && rows[0].1.len() > 2
-            && rows[0].1[0].is_empty()
-            && counts(&mut rows[0].1.iter().skip(1))
-            && counts(&mut rows[1..].iter().map(|(_, row)| &row[0]));
-        rows.drain(..usize::from(is_numbered));
-        let is_used = |&column: &usize| {
-            has_gaps || rows.iter().any(|(_, row)| row.get(column).is_some_and(|cell| !cell.is_empty()))
-        };
-        let columns: Vec<_> = (usize::from(is_numbered)
-            ..rows.iter().map(|(_, row)| row.len()).max().unwrap_or(0))
-            .filter(is_used)
-            .collect();
-        if columns.is_empty() {
-            reject!("it has no numbers");
-        }
-        let mut values = Vec::new();
-        for (line, row) in &rows {
-            for &column in &columns {
-                values.push(match row.get(column) {
-                    None => reject!(
-                        "line {line} has {} cells, where other lines have {}",
-                        row.len(),
-                        columns[columns.len() - 1] + 1
-                    ),
-                    Some(cell) if has_gaps && is_blank(cell) => f64::NAN,
-                    Some(cell) => self.number(*line, column + 1, cell)?,
-                });
-            }
-        }
-        Ok(View::from(&values).reshape(&[rows.len(), columns.len()])?.to_device(&Device::CPU)?)
     }
 }

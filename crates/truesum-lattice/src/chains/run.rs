@@ -8,7 +8,7 @@ use truesum_math::random::{philox, uniform};
 use super::count::Sizes;
 use super::graph::Graph;
 use super::{Chains, Rules, START_STREAM, Sampled, cpu, gpu};
-use crate::schedule::{default_device, segments};
+use crate::schedule::{check_records, default_device, segments};
 use crate::{Energy, Model, Record};
 
 /// With a count each chain has one thread, so a GPU gains only from this many.
@@ -150,6 +150,7 @@ impl Run<'_> {
         } else {
             (count, 1 << 26)
         };
+        check_records(chains.sweeps, chains.records)?;
         let (mut history, mut last) = (Vec::new(), None);
         for (sweeps, is_recorded) in
             segments(chains.sweeps, chains.records, abreast * graph.sites.len(), updates)

@@ -22,7 +22,7 @@ use truesum::{Array, Cpu, DType, Device, Error, Op, Progress, Reduction, Result,
 use truesum_math::random::{philox, uniform};
 
 use crate::boards::{Boards, joined};
-use crate::schedule::{default_device, record_steps, segments};
+use crate::schedule::{check_records, default_device, record_steps, segments};
 use crate::{Energy, Model, Record};
 
 const UNITS: f32 = (1 << 19) as f32;
@@ -162,6 +162,7 @@ impl Model {
         settings: &Relax,
         progress: &mut dyn Progress,
     ) -> Result<Relaxed> {
+        check_records(settings.steps, settings.records)?;
         let given = start.into();
         let (all, home, stepping, steps) =
             (self.batch(&given)?, given.device(), self.stepping(settings)?, settings.steps);

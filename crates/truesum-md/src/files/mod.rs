@@ -12,6 +12,10 @@ use truesum::{Result, refuse};
 use crate::System;
 
 impl System {
+    /// The extensions that the files it writes usually have.
+    #[doc(hidden)]
+    pub const EXTENSIONS: &[&str] = &["data", "txt", "xyz", "extxyz", "dump", "lammpstrj"];
+
     /// Reads a LAMMPS data file of the atomic style, or the last frame of an extended XYZ file.
     pub fn parse(text: &str) -> Result<System> {
         // Old Mac files end their lines with a carriage return alone.
@@ -72,6 +76,7 @@ impl TrajectoryFormat {
     }
 
     /// The lines that a frame has before its atoms.
+    #[doc(hidden)]
     pub fn header_lines(self) -> usize {
         match self {
             TrajectoryFormat::Xyz => 2,
@@ -80,6 +85,7 @@ impl TrajectoryFormat {
     }
 
     /// The step of a frame that starts with these lines, if [`write`](Self::write) made it, of so many atoms.
+    #[doc(hidden)]
     pub fn step_in(self, lines: &[String], atoms: usize) -> Option<u64> {
         let (count, step) = match (self, lines) {
             (TrajectoryFormat::Xyz, [count, keys, ..]) => (count, keys.rsplit_once(" step=")?.1),

@@ -201,6 +201,7 @@ impl<'a> View<'a> {
     }
 
     /// Visits every element in C order, as host copies of at most 16 MiB each.
+    #[doc(hidden)]
     pub fn try_for_each_slab(&self, mut visit: impl FnMut(Array) -> Result<()>) -> Result<()> {
         let mut waiting = vec![self.clone()];
         while let Some(mut head) = waiting.pop() {

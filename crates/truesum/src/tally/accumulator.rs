@@ -92,6 +92,7 @@ impl Accumulator {
     }
 
     /// The type that its result was asked to have, and its `ddof`.
+    #[doc(hidden)]
     pub fn result_options(&self) -> (Option<DType>, u64) {
         (self.options.dtype, self.options.ddof)
     }

@@ -108,8 +108,10 @@ impl Grouping {
     pub fn by_offsets<'a>(&self, values: impl Into<View<'a>>, offsets: impl Into<View<'a>>) -> Result<Array> {
         let (values, offsets, mut moved) = (values.into(), offsets.into(), None);
         check_integers("offsets", &offsets)?;
-        if self.size.is_some() || offsets.is_empty() {
-            refuse!(Invalid, "n segments take n + 1 offsets, and no size");
+        if self.size.is_some() {
+            refuse!(Invalid, "segments take no size");
+        } else if offsets.is_empty() {
+            refuse!(Invalid, "n segments take n + 1 offsets");
         }
         let (lanes, rows) =
             (cpu::whole_lanes(&on(&Device::CPU, &offsets, &mut moved)?), Rows::of(&values)?.rows.len);

@@ -135,6 +135,9 @@ impl Planes {
 
     /// Adds outputs that have seen nothing, or drops the last ones.
     pub fn resize(&mut self, outputs: usize) -> Result<()> {
+        if outputs == self.outputs {
+            return Ok(());
+        }
         for words in self.planes.iter_mut().filter(|words| !words.is_empty()) {
             words.try_reserve(outputs.saturating_sub(words.len())).map_err(|_| no_room(outputs))?;
         }
