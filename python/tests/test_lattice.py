@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from conftest import assert_same, fails, succeeds
+from conftest import assert_same, command, fails, succeeds
 from PIL import Image
 from truesum.lattice import Model
 
@@ -103,6 +103,7 @@ def test_sample_relax_and_gradient(here):
         "a\tb\tc\n0.25\tTRUE\t0\n.5\tfalse\t1",
         "# from numpy\n2.5e-01 1  0\n 5e-01 0 1\n",
         ",0,1,2\n0,0.25,1,0\n1,0.5,0,1\n",
+        "0,1,2\n0.25,1,0\n0.5,0,1\n",
         'sep=,\n"0,25",1,0,\n"0,5",0,1,\n',
     ],
 )
@@ -112,11 +113,45 @@ def test_a_board_as_people_save_it(here, text):
     assert (energy["sum"], energy["coupling"]) == (2.75, 4.875)
 
 
+@pytest.mark.parametrize(("text", "total"), [("My board\n101\n010\n", 3), ("10\n11\n", 3), ("0.1\n1\n", 1.1)])
+def test_a_board_with_nothing_between_its_cells(here, text, total):
+    (here / "a.txt").write_text(text)
+    assert json.loads(succeeds("lattice energy a.txt --coupling 1 --json"))[0]["sum"] == pytest.approx(total)
+
+
+def test_cells_past_one_are_warned_of(here):
+    np.save("mask", np.uint8([[0, 255], [255, 0]]))
+    assert "from 0 to 255" in command("lattice", "energy", "mask.npy", "--coupling=1").stderr
+
+
+def test_a_target_has_the_same_weight_everywhere(here):
+    (here / "a.toml").write_text('size = 6\nmirror = "left-right, top-bottom"\ncount = 12\ncoupling = 1')
+    boards = Model((6, 6), mirrors=MIRRORS, count_target=12, coupling=1).solve(4, sweeps=100).boards
+    assert (boards.sum((1, 2)) == 12).all()
+    assert (
+        json.loads(succeeds("lattice --model a.toml --boards 4 --sweeps 1e2 --json"))["boards"]
+        == boards.tolist()
+    )
+
+
+def test_a_model_cannot_be_changed_or_asked_too_much():
+    model = Model((3, 3), field=np.zeros((3, 3)))
+    with pytest.raises(ValueError, match="read-only"):
+        model.field[:] = 1
+    with pytest.raises(ValueError, match="shape"):
+        Model((3, 3), field=1.0)
+    with pytest.raises(ValueError, match="2\\^20 records"):
+        model.relax(steps=2**32 - 1, records=2**32 - 1)
+    with pytest.raises(ValueError, match="2\\^20 records"):
+        model.solve(sweeps=2**32 - 1, records=2**32 - 1)
+
+
 def test_pins_from_csv_and_png(here):
     (here / "pins.csv").write_text("1,,\n,,\n,,0\n")
     Image.fromarray(np.uint8([[255, 128, 128], [128] * 3, [128, 128, 0]])).save("pins.png")
     (here / "pins.tsv").write_text("1\t\t\n\t\t\n\t\t0\n")
-    for name in ("pins.csv", "pins.tsv", "pins.png"):
+    (here / "pins.txt").write_text("1..\n...\n..0\n")
+    for name in ("pins.csv", "pins.tsv", "pins.txt", "pins.png"):
         boards = np.array(json.loads(succeeds(f"lattice --pins {name} --boards 30 --json"))["boards"])
         assert ((boards.min(0) + boards.max(0)) == [[2, 1, 1], [1, 1, 1], [1, 1, 0]]).all()
 
@@ -134,6 +169,7 @@ def test_pins_from_csv_and_png(here):
         ("--pins pins.csv --mirror left-right", "pins.csv: the pins 1 at row 0, column 0 (from 0) and 0 at"),
         ("energy bad.csv --size 2", 'line 3, column 2: "o" is not a number'),
         ("energy nan.csv --size 2", "NaN at row 1, column 0"),
+        ("--field numbered.csv", "line 1 could be data or the columns' numbers"),
         ("--model a.toml", "unknown field `couplng`"),
         ("sample -t 0", "temperature"),
         ("relax --step-size 5", "oscillate"),
@@ -146,6 +182,7 @@ def test_mistakes_are_named(here, line, words):
         "pins.csv": "1,0\n",
         "bad.csv": "1,0\n\n0,o\n",
         "nan.csv": "1,0\nnan,1\n",
+        "numbered.csv": "0,1,2\n3,4,5\n",
         "a.toml": "couplng = 1",
     }
     for name, text in files.items():

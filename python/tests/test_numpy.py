@@ -126,6 +126,12 @@ def test_dot_and_average_follow_numpy():
     assert_same(truesum.average(np.int8([1, 2]), weights=np.float16([1, 2])), 5 / 3)
 
 
+def test_a_python_number_keeps_its_value_and_leaves_the_type_alone():
+    assert_same(truesum.average(2**24 + 1, weights=np.float32([1, 2]), dtype="f8"), 2.0**24 + 1)
+    assert_same(truesum.average(np.float16([1, 2]), weights=1e5), np.float16(1.5))
+    assert_same(truesum.average(np.float32([1, 2]), weights=1e-50), np.float32(1.5))
+
+
 def test_coarsen():
     a = np.arange(35.0).reshape(5, 7)
     tiles = [[a[:2, :2], a[:2, 2:4], a[:2, 4:]], [a[2:, :2], a[2:, 2:4], a[2:, 4:]]]
@@ -168,6 +174,8 @@ def test_results_are_ordinary_arrays():
         (lambda: truesum.sum([[1.0]], 0, out=np.zeros(1), dtype="f4"), TypeError, "twice"),
         (lambda: truesum.coarsen("median", [1], [1]), ValueError, "unknown operation"),
         (lambda: truesum.coarsen("sum", [1], [-1]), ValueError, "coarsen"),
+        (lambda: truesum.sum([2**63 + 1, -(2**63)]), ValueError, "would round 9223372036854775809"),
+        (lambda: truesum.sum([[2**53 + 1, 0.5, np.nan]]), ValueError, "would round"),
         (lambda: truesum.sum([1], device="tpu"), ValueError, "unknown device"),
         (lambda: truesum.sum([1], device="cuda:99"), RuntimeError, "cuda"),
         (lambda: truesum.sum(np.broadcast_to(1.0, (2**50,)), ()), MemoryError, "allocate"),

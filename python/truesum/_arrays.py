@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._native import DeviceArray
 
@@ -30,13 +31,23 @@ def adopt(a: Any) -> tuple[object, Restore]:
     if jax is not None and isinstance(a, jax.core.Tracer):
         raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap")
     if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__"):
-        array = np.asanyarray(a)
-        if "numpy.ma" in sys.modules:
-            _refuse_masked([a, array])
-        return np.asarray(array), None
+        return to_numpy(a), None
 
     on_gpu = a.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
     return _capsule(a, {"stream": _OUR_STREAM} if on_gpu else {}), _restorer(a, on_gpu)
+
+
+def to_numpy(a: Any) -> NDArray[Any]:
+    """As ``np.asarray``, but it drops no mask and rounds no integer."""
+    array = np.asanyarray(a)
+    if "numpy.ma" in sys.modules:
+        _refuse_masked([a, array])
+    is_promoted = array.dtype == np.float64 and not isinstance(getattr(a, "dtype", None), np.dtype)
+    if is_promoted and np.fmax.reduce(np.abs(array), None, initial=0) >= 2**53:
+        for item in np.asarray(a, object).flat:
+            if isinstance(item, int | np.integer) and int(item) != float(item):
+                raise ValueError(f"NumPy would round {item} to float64; pass an array of the type you mean")
+    return np.asarray(array)
 
 
 def _capsule(a: Any, options: dict[str, int]) -> object:

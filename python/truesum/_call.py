@@ -29,7 +29,8 @@ def reduce(
 ) -> Any:
     device = device if device is None else str(device)
     if second is not None:
-        a, second = _weak_scalar(a, second), _weak_scalar(second, a)
+        (a, first_type), (second, second_type) = _weak_scalar(a, second), _weak_scalar(second, a)
+        dtype = first_type or second_type if dtype is None and out is None else dtype
     a, restore = adopt(a)
     second = second if second is None else adopt(second)[0]
     where = np.asarray(where, bool) if isinstance(where, list | tuple) else where
@@ -50,16 +51,22 @@ def reduce(
     return out
 
 
-def _weak_scalar(value: Any, other: Any) -> Any:
-    """A Python number beside an array, in the type that the array's library would give it."""
+def _weak_scalar(value: Any, other: Any) -> tuple[Any, str | None]:
+    """A Python number beside an array, in the type that the array's library would give it.
+
+    One that this type would round stays as it is, and comes with the type, which is then the result's.
+    """
     if type(value) not in (int, float) or not hasattr(other, "dtype"):
-        return value
-    if isinstance(other.dtype, np.dtype):
-        return np.asarray(value, np.result_type(other.dtype, value))
+        return value, None
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(other, torch.Tensor):
-        return torch.tensor(value, dtype=torch.result_type(other, value))
-    return value
+    if isinstance(other.dtype, np.dtype):
+        with np.errstate(over="ignore"):
+            weak = np.asarray(value, np.result_type(other.dtype, value))
+    elif torch is not None and isinstance(other, torch.Tensor):
+        weak = torch.tensor(value, dtype=torch.result_type(other, value))
+    else:
+        return value, None
+    return (weak, None) if weak.item() == value else (value, type_name(weak.dtype))
 
 
 def _target(out: Any, dtype: str | None) -> tuple[str, Restore]:

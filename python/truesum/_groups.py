@@ -67,6 +67,9 @@ class Accumulator:
     and are read there; the state is on the host, and the result is NumPy's.
     """
 
+    # Pickles name it by this, so it must be the public name.
+    __module__ = "truesum"
+
     def __init__(
         self,
         op: str,

@@ -7,7 +7,7 @@ from typing import Any
 def whole(name: str, value: Any, bits: int = 32) -> int:
     """``value`` as an unsigned integer of that many bits."""
     try:
-        number = operator.index(value)
+        number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be a whole number, not {value!r}") from None
     if not 0 <= number < 2**bits:

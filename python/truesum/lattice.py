@@ -37,7 +37,7 @@ class Energy:
     total: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class History:
     """The boards' mean ``energy`` after each of some ``steps`` or sweeps."""
 
@@ -45,7 +45,7 @@ class History:
     energy: Energy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relaxed:
     """float32 ``boards`` of the start's kind and shape, and their ``energy``."""
 
@@ -54,7 +54,7 @@ class Relaxed:
     history: History
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solved:
     """uint8 ``boards``, and whether each is ``valid``. ``unmet`` says why, if none can be."""
 
@@ -69,17 +69,18 @@ class Model:
     """An energy for boards of one shape, whose cells are from 0 to 1.
 
     ``mirrors`` are among ``"left_right"``, ``"top_bottom"`` and ``"transpose"``. ``field`` has a weight for
-    each cell, and ``pins`` a value to hold it at, or NaN to leave it free. docs/lattice.md has the terms.
+    each cell, and ``pins`` a value to hold it at, or NaN to leave it free. A target brings a weight with
+    it, 0.2 for the count and 1 for the center, unless one is given. docs/lattice.md has the terms.
     """
 
     shape: Sequence[int]
     _: KW_ONLY
     mirrors: Sequence[str] = ()
     symmetry_weight: float = 1
-    count_target: float = 0
-    count_weight: float = 0
-    center_target: float = 1
-    center_weight: float = 0
+    count_target: float | None = None
+    count_weight: float | None = None
+    center_target: float | None = None
+    center_weight: float | None = None
     binarize_weight: float = 0
     coupling: float = 0
     periodic: bool = False
@@ -92,8 +93,9 @@ class Model:
             raise ValueError(f"shape is (rows, columns), not {self.shape!r}")
         shape = [whole("a side", side, 64) for side in self.shape]
         mirrors = [self.mirrors] if isinstance(self.mirrors, str) else list(self.mirrors)
-        numbers = [self.symmetry_weight, self.count_target, self.count_weight, self.center_target]
-        numbers += [self.center_weight, self.binarize_weight, self.coupling]
+        count = _term(self.count_target, self.count_weight, usual_target=0, usual_weight=0.2)
+        center = _term(self.center_target, self.center_weight, usual_target=1, usual_weight=1)
+        numbers = [self.symmetry_weight, *count, *center, self.binarize_weight, self.coupling]
         # Copies, so that a pickle of the model is still this model if the caller's arrays change.
         field, pins = (grid if grid is None else _host_copy(grid) for grid in (self.field, self.pins))
         model = _native.Lattice(shape, mirrors, numbers, bool(self.periodic), field, pins)
@@ -132,7 +134,7 @@ class Model:
         """Projected ``"descent"`` or ``"adam"``, with Langevin noise at a ``temperature``.
 
         It starts from a ``board`` or a batch, or else from one uniform random board or from ``boards`` of
-        them. The history has ``records`` entries, evenly spread.
+        them. The history has ``records`` entries, evenly spread, and at most one for each step.
         """
         seed = whole("seed", seed, 64)
         if board is None:
@@ -173,11 +175,22 @@ class Model:
         return boards
 
 
+def _term(
+    target: float | None, weight: float | None, usual_target: float, usual_weight: float
+) -> list[float]:
+    if target is None:
+        return [usual_target, weight or 0]
+    return [target, usual_weight if weight is None else weight]
+
+
 def _host_copy(grid: Any) -> Any:
     if isinstance(grid, list | tuple):
-        return np.array(grid, np.float32)
-    # The product of one element is that element.
-    return _native.reduce("prod", adopt(grid)[0], (), False, False, None, dtype="f32")
+        copied = np.array(grid, np.float32)
+    else:
+        # The product of one element is that element.
+        copied = np.asarray(_native.reduce("prod", adopt(grid)[0], (), False, False, None, dtype="f32"))
+    copied.flags.writeable = False
+    return copied
 
 
 def _energy(rows: Any, is_batch: bool) -> Energy:

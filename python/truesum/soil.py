@@ -6,6 +6,7 @@
 True
 """
 
+import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._arrays import to_numpy
 from ._options import device_name, whole
 
 __all__ = ["REFERENCE", "Run", "Summary", "World", "ensemble", "summarize", "world"]
@@ -26,7 +28,7 @@ _RULES = ("radius", "respiration_rate", "growth_rate", "decomposition_rate", "in
 _STOPS = ("max_steps", "no_co2")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A world's run. ``stop`` is ``"no_co2"`` or ``"max_steps"``.
 
@@ -60,6 +62,7 @@ class World:
 
     def __post_init__(self) -> None:
         self._checked().agents(0)
+        self.__dict__.update({kind: copy.deepcopy(getattr(self, kind)) for kind in _KINDS})
 
     def _checked(self) -> _native.Soil:
         rules = [(name, float(_numbers(name, getattr(self, name)))) for name in _RULES]
@@ -132,7 +135,10 @@ class Summary(NamedTuple):
 
 def summarize(values: ArrayLike) -> Summary:
     """The summary of a column of replicates."""
-    return Summary(*_native.soil_summary(np.asarray(values, np.float64).ravel()))
+    given = to_numpy(values)
+    if given.dtype.kind in "iu" and ((given > 2**53) | (given < -(2**53))).any():
+        raise ValueError("a whole number past 2^53 has no exact summary")
+    return Summary(*_native.soil_summary(np.asarray(given, np.float64).ravel()))
 
 
 def _family(seed: int, parameters: dict[str, Any]) -> tuple[_native.Soil, dict[str, NDArray[np.float64]]]:
@@ -155,7 +161,7 @@ def _is_table(value: Any) -> bool:
 
 
 def _numbers(name: str, value: Any) -> NDArray[np.float64]:
-    given = np.asarray(value)
+    given = to_numpy(value)
     if given.dtype.kind not in "biufO":
         raise TypeError(f"{name} must be numbers, not {given.dtype}")
     # Rounding to a float would bring 2**53 + 1 within the limit.

@@ -11,3 +11,7 @@ from ._simulation import Langevin, Rdf, Simulation, Thermo, resume
 from ._system import LennardJones, System, fcc, read
 
 __all__ = ["Langevin", "LennardJones", "Rdf", "Simulation", "System", "Thermo", "fcc", "read", "resume"]
+
+# Pickles name a class by its module, so that must be the public one.
+for _kind in Langevin, LennardJones, Rdf, Simulation, System, Thermo:
+    _kind.__module__ = __name__

@@ -47,7 +47,8 @@ class Simulation:
 
     ``pair`` is by default the system's own, ``precision`` is ``"double"`` or ``"mixed"``, and ``skin`` is by
     default 0.3 of the least sigma. Once atoms overlap or run away, a ``RuntimeError`` names the step and the
-    atoms, and the run is over.
+    atoms, and the run is over. A pickle or a copy is a checkpoint, so it has the default skin, device and
+    kernel.
     """
 
     def __init__(

@@ -1,5 +1,6 @@
 """Atoms in a box, and the forces between their types."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
+from .._arrays import to_numpy
 from .._options import whole
 
 if TYPE_CHECKING:
@@ -38,6 +40,9 @@ class LennardJones:
     mixing: str = "lorentz-berthelot"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.pairs, Mapping):
+            raise TypeError(f"pairs is a dict, such as {{(1, 1): (1.0, 1.0, 2.5)}}, not {self.pairs!r}")
+        self.__dict__.update(pairs=copy.deepcopy(dict(self.pairs)))
         _native.md_between(self._plain(), None)
 
     def _plain(self) -> "_Potential":
@@ -53,7 +58,7 @@ class LennardJones:
 
 
 def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    array = np.asarray(values, np.float64)
+    array = np.asarray(to_numpy(values), np.float64)
     if array.shape not in (shape, ()):
         raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
     return np.broadcast_to(array, shape)
@@ -79,7 +84,7 @@ class System:
         box: ArrayLike,
         *,
         velocities: ArrayLike = 0.0,
-        types: ArrayLike = 1,
+        types: ArrayLike | None = None,
         masses: ArrayLike = 1.0,
         ids: ArrayLike | None = None,
         images: ArrayLike = 0,
@@ -87,21 +92,26 @@ class System:
         names: Sequence[str] | None = None,
         pair: LennardJones | None = None,
     ) -> None:
-        positions = np.asarray(positions, np.float64)
+        if types is None and np.size(masses) > 1:
+            raise ValueError("masses has an entry for each type, not each atom; give the atoms' types")
+        if not isinstance(pair, LennardJones | None):
+            raise TypeError(f"pair cannot be a {type(pair).__name__}")
+        positions = np.asarray(to_numpy(positions), np.float64)
         if positions.ndim != 2 or positions.shape[1] != 3:
             raise ValueError(f"positions must have the shape (N, 3), not {positions.shape}")
         count, corner = len(positions), _shaped("lower", lower, (3,))
         labels = [
             _integers("ids", np.arange(1, count + 1) if ids is None else ids, (count,), 0, 2**53 - 1),
-            _integers("types", types, (count,), 1, 64),
+            _integers("types", 1 if types is None else types, (count,), 1, 64),
             _integers("images", images, (count, 3), -(2**31), 2**31 - 1),
         ]
         kinds = np.size(masses) if np.ndim(masses) else int(labels[1].max(initial=1))
-        if names is not None and len(names) != kinds:
+        names = [""] * kinds if names is None else [names] if isinstance(names, str) else list(names)
+        if len(names) != kinds:
             raise ValueError(f"there are {kinds} types and {len(names)} names")
         self._core = _native.MdSystem(
             [corner.tolist(), (corner + _shaped("box", box, (3,))).tolist()],
-            list(zip(_shaped("masses", masses, (kinds,)).tolist(), names or [""] * kinds, strict=True)),
+            list(zip(_shaped("masses", masses, (kinds,)).tolist(), names, strict=True)),
             np.column_stack(labels).ravel(),
             np.column_stack([positions, _shaped("velocities", velocities, (count, 3))]).ravel(),
         ).with_potential(None if pair is None else pair._plain())
