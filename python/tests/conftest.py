@@ -11,6 +11,13 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 REQUIRED = [name.strip() for name in os.environ.get("TRUESUM_REQUIRE_DEVICES", "").split(",")]
 
+# scripts/test names the native program, which starts fifty times sooner. The tests of signals and limits go
+# through Python either way.
+COMMAND = (
+    [os.environ["TRUESUM_COMMAND"]] if "TRUESUM_COMMAND" in os.environ else [sys.executable, "-m", "truesum"]
+)
+IS_SLOW = int(os.environ.get("TRUESUM_TEST_SCALE", "1")) > 1
+
 
 def require(name):
     if not any(found.startswith(name) for found in truesum.devices()):
@@ -69,7 +76,7 @@ def assert_same(actual, expected):
 
 
 def command(*args):
-    return subprocess.run([sys.executable, "-m", "truesum", *map(str, args)], capture_output=True, text=True)
+    return subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True)
 
 
 def succeeds(line):

@@ -4,20 +4,19 @@ import doctest
 import gzip
 import os
 import re
+import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import truesum
-from conftest import succeeds
+from conftest import COMMAND, IS_SLOW, succeeds
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 COMMANDS = ["reduce", "merge", "verify", "devices", "bench", "bmode", "lattice", "soil", "md", "completions"]
-IS_SLOW = int(os.environ.get("TRUESUM_TEST_SCALE", "1")) > 1
 
 
 def blocks(page, language):
@@ -78,7 +77,7 @@ def folder(tmp_path_factory):
 def run_in_a_copy(folder, here, lines):
     shutil.copytree(folder, here, dirs_exist_ok=True)
     has_cuda = any(name.startswith("cuda") for name in truesum.devices())
-    start = f'set -eo pipefail; truesum() {{ "{sys.executable}" -m truesum "$@"; }}; '
+    start = f'set -eo pipefail; truesum() {{ command {shlex.join(COMMAND)} "$@"; }}; '
     for line in lines:
         line = shortened(line if has_cuda else line.replace("--device cuda", "--device cpu"))
         # This file's run is of another system than the checkpoint that the line before it left.
@@ -118,6 +117,12 @@ def test_every_command_is_listed_and_has_the_common_flags():
     assert re.findall(r"^  (\w+)  ", succeeds("--help"), re.MULTILINE) == [*COMMANDS, "help"]
     for command in set(COMMANDS) - {"completions"}:
         assert {"--json", "--threads"} <= set(succeeds(f"{command} --help").split())
+
+
+def test_every_job_has_examples():
+    for command in "lattice", "soil", "md":
+        jobs = re.findall(r"^  (?!help)(\w+)  ", succeeds(f"{command} --help"), re.MULTILINE)
+        assert jobs and all(examples(f"{command} {job}") for job in jobs)
 
 
 def test_bash_completes_a_flag():

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import truesum
-from conftest import assert_same
+from conftest import IS_SLOW, assert_same, require
 from onnx.backend.test.case import node as onnx_cases
 
 OPERATORS = {
@@ -60,8 +60,18 @@ def test_the_cases_were_found():
     assert {case.model.graph.node[0].op_type for case in CASES} == set(OPERATORS)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+# Nearly every case costs a GPU a compile, so outside the slow suite they take one of each operator.
+FOR_GPUS = (
+    CASES if IS_SLOW else list({case.model.graph.node[0].op_type: case for case in CASES[::-1]}.values())
+)
+RUNS = [(case, "cpu") for case in CASES] + [
+    (case, gpu) for gpu in ("cuda", "opencl", "webgpu") for case in FOR_GPUS
+]
+
+
+@pytest.mark.parametrize(("case", "device"), RUNS, ids=lambda value: getattr(value, "name", value))
 def test_case(case, device):
+    require(device)
     (node,) = case.model.graph.node
     for inputs, (expected,) in case.data_sets:
         if device == "webgpu" and "LogSum" in node.op_type:
