@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import truesum
-from conftest import assert_same
+from conftest import IS_SLOW, assert_same
 
 f16, f32 = np.float16, np.float32
 
@@ -28,6 +28,8 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_hard_input(case, device):
+    if case.startswith("tall") and device in ("opencl", "webgpu") and not IS_SLOW:
+        pytest.skip("this is in the slow suite, and in Rust's quick one")
     name, make, axis, expected = CASES[case]
     assert_same(getattr(truesum, name)(make(), axis, device=device), expected)
 

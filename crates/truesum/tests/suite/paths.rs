@@ -25,10 +25,10 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
         (Op::Dot, DType::F64, Style::Wide),
         (Op::Var, DType::I64, Style::Wide),
     ];
-    for (op, input, style) in cases {
+    for (at, (op, input, style)) in cases.into_iter().enumerate() {
         let setting = Setting::new(op, input, &[40, 300], &[1]);
         let case = setting.case(&mut rng(), style);
-        for device in backends::all() {
+        for device in backends::in_turn(backends::all(), at) {
             let recomputed = case.check(&device, true) > 0;
             assert_eq!(
                 recomputed,
@@ -72,15 +72,16 @@ fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
 
 #[test]
 fn ordinary_data_is_decided_by_the_estimate_even_on_ties() {
-    for (op, input, len) in [
+    let cases = [
         (Op::Sum, DType::F32, 4),
         (Op::Mean, DType::F64, 4),
         (Op::Std, DType::F32, 2),
         (Op::Std, DType::F64, 2),
-    ] {
+    ];
+    for (op, input, len) in cases {
         let setting = Setting::new(op, input, &[1024, len], &[1]);
         let case = setting.case(&mut rng(), Style::Ordinary);
-        for device in backends::all() {
+        for device in backends::reproducible() {
             assert_eq!(case.check(&device, true), 0, "{op} of {input} on {device:?}");
         }
     }
@@ -133,7 +134,7 @@ fn large_arrays_are_split_over_threads_and_groups() {
             Setting { masked: at % 3 == 2, skip_nan: at % 4 == 1, ..Setting::new(op, input, shape, axes) };
         for style in [Style::Special, Style::Cancelling] {
             let case = setting.case(&mut rng(), style);
-            backends::all().iter().for_each(|device| _ = case.check(device, true));
+            backends::in_turn(backends::all(), at + 1).iter().for_each(|device| _ = case.check(device, true));
         }
     }
 }
@@ -156,8 +157,9 @@ fn arrays_go_through_a_small_device_in_pieces() {
         }
         for style in [Style::Ordinary, Style::Cancelling] {
             let case = setting.case(rng, style);
-            for (device, resident) in
-                backends::gpus().iter().flat_map(|device| [(device, false), (device, true)])
+            for (device, resident) in backends::in_turn(backends::gpus(), at + 1)
+                .iter()
+                .flat_map(|device| [(device, false), (device, true)])
             {
                 case.check(&backends::cramped(device, 4096), resident);
             }

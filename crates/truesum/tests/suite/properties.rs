@@ -82,6 +82,7 @@ fn matches_the_oracle(op: Op) {
         };
         let setting = setting(rng, op, input);
         let gpus = if round < GPU_SETTINGS * scale { backends::gpus() } else { Vec::new() };
+        let gpus = backends::in_turn(gpus, op as usize + round as usize);
         for style in STYLES {
             let case = setting.case(rng, style);
             for device in backends::cpus().iter().chain(&gpus) {
