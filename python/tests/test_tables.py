@@ -64,6 +64,7 @@ def test_columns_keys_and_empty_cells(sales):
         SALES.replace("\n", "\r").encode(),
         SALES.replace("\n", "\n\n,,,\n").encode(),
         ("Price\nSales by region, 2026,,\n\n" + SALES).encode(),
+        f"```csv\n{SALES}```\n".encode(),
         ("sep=;\n" + with_mark(";")).encode(),
         ("# made by a script\n# " + SALES + "# the end").encode(),
         SALES.replace("region,day,price", " REGION ,Day,Price (EUR)").encode(),

@@ -5,7 +5,7 @@ use super::fields::{Fields, Separator};
 use super::head::Head;
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink, Totals};
 use crate::table::numbers::{Notation, as_whole};
-use crate::table::{BLANKS, is_a_total};
+use crate::table::{BLANKS, is_a_fence, is_a_total};
 use crate::{Cause, reject};
 
 pub struct Parser<'a> {
@@ -154,7 +154,9 @@ impl<'a> Parser<'a> {
     fn is_data(&self, block: &Block, byte: usize, record: Fields<'_>) -> Result<bool, Cause> {
         let line = || block.line_of(byte);
         let Some(label) = record.label() else { return Ok(false) };
-        if (label == b"#" && self.head.separator == Separator::Spaces) || self.is_header(record) {
+        let is_remark = (label == b"#" && self.head.separator == Separator::Spaces)
+            || (record.len() == 1 && is_a_fence(label));
+        if is_remark || self.is_header(record) {
             return Ok(false);
         } else if let [b'#', b' ' | b'#', ..] = block.text[byte..] {
             return self.check_comment(record, line).map(|()| false);

@@ -62,6 +62,12 @@ pub(crate) fn is_a_total(label: &[u8]) -> bool {
             || label.last_chunk::<6>().is_some_and(|end| end.eq_ignore_ascii_case(b" total")))
 }
 
+/// Whether a row's only cell is the fence that Markdown puts around a table.
+#[inline(always)]
+pub(crate) fn is_a_fence(cell: &[u8]) -> bool {
+    cell.starts_with(b"```")
+}
+
 /// A comment's cells, without its mark. A cell such as `#2` or `#REF!` starts none.
 fn comment_in(row: &StringRecord, is_delimited: bool) -> Option<StringRecord> {
     let first =
@@ -114,6 +120,7 @@ impl Table {
         let comments =
             rows.iter().filter_map(|(line, row)| Some((*line, comment_in(row, mark.is_some())?))).collect();
         rows.retain(|(_, row)| !row.is_empty() && comment_in(row, true).is_none());
+        rows.retain(|(_, row)| row.len() > 1 || !is_a_fence(row[0].as_bytes()));
         let notation = Notation::of(rows.iter().flat_map(|(_, row)| row), mark == Some(b';'));
         Ok(Table { rows, comments, notation })
     }
