@@ -50,7 +50,8 @@ def test_views_masks_weights_and_other_devices(library, rng):
     assert_same(back(truesum.sum(theirs.T[1:, ::2], 0)), truesum.sum(a.T[1:, ::2], 0))
     assert_same(back(truesum.mean(theirs, 1, where=theirs > 0)), truesum.mean(a, 1, where=a > 0))
     assert_same(back(truesum.average(theirs, 1, weights)), truesum.average(a, 1, weights))
-    assert_same(back(truesum.average(theirs, weights=2.0)), truesum.mean(a))
+    for weight in 2.0, 0.1:
+        assert_same(back(truesum.average(theirs, weights=weight)), truesum.mean(a))
     assert_same(truesum.dot(a, theirs, 0), truesum.dot(a, a, 0))
     assert_same(back(truesum.std(theirs, 0, device="cpu")), truesum.std(a, 0))
     assert_same(truesum.sum(theirs, 0, out=np.zeros(41)), truesum.sum(a, 0, dtype="f8"))

@@ -42,8 +42,9 @@ def to_numpy(a: Any) -> NDArray[Any]:
     array = np.asanyarray(a)
     if "numpy.ma" in sys.modules:
         _refuse_masked([a, array])
-    is_promoted = array.dtype == np.float64 and not isinstance(getattr(a, "dtype", None), np.dtype)
-    if is_promoted and np.fmax.reduce(np.abs(array), None, initial=0) >= 2**53:
+    # pandas' integers become floats where some are missing.
+    may_be_whole = isinstance(a, list | tuple) or getattr(getattr(a, "dtype", None), "kind", "") in ("i", "u")
+    if may_be_whole and array.dtype == np.float64 and np.fmax.reduce(np.abs(array), None, initial=0) >= 2**53:
         for item in np.asarray(a, object).flat:
             if isinstance(item, int | np.integer) and int(item) != float(item):
                 raise ValueError(f"NumPy would round {item} to float64; pass an array of the type you mean")

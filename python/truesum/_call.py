@@ -61,12 +61,13 @@ def _weak_scalar(value: Any, other: Any) -> tuple[Any, str | None]:
     torch = sys.modules.get("torch")
     if isinstance(other.dtype, np.dtype):
         with np.errstate(over="ignore"):
-            weak = np.asarray(value, np.result_type(other.dtype, value))
+            weak, exact = np.asarray(value, np.result_type(other.dtype, value)), value
     elif torch is not None and isinstance(other, torch.Tensor):
         weak = torch.tensor(value, dtype=torch.result_type(other, value))
+        exact = torch.from_numpy(np.asarray(value))
     else:
         return value, None
-    return (weak, None) if weak.item() == value else (value, type_name(weak.dtype))
+    return (weak, None) if weak.item() == value else (exact, type_name(weak.dtype))
 
 
 def _target(out: Any, dtype: str | None) -> tuple[str, Restore]:
