@@ -3,11 +3,21 @@
 
 use truesum::Accumulator;
 
+/// A few bytes are the sound state of any number of zeros, whose result takes as long as it is large.
+fn is_large(state: &Accumulator) -> bool {
+    let described = format!("{state:?}");
+    let shape = described.split_once("shape").unwrap_or_default().1;
+    shape.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<f64>).product::<f64>() > 1e4
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(state) = Accumulator::from_bytes(&truesum_fuzz::with_checksum(bytes)) else { return };
     let saved = state.to_bytes().unwrap();
     let mut again = Accumulator::from_bytes(&saved).unwrap();
     assert_eq!(again.to_bytes().unwrap(), saved);
+    if is_large(&state) {
+        return;
+    }
     let _ = (again.result(), again.merge(&state), again.add(&[1.5f32, -2.0]), again.add(&[3.0]));
     let _ = (again.result(), again.to_bytes());
 });
