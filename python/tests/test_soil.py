@@ -213,3 +213,12 @@ def test_a_summary_drops_no_mask_and_rounds_no_integer():
         soil.summarize(np.ma.masked_array([1, 2, 1e9], [0, 0, 1]))
     with pytest.raises(ValueError, match="past 2"):
         soil.summarize([2**53 + 1, 2**53])
+
+
+def test_a_spread_is_varied_only_where_there_are_clusters():
+    with pytest.raises(ValueError, match="changes nothing"):
+        soil.ensemble(2, colony_spread=[1, 50])
+    assert soil.ensemble(2, colony_spread=[1, 50], colony_clusters=[0, 3])["colony_spread"].tolist() == [
+        1,
+        50,
+    ]

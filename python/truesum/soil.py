@@ -100,6 +100,9 @@ def ensemble(
             raise ValueError(
                 f"{name} has the shape {values.shape}; give one value, or one for each of {worlds} worlds"
             )
+        clusters = name.replace("_spread", "_clusters")
+        if name != clusters and not np.any(parameters.get(clusters, 0)):
+            raise ValueError(f"{name} changes nothing while {clusters} is 0")
     rows = soil.outcomes(first, worlds, list(varied.items()), _limit(max_steps), device_name(device))
     links, steps, stop, co2, biomass, dormant = rows.reshape(-1, 6).T
     outcomes = {
