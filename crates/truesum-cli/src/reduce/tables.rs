@@ -12,7 +12,7 @@ use crate::present::Bar;
 
 /// A thread adds its cells to their groups this many rows at a time.
 const BATCH: usize = 1 << 12;
-/// Past this many groups, memory's latency outweighs what short keys save.
+/// Bounds the memory that short keys take beside the summary's own.
 const MOST_SHORT_KEYS: usize = 1 << 16;
 
 /// A key of up to 16 bytes as its length, first bytes and last bytes, which between them are all of it.

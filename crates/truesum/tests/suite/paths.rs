@@ -81,7 +81,7 @@ fn ordinary_data_is_decided_by_the_estimate_even_on_ties() {
     for (op, input, len) in cases {
         let setting = Setting::new(op, input, &[1024, len], &[1]);
         let case = setting.case(&mut rng(), Style::Ordinary);
-        for device in backends::reproducible() {
+        for device in backends::all() {
             assert_eq!(case.check(&device, true), 0, "{op} of {input} on {device:?}");
         }
     }
