@@ -13,10 +13,11 @@ mod reduce;
 mod settings;
 mod signals;
 mod soil;
+mod stdout;
 mod verify;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -65,16 +66,23 @@ fn share_examples(command: clap::Command) -> clap::Command {
 /// the process's Ctrl-C, so it is for `main` alone.
 #[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let matches = Cli::command().mut_subcommands(share_examples).try_get_matches_from(args);
+    let args = Vec::from_iter(args);
+    let matches = Cli::command().mut_subcommands(share_examples).try_get_matches_from(&args);
     let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(usage) => {
-            let _ = usage.print();
+            // Among its colours, an argument's own escape codes could not be told apart.
+            if usage.use_stderr() && args.iter().any(|arg| arg.to_string_lossy().contains(present::is_a_code))
+            {
+                present::say(usage.to_string().trim_end());
+            } else {
+                let _ = usage.print();
+            }
             return usage.exit_code() as u8;
         }
     };
     signals::watch();
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(stdout::Stdout::lock());
     let outcome = match command {
         Command::Reduce(command) => command.run(&mut out),
         Command::Merge(command) => command.run(&mut out),
@@ -90,18 +98,12 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {
         Ok(()) => 0,
-        // Whoever was reading, `head` perhaps, has seen enough.
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            0
-        }
         Err(error) if error.is::<signals::Interrupted>() => {
-            let _ = writeln!(io::stderr(), "{error}");
+            present::say(error);
             130
         }
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {error}");
+            present::say(format_args!("error: {error}"));
             1
         }
     }

@@ -1,5 +1,6 @@
 //! Arrays and tables, as text for people and for programs.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
 
@@ -7,6 +8,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use truesum::{Array, DType, Progress};
 use truesum_io::shortest_decimal;
+
+use crate::stdout::is_unread;
 
 /// A terminal is shown this many rows and columns from each end of a large result.
 const EDGE: usize = 10;
@@ -24,7 +27,7 @@ pub fn array(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     let columns = if let [_, .., last] = array.shape() { *last } else { 1 };
     let rows = array.len() / columns.max(1);
     if !io::stdout().is_terminal() || array.len() <= 1 {
-        for index in 0..array.len() {
+        for index in (0..array.len()).take_while(|_| !is_unread()) {
             write!(out, "{}{}", element(array, index), if (index + 1) % columns == 0 { '\n' } else { ',' })?;
         }
         return Ok(());
@@ -56,7 +59,7 @@ pub fn json_array(out: &mut dyn Write, array: &Array, shape: &[usize], first: us
     };
     write!(out, "[")?;
     // An empty array's other axes may be of any length, so they are left to its shape.
-    for at in 0..if array.is_empty() { 0 } else { *len } {
+    for at in (0..if array.is_empty() { 0 } else { *len }).take_while(|_| !is_unread()) {
         write!(out, "{}", if at > 0 { "," } else { "" })?;
         json_array(out, array, inner, first + at * inner.iter().product::<usize>())?;
     }
@@ -86,9 +89,9 @@ pub fn records(out: &mut dyn Write, records: impl IntoIterator<Item = Value>, js
 /// A header and rows: aligned on a terminal, or else as CSV.
 pub fn rows(out: &mut dyn Write, mut rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     if !io::stdout().is_terminal() {
-        return csv_rows(out, rows);
+        return csv_rows(out, rows.take_while(|_| !is_unread()));
     }
-    let printable = |cell: &String| cell.replace(char::is_control, "\u{fffd}");
+    let printable = |cell: &String| cell.replace(is_a_code, "\u{fffd}");
     aligned(out, rows.by_ref().take(MOST_ALIGNED + 1).map(|row| row.iter().map(printable).collect()))?;
     match rows.count() {
         0 => Ok(()),
@@ -117,11 +120,7 @@ pub fn csv(out: &mut dyn Write, records: impl Iterator<Item = Value>) -> io::Res
 pub fn csv_rows(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     for row in rows {
-        // The caller tells a closed pipe by its kind, which the library's own conversion would hide.
-        writer.write_record(row).map_err(|error| match error.kind() {
-            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-            _ => error.into(),
-        })?;
+        writer.write_record(row)?;
     }
     writer.flush()
 }
@@ -153,6 +152,24 @@ impl Progress for Bar {
     }
 }
 
-pub fn warn(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "warning: {message}");
+/// Whether a terminal would obey a character, or turn the text around, in place of showing it.
+pub fn is_a_code(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Everything for standard error goes through here, since a message may quote any file.
+pub fn say(message: impl Display) {
+    let mut shown = String::new();
+    for character in message.to_string().chars() {
+        if is_a_code(character) && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    let _ = writeln!(io::stderr(), "{shown}");
+}
+
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
 }

@@ -70,6 +70,6 @@ impl Md {
         let mut start = Start::new(&options, settings)?;
         start.plan.adopt(&options, &start.simulation)?;
         let outputs = Outputs::open(&options, &start)?;
-        run::run(&options, start, outputs, Table::new(out, common.json, !options.outputs().is_empty()))
+        run::run(&options, start, outputs, Table::new(out, common.json))
     }
 }

@@ -1,6 +1,5 @@
 //! Takes the steps, and stops for each output.
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
@@ -13,8 +12,9 @@ use super::outputs::Outputs;
 use super::plan::{Histogram, Plan};
 use super::setup::Start;
 use super::table::{Row, Table};
-use crate::present::Bar;
+use crate::present::{Bar, say};
 use crate::signals::{self, Interrupted};
+use crate::stdout::is_unread;
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(300);
 
@@ -75,7 +75,9 @@ impl Runner<'_> {
             save_every,
         ];
         self.record(!is_resumed)?;
-        while self.simulation.step() < self.plan.end {
+        // A run that writes files goes on when nobody reads its table.
+        let has_files = !self.options.outputs().is_empty();
+        while self.simulation.step() < self.plan.end && (has_files || !is_unread()) {
             let (step, whole) = (self.simulation.step(), self.plan.end - first);
             let next = intervals
                 .iter()
@@ -127,12 +129,14 @@ pub fn run<'a>(options: &'a Options, start: Start, outputs: Outputs<'a>, table: 
     saved.and(outcome).and(summarised)?;
     outputs.write_last(&simulation)?;
     closed?;
+    if simulation.step() < plan.end {
+        return Ok(());
+    }
 
     let (atoms, seconds) = (simulation.atom_count(), started.elapsed().as_secs_f64());
     let (device, rate) = (simulation.device(), atoms as f64 * steps as f64 / seconds / 1e6);
-    let _ = writeln!(
-        std::io::stderr(),
+    say(format_args!(
         "{steps} steps of {atoms} atoms on {device} in {seconds:.1} s: {rate:.1} million atom-steps a second"
-    );
+    ));
     Ok(())
 }

@@ -49,24 +49,14 @@ pub struct Table<'a> {
     out: &'a mut dyn Write,
     is_json: bool,
     is_started: bool,
-    /// A run that writes files goes on when nobody reads its table.
-    is_optional: bool,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(out: &'a mut dyn Write, is_json: bool, is_optional: bool) -> Table<'a> {
-        Table { out, is_json, is_started: false, is_optional }
-    }
-
-    fn unless_unread(&self, error: io::Error) -> io::Result<()> {
-        if self.is_optional && error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+    pub fn new(out: &'a mut dyn Write, is_json: bool) -> Table<'a> {
+        Table { out, is_json, is_started: false }
     }
 
     pub fn print(&mut self, row: &Row) -> io::Result<()> {
-        self.write(row).or_else(|error| self.unless_unread(error))
-    }
-
-    fn write(&mut self, row: &Row) -> io::Result<()> {
         let (is_first, has_msd) = (!std::mem::replace(&mut self.is_started, true), row.values.len() > 12);
         let shown = || SHOWN.into_iter().filter(|&column| column < row.values.len());
         if self.is_json {
