@@ -7,6 +7,8 @@ True
 """
 
 import copy
+import warnings
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
@@ -20,7 +22,7 @@ from ._options import device_name, whole
 __all__ = ["REFERENCE", "Run", "Summary", "World", "ensemble", "summarize", "world"]
 
 REFERENCE = dict(_native.soil_parameters())
-"""Every parameter, with its value in the reference world."""
+"""Every parameter, with its value in the reference world. It is a copy: to change one, give its keyword."""
 
 _KINDS = ("colonies", "deposits")
 _COLUMNS = ("x", "y", "carbon")
@@ -61,7 +63,9 @@ class World:
     initial_co2: int = 0
 
     def __post_init__(self) -> None:
-        self._checked().agents(0)
+        soil = self._checked()
+        soil.agents(0)
+        _warn_of(soil, vars(self), None, stacklevel=4)
         self.__dict__.update({kind: copy.deepcopy(getattr(self, kind)) for kind in _KINDS})
 
     def _checked(self) -> _native.Soil:
@@ -100,9 +104,7 @@ def ensemble(
             raise ValueError(
                 f"{name} has the shape {values.shape}; give one value, or one for each of {worlds} worlds"
             )
-        clusters = name.replace("_spread", "_clusters")
-        if name != clusters and not np.any(parameters.get(clusters, 0)):
-            raise ValueError(f"{name} changes nothing while {clusters} is 0")
+    _warn_of(soil, parameters, varied.get("radius"), stacklevel=3)
     rows = soil.outcomes(first, worlds, list(varied.items()), _limit(max_steps), device_name(device))
     links, steps, stop, co2, biomass, dormant = rows.reshape(-1, 6).T
     outcomes = {
@@ -120,6 +122,7 @@ def world(number: int = 0, seed: int = 0, **parameters: Any) -> World:
     soil, varied = _family(seed, parameters)
     if varied:
         raise ValueError(f"one world has one value of {next(iter(varied))}")
+    _warn_of(soil, parameters, None, stacklevel=3)
     kinds = (rows.reshape(-1, 3).T for rows in soil.agents(whole("number", number, 64)))
     colonies, deposits = (
         {"x": x.astype("f4"), "y": y.astype("f4"), "carbon": carbon.astype("i8")} for x, y, carbon in kinds
@@ -161,6 +164,24 @@ def _is_table(value: Any) -> bool:
         or hasattr(value, "columns")
         or bool(getattr(getattr(value, "dtype", None), "names", None))
     )
+
+
+def _headings(table: Any) -> Any:
+    names = getattr(getattr(table, "dtype", None), "names", None)
+    if isinstance(table, Mapping):
+        return table.keys()
+    # Arrow's `columns` are the arrays themselves.
+    return names or getattr(table, "column_names", getattr(table, "columns", ()))
+
+
+def _warn_of(soil: _native.Soil, given: dict[str, Any], radii: Any, stacklevel: int) -> None:
+    """Warns of what the model cannot take of the agents' tables."""
+    for kind in _KINDS:
+        for heading in _headings(given.get(kind)):
+            if warning := soil.column_warning(str(heading)):
+                warnings.warn(f"{kind}: {warning}", stacklevel=stacklevel)
+    for warning in soil.rounding_warnings(radii):
+        warnings.warn(warning, stacklevel=stacklevel)
 
 
 def _numbers(name: str, value: Any) -> NDArray[np.float64]:

@@ -69,6 +69,16 @@ impl Soil {
         Ok(soil)
     }
 
+    /// What to warn of in the agents that are given, at its own radius or at these.
+    fn rounding_warnings(&self, radii: Option<Numbers<'_>>) -> PyResult<Vec<String>> {
+        Ok(self.0.rounding_warnings(radii.as_ref().map(Numbers::as_slice).transpose()?))
+    }
+
+    #[staticmethod]
+    fn column_warning(heading: &str) -> Option<String> {
+        Agents::column_warning(heading)
+    }
+
     /// A world's colonies and deposits, as rows of x, y and carbon.
     fn agents<'py>(&self, py: Python<'py>, number: u64) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
         let world = self.0.world(number).map_err(translate)?;
@@ -115,6 +125,7 @@ impl Soil {
                 .for_each(|(parameter, values)| parameters[*parameter] = values[(world - first) as usize])
         };
         let rows = interruptibly(py, |progress| {
+            self.0.check_varied(&Vec::from_iter(varied.iter().map(|(parameter, _)| *parameter)))?;
             varied.iter().try_for_each(|(parameter, values)| {
                 values.iter().try_for_each(|&value| parameter.check(value))
             })?;

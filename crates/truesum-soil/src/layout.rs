@@ -45,6 +45,7 @@ impl Scatter {
             carbon: vec![self.carbon; self.count as usize],
             total: self.carbon * u64::from(self.count),
             extent: self.width,
+            rounding: 0.0,
         }
     }
 

@@ -13,6 +13,7 @@
 //! # Ok::<(), truesum::Error>(())
 //! ```
 
+mod agents;
 mod cpu;
 mod ensemble;
 mod gpu;
@@ -23,10 +24,11 @@ mod summary;
 mod sweep;
 mod world;
 
+pub use agents::Agents;
 pub use ensemble::Ensemble;
 #[doc(hidden)]
 pub use gpu::kernel_sources;
 pub use parameters::{Parameter, Parameters};
 pub use summary::Summary;
 pub use sweep::{Span, Sweep};
-pub use world::{Agents, Outcome, Run, Step, Stop, World};
+pub use world::{Outcome, Run, Step, Stop, World};

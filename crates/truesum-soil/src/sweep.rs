@@ -6,7 +6,7 @@ use std::str::FromStr;
 use truesum::{Error, Result, refuse};
 use truesum_math::random::{philox, uniform};
 
-use crate::{Ensemble, Parameter, Parameters};
+use crate::{Agents, Ensemble, Parameter, Parameters};
 
 const MOST_SETTINGS: u64 = 1 << 22;
 const MOST_WORLDS: u64 = 1 << 53;
@@ -91,16 +91,8 @@ impl Sweep {
                 }
             });
         }
-        for (spread, clusters) in [
-            (Parameter::ColonySpread, Parameter::ColonyClusters),
-            (Parameter::DepositSpread, Parameter::DepositClusters),
-        ] {
-            let is_varied = |wanted| spans.iter().any(|(parameter, _)| *parameter == wanted);
-            if is_varied(spread) && !is_varied(clusters) && ensemble.parameters[clusters] == 0.0 {
-                refuse!(Invalid, "{spread} changes nothing while {clusters} is 0");
-            }
-        }
         let sweep = Sweep { axes, settings, replicates };
+        ensemble.check_varied(&sweep.varied())?;
         (0..settings).try_for_each(|setting| {
             ensemble
                 .scatters(
@@ -126,6 +118,11 @@ impl Sweep {
     /// The parameters that it varies.
     pub fn varied(&self) -> Vec<Parameter> {
         self.axes.iter().map(|(parameter, ..)| *parameter).collect()
+    }
+
+    /// The values that it gives a parameter, if it varies it.
+    pub fn values(&self, parameter: Parameter) -> Option<&[f64]> {
+        self.axes.iter().find(|(varied, ..)| *varied == parameter).map(|(_, values, _)| &values[..])
     }
 
     /// The worlds of shard `index` of `count`, from 1. The shards follow each other, and together are the
@@ -166,6 +163,27 @@ fn strata(seed: u64, parameter: Parameter, [from, to]: [f64; 2], samples: u32) -
 }
 
 impl Ensemble {
+    /// Refuses to vary a spread where there are no clusters for it to change.
+    pub fn check_varied(&self, varied: &[Parameter]) -> Result<()> {
+        use Parameter::*;
+        for (spread, clusters) in [(ColonySpread, ColonyClusters), (DepositSpread, DepositClusters)] {
+            if varied.contains(&spread) && !varied.contains(&clusters) && self.parameters[clusters] == 0.0 {
+                refuse!(Invalid, "{spread} changes nothing while {clusters} is 0");
+            }
+        }
+        Ok(())
+    }
+
+    /// What to warn of, if rounding the given agents' places to f32 may have changed their links, at its own
+    /// radius or at any that replace it.
+    pub fn rounding_warnings(&self, varied_radii: Option<&[f64]>) -> Vec<String> {
+        let own = [self.parameters[Parameter::Radius]];
+        let warning = |(agents, kind): (Option<&Agents>, Parameter)| {
+            Some(format!("{kind}: {}", agents?.rounding_warning(varied_radii.unwrap_or(&own))?))
+        };
+        self.given().into_iter().zip([Parameter::Colonies, Parameter::Deposits]).filter_map(warning).collect()
+    }
+
     /// Refuses a parameter that describes random agents of a kind that is given.
     #[doc(hidden)]
     pub fn check_matters(&self, parameter: Parameter) -> Result<()> {

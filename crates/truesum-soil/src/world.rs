@@ -8,62 +8,11 @@ use truesum::workload::{self, with_default_float_mode};
 use truesum::{Cpu, Device, Progress, Result, refuse};
 
 use crate::links::Links;
-use crate::parameters::{MOST_AGENTS, MOST_CARBON};
-use crate::{Parameter, Parameters, cpu, gpu};
+use crate::parameters::MOST_CARBON;
+use crate::{Agents, Parameter, Parameters, cpu, gpu};
 
 /// Below this much carbon in all, 32 bits hold every amount and every sum of two.
 pub const NARROW_CARBON: u64 = 1 << 30;
-
-/// Colonies or deposits. Their order matters: a colony empties its deposits in order.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Agents {
-    pub(crate) places: Vec<[f32; 2]>,
-    pub(crate) carbon: Vec<u64>,
-    pub(crate) total: u64,
-    /// The greatest coordinate.
-    pub(crate) extent: f32,
-}
-
-impl Agents {
-    /// Adds one. Its place is rounded to f32. No number may be negative, and its carbon must be whole.
-    pub fn push(&mut self, x: f64, y: f64, carbon: f64) -> Result<()> {
-        if let Some((name, value)) =
-            [("x", x), ("y", y)].into_iter().find(|(_, value)| !(0.0..=f32::MAX.into()).contains(value))
-        {
-            refuse!(Invalid, "{name} must be finite and not negative, not {value:?}");
-        } else if !(carbon >= 0.0 && carbon.fract() == 0.0) {
-            refuse!(Invalid, "carbon must be a whole number and not negative, not {carbon:?}");
-        } else if carbon > (MOST_CARBON - self.total) as f64 {
-            refuse!(Invalid, "carbon of {carbon:?} takes the total past the limit of 2^53");
-        } else if self.len() == MOST_AGENTS {
-            refuse!(Invalid, "a world has at most 2^26 colonies, and as many deposits");
-        }
-        self.places.push([x as f32, y as f32]);
-        self.carbon.push(carbon as u64);
-        (self.total, self.extent) = (self.total + carbon as u64, self.extent.max(x.max(y) as f32));
-        Ok(())
-    }
-
-    /// How many there are.
-    pub fn len(&self) -> usize {
-        self.carbon.len()
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.carbon.is_empty()
-    }
-
-    /// The x and y of each.
-    pub fn places(&self) -> &[[f32; 2]] {
-        &self.places
-    }
-
-    /// The carbon of each.
-    pub fn carbon(&self) -> &[u64] {
-        &self.carbon
-    }
-}
 
 /// The rates, as steps use them.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -142,6 +142,7 @@ impl Soil {
 impl Follow {
     fn run(self, out: &mut dyn Write) -> Result<()> {
         let (ensemble, inputs) = self.setup.ensemble()?;
+        ensemble.rounding_warnings(None).iter().for_each(present::warn);
         self.output.iter().try_for_each(|path| check_output(path, &["csv"], &inputs))?;
         self.plot.iter().chain(&self.map).try_for_each(|path| check_output(path, &["svg"], &inputs))?;
         self.plot.iter().zip(&self.map).try_for_each(|(plot, map)| check_distinct(plot, map))?;
@@ -192,6 +193,7 @@ impl Explore {
             bail!("--plot draws the response to a parameter, and needs --vary");
         }
         let sweep = Sweep::new(&ensemble, &self.vary, self.samples, self.replicates)?;
+        ensemble.rounding_warnings(sweep.values(Parameter::Radius)).iter().for_each(present::warn);
         let mut worlds = sweep.shard(self.shard.0, self.shard.1)?;
         self.output
             .iter()
