@@ -108,6 +108,26 @@ def test_every_form_of_a_loop_gives_the_same_animation(here, loop):
         assert_same(frames_of("out.png"), bmode.compress(loop, reference="loop", gain=-3, dynamic_range=40))
 
 
+def test_every_form_of_iq_gives_the_same_picture(here, rng):
+    pairs = rng.integers(-999, 999, (3, 30, 21, 2)).astype("i2")
+    expected = bmode.compress((pairs[..., 0] + 1j * pairs[..., 1]).astype("c8"))
+    for name, loop in [("frame", pairs[0]), ("loop", pairs)]:
+        np.save(name, loop)
+        loop.tofile(f"{name}.bin")
+        scipy.io.savemat(f"{name}.mat", {"iq": np.moveaxis(loop, 0, -2) if name == "loop" else loop})
+        with h5py.File(f"{name}.h5", "w") as file:
+            file["data/real"], file["data/imag"] = loop[..., 0], loop[..., 1]
+        unflagged = ["npy", "mat", "bin --raw i16 --shape 30x21x2"]
+        for form in [*(f"{form} --iq" for form in unflagged), "bin --raw i16 --shape 30x21 --iq", "h5"]:
+            succeeds(f"bmode {name}.{form} -o out.npy")
+            assert_same(np.load("out.npy"), expected if name == "loop" else expected[0])
+        for form in unflagged:
+            assert "add --iq" in command(*f"bmode {name}.{form}".split()).stderr
+    assert "two pixels wide" in fails("bmode frame.npy")
+    assert "add --iq" in command(*["bmode", "frame.bin", "--raw", "i16", "--shape", "30x21"]).stderr
+    assert command("bmode", "frame.npy", "--frame-axis=0").returncode == 0
+
+
 def test_arrays_out(here, loop, device):
     np.save("a.npy", loop)
     succeeds(f"bmode a.npy --mode linear --tgc 2 --spacing 0.1,0.3 --dtype f32 --device {device} -o b.npy")
@@ -137,6 +157,7 @@ def test_odd_values_are_reported(here):
         ("a.npy --tgc 1", "--spacing"),
         ("a.npy --spacing 0,1", "points for decimals"),
         ("a.npy --sector 400", "360"),
+        ("a.npy --iq", "axis of 2"),
         ("b.npz", "several arrays: line, none; choose one with --array"),
         ("b.npz --array line", "neither a frame"),
         ("b.npz --array none", "empty"),

@@ -39,6 +39,7 @@ def folder(tmp_path_factory):
     h5py, scipy_io = pytest.importorskip("h5py"), pytest.importorskip("scipy.io")
     tables, parquet = pytest.importorskip("pyarrow.csv"), pytest.importorskip("pyarrow.parquet")
     safetensors, image = pytest.importorskip("safetensors.numpy"), pytest.importorskip("PIL.Image")
+    netcdf = pytest.importorskip("netCDF4")
     folder, rng = tmp_path_factory.mktemp("docs"), np.random.default_rng(0)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -55,6 +56,13 @@ def folder(tmp_path_factory):
         scipy_io.savemat("rf.mat", {"rf": echoes[0] - 0.5})
         with h5py.File("heart.h5", "w") as file:
             file["frames"] = echoes
+        with netcdf.Dataset("sst.nc", "w") as file:
+            dimensions = [
+                file.createDimension(*dimension) for dimension in zip("tyx", echoes.shape, strict=True)
+            ]
+            sst = file.createVariable("sst", "i2", dimensions)
+            sst.scale_factor = 0.01
+            sst[:] = np.ma.masked_less(echoes, 0.1)
         Path("frames.bin").write_bytes(rng.bytes(512 * 256 * 4))
         sales = "region,day,price,units,volume\nnorth,1,2.5,3,4\nsouth,1,1.25,5,6\nnorth,2,4.5,1,2\n"
         for name in "sales", "january":

@@ -168,17 +168,17 @@ def test_raw(tmp_path):
     assert "not a whole number of times" in command("reduce", "sum", path, "--raw=i16", "--shape=3x4").stderr
 
 
-@pytest.mark.parametrize(
-    "greatest", [(9, 7, 5), (None, 7, 5), (6, None, 5), (None, None, 5), (6, 7, 9), (9, None, 5)]
-)
-def test_an_hdf5_dataset_that_may_grow_is_right_or_refused(tmp_path, rng, greatest):
-    a, path = rng.random((6, 7, 5)), tmp_path / "a.h5"
-    with h5py.File(path, "w", libver="latest") as file:
-        file.create_dataset("a", data=a, chunks=(4, 3, 2), maxshape=greatest)
-    if greatest in [(6, 7, 9), (9, None, 5)]:
-        assert "maxshape" in command("reduce", "sum", path).stderr
-    else:
-        assert_same(stored(tmp_path, path), a)
+def test_weights_that_enlarge_the_values_are_warned_of(tmp_path):
+    path, column = tmp_path / "a.mat", np.array([[1.0], [2], [6]])
+    scipy.io.savemat(path, {"x": column, "row": [[1.0, 1, 2]], "table": column * [1, 2, 3], "column": column})
+    done = command("reduce", "average", path, "--array=x", "--with-array=row")
+    assert done.stdout == "3.0\n" and "enlarge the values from [3, 1] to [3, 3]" in done.stderr
+    for flags in ["--array=x", "--with-array=column"], ["--array=table", "--with-array=row"]:
+        reduced(tmp_path, "average", path, *flags)
+    np.save(tmp_path / "w.npy", column[:, 0])
+    assert_same(
+        reduced(tmp_path, "average", path, "--array=x", "--with", tmp_path / "w.npy", "--axis=0"), [41 / 9]
+    )
 
 
 def test_unusual_hdf5_datasets_are_right_or_refused_and_spoil_no_other(tmp_path):
@@ -193,4 +193,4 @@ def test_unusual_hdf5_datasets_are_right_or_refused_and_spoil_no_other(tmp_path)
         file.create_virtual_dataset("virtual", h5py.VirtualLayout((3,), "f4"))
     assert command("reduce", "sum", path, "--array=bfloat").stdout == "3.0\n"
     assert "bits unused" in command("reduce", "sum", path, "--array=adc").stderr
-    assert "unsupported" in command("reduce", "sum", path, "--array=virtual").stderr
+    assert "is a virtual dataset" in command("reduce", "sum", path, "--array=virtual").stderr

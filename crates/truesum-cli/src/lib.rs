@@ -6,6 +6,7 @@ mod completions;
 mod devices;
 mod lattice;
 mod md;
+mod missing;
 mod options;
 mod paths;
 mod present;

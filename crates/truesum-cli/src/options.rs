@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer};
 use truesum::{Cpu, DType, Device};
 use truesum_io::{Cause, Input, StoredArray};
 
+use crate::present;
+
 #[derive(clap::Args)]
 pub struct Common {
     /// Threads for the CPU [default: TRUESUM_THREADS, or every core]
@@ -107,24 +109,16 @@ impl<'de, T: FromStr> Deserialize<'de> for Numbers<T> {
     }
 }
 
-/// Opens an array. `flag` is the one that names it, in a file with several.
-pub fn open(path: &Path, name: Option<&str>, flag: &str) -> Result<StoredArray> {
-    array_in(Input::open(path)?, name, flag)
-}
-
-fn array_in(input: Input, name: Option<&str>, flag: &str) -> Result<StoredArray> {
-    input.into_array(name).map_err(|error| match error.cause {
-        Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
-        _ => error.into(),
-    })
-}
-
 /// Which array of a file to read, and how.
 #[derive(clap::Args)]
 pub struct Source {
     /// The array, in a file with several
     #[arg(long, value_name = "NAME")]
     array: Option<String>,
+
+    /// Take a NetCDF variable's raw numbers, with none unpacked or skipped as missing
+    #[arg(long)]
+    stored: bool,
 
     /// The file has no header, and holds this type, such as i16, f32, c64, rgba8 or rgba16
     #[arg(long, value_name = "TYPE", value_parser = truesum_io::packed_type, conflicts_with = "array")]
@@ -141,11 +135,34 @@ pub struct Source {
 
 impl Source {
     pub fn open(&self, path: &Path) -> Result<StoredArray> {
+        self.open_with(path, &[])
+    }
+
+    /// `last` is axes that a raw array has after those of `--shape`, unless that ends in them.
+    pub fn open_with(&self, path: &Path, last: &[usize]) -> Result<StoredArray> {
+        let Some(dtype) = self.raw else { return self.open_named(path, self.array.as_deref(), "--array") };
         let shape = self.shape.as_ref().map_or(&[][..], |shape| &shape.0);
-        match self.raw {
-            Some(dtype) => Ok(truesum_io::read_raw(path, dtype, shape, self.skip)?),
-            None => open(path, self.array.as_deref(), "--array"),
-        }
+        let shape = [shape.strip_suffix(last).unwrap_or(shape), last].concat();
+        Ok(truesum_io::read_raw(path, dtype, &shape, self.skip)?)
+    }
+
+    /// Opens an array that is not raw. `flag` is the one that names it, in a file with several.
+    pub fn open_named(&self, path: &Path, name: Option<&str>, flag: &str) -> Result<StoredArray> {
+        self.array_in(Input::open(path)?, name, flag)
+    }
+
+    fn array_in(&self, input: Input, name: Option<&str>, flag: &str) -> Result<StoredArray> {
+        let path = input.path().to_owned();
+        let array = input.into_array(name).map_err(|error| match error.cause {
+            Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
+            _ => error.into(),
+        })?;
+        let array = if self.stored { array.into_stored() } else { array };
+        array
+            .warnings()
+            .iter()
+            .for_each(|warning| present::warn(format_args!("{}: {warning}", path.display())));
+        Ok(array)
     }
 
     /// The array in a file, or else the file as a table.
@@ -154,15 +171,22 @@ impl Source {
             return self.open(path).map(Ok);
         }
         match Input::open(path)? {
+            table if table.is_table() && self.stored => {
+                bail!("{} holds a table, and --stored is for NetCDF", table.path().display())
+            }
             table if table.is_table() && self.array.is_none() => Ok(Err(table)),
-            input => array_in(input, self.array.as_deref(), "--array").map(Ok),
+            input => self.array_in(input, self.array.as_deref(), "--array").map(Ok),
         }
+    }
+
+    pub fn is_raw(&self) -> bool {
+        self.raw.is_some()
     }
 
     /// For a command that was given no file.
     pub fn check_unused(&self) -> Result<()> {
-        if self.array.is_some() || self.raw.is_some() {
-            bail!("--array and --raw describe a file, and none was given");
+        if self.array.is_some() || self.raw.is_some() || self.stored {
+            bail!("--array, --raw and --stored describe a file, and none was given");
         }
         Ok(())
     }

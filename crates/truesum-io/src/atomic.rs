@@ -96,8 +96,10 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result
 
 /// Refuses a name that says another format than the one to be written, which is `what` and has the `own` extensions.
 pub fn check_name(path: &Path, what: &str, own: &[&str]) -> Result<(), Error> {
-    const FORMATS: &str = "ckpt csv data dcd dump extxyz gro gz h5 json lammpstrj mat npy npz parquet pdb png \
-        safetensors state svg toml tsv txt xls xlsx xyz zip";
+    const FORMATS: &str = "arrow bmp bz2 cdf ckpt csv data dcd dump extxyz feather fits gif grb grb2 grib grib2 gro gz \
+        h4 h5 hdf hdf4 hdf5 he5 html jpeg jpg json jsonl lammpstrj mat nc nc3 nc4 netcdf nii npy npz ods parquet pdb \
+        pdf pickle pkl png pq pt pth rdata rds safetensors state svg tar tif tiff toml tsv txt wav xls xlsx xml xtc \
+        xyz xz yaml yml zarr zip zst";
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if FORMATS.split(' ').any(|known| known == extension) && !own.contains(&&extension[..]) {
         let advice = format!("{what} is not a .{extension} file; give it a name that ends in .{}", own[0]);

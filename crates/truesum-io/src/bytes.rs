@@ -25,12 +25,9 @@ impl Bytes {
 
     /// What `fill` writes: in memory if that is little, and otherwise in a temporary file.
     pub fn spool<E: From<io::Error>>(fill: impl FnOnce(&mut Spool) -> Result<(), E>) -> Result<Bytes, E> {
-        let mut spool = Spool(SpooledTempFile::new(SLAB_BYTES));
+        let mut spool = Spool::new();
         fill(&mut spool)?;
-        Ok(match spool.0.into_inner() {
-            SpooledData::InMemory(bytes) => Bytes::Owned(bytes.into_inner().into()),
-            SpooledData::OnDisk(file) => Bytes::map(&file)?,
-        })
+        Ok(spool.finish()?)
     }
 
     /// Gives back the pages that were read. They are read again if they are wanted.
@@ -66,6 +63,19 @@ impl AsRef<[u8]> for Bytes {
 }
 
 pub(crate) struct Spool(pub SpooledTempFile);
+
+impl Spool {
+    pub fn new() -> Spool {
+        Spool(SpooledTempFile::new(SLAB_BYTES))
+    }
+
+    pub fn finish(self) -> io::Result<Bytes> {
+        match self.0.into_inner() {
+            SpooledData::InMemory(bytes) => Ok(Bytes::Owned(bytes.into_inner().into())),
+            SpooledData::OnDisk(file) => Bytes::map(&file),
+        }
+    }
+}
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

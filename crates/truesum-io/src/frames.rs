@@ -6,14 +6,29 @@ use std::ops::Range;
 use truesum::{Array, DType, Device, View};
 
 use crate::bytes::{Bytes, SLAB_BYTES};
-use crate::stored::{Description, StoredArray};
-use crate::{Cause, reject};
+use crate::convert::complex_from;
+use crate::{Cause, StoredArray, reject};
+
+/// The complex array whose parts are along the last axis.
+fn paired(stored: &StoredArray) -> Result<StoredArray, Cause> {
+    let view = stored.view();
+    let shape = match view.shape() {
+        _ if view.dtype().is_complex() || view.dtype() == DType::Bool => {
+            reject!("it holds {}, not pairs of I and Q", view.dtype())
+        }
+        [shape @ .., 2] => shape,
+        shape => reject!("its shape, {shape:?}, does not end in an axis of 2, for I and Q"),
+    };
+    let parts = [view.slice(shape.len(), 0..1)?, view.slice(shape.len(), 1..2)?];
+    complex_from(parts, shape, stored.is_in_fortran_order(), &|| stored.release())
+}
 
 /// A stored array of two or three axes, as (frame, row, column).
 pub struct Frames {
     stored: StoredArray,
     /// Each axis of the loop, as one of the stored array's.
     order: Order,
+    missing: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -26,20 +41,23 @@ enum Order {
 
 impl Frames {
     /// `axis` counts the frames, and may be negative. By default it is MATLAB's last, and otherwise the
-    /// first.
-    pub fn new(stored: StoredArray, axis: Option<isize>) -> Result<Frames, Cause> {
+    /// first. With `is_iq`, one more axis at the end holds I and Q. Missing values become NaN.
+    pub fn new(stored: &StoredArray, axis: Option<isize>, is_iq: bool) -> Result<Frames, Cause> {
+        let (values, from_matlab) = (stored.values_or_nan()?, stored.is_from_matlab());
+        let missing = values.missing();
+        let stored = if is_iq { paired(&values.array)? } else { values.array };
         let view = stored.view();
         let axis = match (view.shape().len(), axis) {
-            (2, None) => return Ok(Frames { stored, order: Order::OneFrame }),
+            (2, None) => return Ok(Frames { stored, order: Order::OneFrame, missing }),
             (2, Some(_)) => {
                 reject!("it is one frame, of shape {:?}, so it has no axis of frames", view.shape())
             }
-            (3, None) => 2 * usize::from(stored.is_from_matlab()),
+            (3, None) => 2 * usize::from(from_matlab),
             (3, Some(axis @ -3..3)) => axis.rem_euclid(3) as usize,
             (3, Some(axis)) => reject!("it has three axes, so there is no axis {axis}"),
             _ => reject!("its shape, {:?}, is neither a frame of two axes nor a loop of three", view.shape()),
         };
-        let frames = Frames { stored, order: Order::FramesAlong(axis) };
+        let frames = Frames { stored, order: Order::FramesAlong(axis), missing };
         let view = frames.view();
         let slowest = (0..3).filter(|&axis| view.shape()[axis] > 1).max_by_key(|&axis| view.strides()[axis]);
         match slowest {
@@ -67,10 +85,8 @@ impl Frames {
             }
             Ok(())
         })?;
-        let description =
-            Description { dtype, shape, fortran_order: false, big_endian: false, data: 0..bytes.len() };
         let order = if slowest == 1 { Order::FramesAlong(0) } else { Order::Transposed };
-        Ok(Frames { stored: StoredArray::new(bytes, description)?, order })
+        Ok(Frames { stored: StoredArray::dense(bytes, dtype, &shape, false)?, order, missing: self.missing })
     }
 
     fn view(&self) -> View<'_> {
@@ -96,6 +112,11 @@ impl Frames {
     /// Whether it was stored with an axis of frames.
     pub fn is_loop(&self) -> bool {
         !matches!(self.order, Order::OneFrame)
+    }
+
+    /// How many values were missing, and are NaN.
+    pub fn missing(&self) -> usize {
+        self.missing
     }
 
     /// A copy of some frames.

@@ -17,6 +17,7 @@ mod frames;
 mod hdf5;
 mod input;
 mod mat;
+mod netcdf;
 mod npy;
 mod npz;
 mod picture;
@@ -24,8 +25,10 @@ mod plot;
 mod raw;
 mod rows;
 mod safetensors;
+mod slabs;
 mod stored;
 mod table;
+mod values;
 
 use std::path::{Path, PathBuf};
 
@@ -40,6 +43,7 @@ pub use raw::{packed_type, read_raw};
 pub use rows::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, Totals};
 pub use stored::{StoredArray, read_array};
 pub use table::{Grid, Table, read_text};
+pub use values::Values;
 
 /// A file that could not be read or written, and why.
 #[derive(Debug, thiserror::Error)]

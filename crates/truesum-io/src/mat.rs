@@ -7,8 +7,8 @@ use std::ops::Range;
 use flate2::read::ZlibDecoder;
 use truesum::{DType, View};
 
-use crate::bytes::{Bytes, SLAB_BYTES};
-use crate::convert::{complex_of, write_as};
+use crate::bytes::Bytes;
+use crate::convert::{complex_of, joined};
 use crate::stored::{Description, StoredArray, choose};
 use crate::{Cause, hdf5, reject};
 
@@ -197,38 +197,23 @@ pub(crate) fn read(file: Bytes, name: Option<&str>) -> Result<StoredArray, Cause
         parts_at += (data.end - parts_at).next_multiple_of(8);
         parts.push((stored, data));
     }
-    let described =
-        |big_endian, data| Description { dtype, shape: shape.clone(), fortran_order: true, big_endian, data };
     let array = match &parts[..] {
         [(stored, data)] if *stored == dtype || (*stored, dtype) == (DType::U8, DType::Bool) => {
-            StoredArray::new(bytes, described(big_endian, data.clone()))
+            StoredArray::new(
+                bytes,
+                Description { dtype, shape, fortran_order: true, big_endian, data: data.clone() },
+            )
         }
         _ if dtype == DType::Bool => reject!("{name} is logical, but is not stored as bytes"),
+        // MATLAB stores numbers in the narrowest type that holds them, and the imaginary parts after the real.
         _ => {
-            let joined = Bytes::spool(|spool| join(spool, &bytes, &parts, big_endian, dtype))?;
-            StoredArray::new(joined.clone(), described(false, 0..joined.len()))
+            let view = |(stored, data): &(DType, Range<usize>)| {
+                View::from_bytes(&bytes[data.clone()], *stored)
+                    .map(|view| if big_endian { view.swap_bytes() } else { view })
+            };
+            let parts = parts.iter().map(view).collect::<truesum::Result<Vec<_>>>()?;
+            StoredArray::dense(joined(&parts, dtype, &|| bytes.release())?, dtype, &shape, true)
         }
     };
     Ok(array?.saved_by_matlab())
-}
-
-/// MATLAB stores numbers in the narrowest type that holds them, and the imaginary parts after the real.
-fn join(
-    to: &mut dyn io::Write,
-    bytes: &Bytes,
-    parts: &[(DType, Range<usize>)],
-    big_endian: bool,
-    dtype: DType,
-) -> Result<(), Cause> {
-    let (len, step) = (parts[0].1.len() / parts[0].0.size(), SLAB_BYTES / 64);
-    for first in (0..len).step_by(step) {
-        let slab = |(stored, data): &(DType, Range<usize>)| {
-            let view =
-                View::from_bytes(&bytes[data.clone()], *stored)?.slice(0, first..len.min(first + step))?;
-            Ok(if big_endian { view.swap_bytes() } else { view })
-        };
-        write_as(to, &parts.iter().map(slab).collect::<truesum::Result<Vec<_>>>()?, dtype)?;
-        bytes.release();
-    }
-    Ok(())
 }

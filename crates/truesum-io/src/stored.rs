@@ -6,9 +6,13 @@ use std::path::Path;
 use truesum::{DType, View};
 
 use crate::bytes::Bytes;
-use crate::{Cause, Error, Input, hdf5, mat, npy, npz, reject, safetensors};
+use crate::netcdf::{self, Conventions};
+use crate::{Cause, Error, Input, Values, hdf5, mat, npy, npz, reject, safetensors};
+
+const HDF5_MAGIC: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// What a header says of an array, and where in the file its elements are.
+#[derive(Clone)]
 pub(crate) struct Description {
     pub dtype: DType,
     pub shape: Vec<usize>,
@@ -19,24 +23,104 @@ pub(crate) struct Description {
 
 /// An array in a file. The file is mapped, not read. What is compressed, or comes from a pipe, is first
 /// unpacked: into a temporary file, if it is large.
+#[derive(Clone)]
 pub struct StoredArray {
     bytes: Bytes,
     description: Description,
+    /// The bytes from one index of the first axis to the next, where other data lies between.
+    row_stride: Option<usize>,
     from_matlab: bool,
+    /// Those of a NetCDF variable, or why they cannot be applied. Its stored numbers can be read even then.
+    conventions: Option<Result<Conventions, String>>,
+    warnings: Vec<String>,
 }
 
 impl StoredArray {
     pub(crate) fn new(bytes: Bytes, description: Description) -> Result<StoredArray, Cause> {
-        let stored = StoredArray { bytes, description, from_matlab: false };
+        StoredArray::with_rows_apart(bytes, description, None)
+    }
+
+    pub(crate) fn with_rows_apart(
+        bytes: Bytes,
+        description: Description,
+        row_stride: Option<usize>,
+    ) -> Result<StoredArray, Cause> {
+        let stored = StoredArray {
+            bytes,
+            description,
+            row_stride,
+            from_matlab: false,
+            conventions: None,
+            warnings: Vec::new(),
+        };
         stored.checked_view()?;
         Ok(stored)
+    }
+
+    /// Little-endian elements that fill the bytes.
+    pub(crate) fn dense(
+        bytes: Bytes,
+        dtype: DType,
+        shape: &[usize],
+        fortran_order: bool,
+    ) -> Result<StoredArray, Cause> {
+        let data = 0..bytes.len();
+        StoredArray::new(
+            bytes,
+            Description { dtype, shape: shape.into(), fortran_order, big_endian: false, data },
+        )
+    }
+
+    pub(crate) fn by_conventions(
+        self,
+        conventions: Result<Option<Conventions>, Cause>,
+        warnings: Vec<String>,
+    ) -> StoredArray {
+        StoredArray {
+            conventions: conventions.map_err(|cause| cause.to_string()).transpose(),
+            warnings,
+            ..self
+        }
+    }
+
+    pub(crate) fn conventions(&self) -> Result<Option<&Conventions>, Cause> {
+        self.conventions
+            .as_ref()
+            .map(Result::as_ref)
+            .transpose()
+            .map_err(|what| Cause::Contents(what.clone()))
+    }
+
+    /// The same with no conventions, so that its values are the stored numbers.
+    pub fn into_stored(self) -> StoredArray {
+        self.by_conventions(Ok(None), Vec::new())
+    }
+
+    /// Whether it is a NetCDF variable that is read by its conventions.
+    pub fn has_conventions(&self) -> bool {
+        self.conventions.is_some()
+    }
+
+    /// The reasons to doubt that its values are what the file's author meant.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.description.shape
+    }
+
+    pub(crate) fn is_in_fortran_order(&self) -> bool {
+        self.description.fortran_order
     }
 
     pub(crate) fn saved_by_matlab(self) -> StoredArray {
         StoredArray { from_matlab: true, ..self }
     }
 
-    pub(crate) fn is_from_matlab(&self) -> bool {
+    /// Whether it is in a .mat file.
+    pub fn is_from_matlab(&self) -> bool {
         self.from_matlab
     }
 
@@ -44,29 +128,42 @@ impl StoredArray {
         self.bytes.release();
     }
 
-    /// Its elements, where they lie.
-    pub fn view(&self) -> View<'_> {
+    /// Its stored numbers, where they lie.
+    pub(crate) fn view(&self) -> View<'_> {
         self.checked_view().expect("it was checked when it was opened")
     }
 
     fn checked_view(&self) -> Result<View<'_>, Cause> {
         let Description { dtype, shape, fortran_order, big_endian, data } = &self.description;
-        let Some(bytes) = self.bytes.get(data.clone()) else {
+        let dtype = self.conventions().ok().flatten().map_or(*dtype, |conventions| conventions.stored);
+        // A view's bytes are a whole number of elements. Where rows are apart, a few more are taken in front.
+        let lead = self.row_stride.map_or(0, |_| data.len().next_multiple_of(dtype.size()) - data.len());
+        let Some(bytes) = self.bytes.get(data.start - lead..data.end) else {
             reject!("it is truncated");
         };
-        let flat = View::from_bytes(bytes, *dtype)?;
-        let view = match fortran_order {
-            true => flat.reshape(&shape.iter().rev().copied().collect::<Vec<_>>())?.transpose(),
-            false => flat.reshape(shape)?,
+        let flat = View::from_bytes(bytes, dtype)?;
+        let view = if let Some(row_stride) = self.row_stride {
+            let inner =
+                (1..shape.len()).map(|axis| dtype.size() * shape[axis + 1..].iter().product::<usize>());
+            let strides: Vec<_> =
+                [row_stride].into_iter().chain(inner).map(|stride| stride as isize).collect();
+            flat.as_strided(shape, &strides, lead)?
+        } else if *fortran_order {
+            flat.reshape(&shape.iter().rev().copied().collect::<Vec<_>>())?.transpose()
+        } else {
+            flat.reshape(shape)?
         };
         Ok(if *big_endian { view.swap_bytes() } else { view })
     }
 }
 
-/// Opens an array in a .npy, .npz, safetensors, MATLAB or HDF5 file. `name` may be left out if there is only
-/// one.
-pub fn read_array(path: &Path, name: Option<&str>) -> Result<StoredArray, Error> {
-    Input::open(path)?.into_array(name)
+/// Reads an array in a .npy, .npz, safetensors, MATLAB, NetCDF or HDF5 file. `name` may be left out if there is
+/// only one. One with missing values is refused.
+pub fn read_array(path: &Path, name: Option<&str>) -> Result<Values, Error> {
+    match Input::open(path)?.into_array(name)?.values().map_err(|cause| cause.at(path))? {
+        values if values.missing() == 0 => Ok(values),
+        values => Err(Cause::Contents(format!("{} of its values are missing", values.missing())).at(path)),
+    }
 }
 
 type Reader = fn(Bytes, Option<&str>) -> Result<StoredArray, Cause>;
@@ -76,22 +173,25 @@ pub(crate) fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
         [] => reject!("it is empty"),
         _ if npy::MAGIC.starts_with(&start[..start.len().min(npy::MAGIC.len())]) => Ok(npy::read),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(npz::read),
+        [b'C', b'D', b'F', 1 | 2 | 5, ..] => Ok(netcdf::classic::read),
         [_, _, _, _, _, _, _, 0, b'{', ..] => Ok(safetensors::read),
         _ if start.starts_with(b"MATLAB") => Ok(mat::read),
         // An HDF5 file may begin with a block of the user's, whose size is a power of two.
         _ if [0, 512, 1024, 2048, 4096]
             .iter()
-            .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(hdf5::MAGIC))) =>
+            .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(HDF5_MAGIC))) =>
         {
             Ok(hdf5::read)
         }
         _ if start.starts_with(b"# Created") => {
             reject!("it is in Octave's text format; write it with save -v7")
         }
+        [14, 3, 19, 1, ..] => reject!("it is HDF4, which is not read; convert it to HDF5 or NetCDF"),
+        [b'G', b'R', b'I', b'B', ..] => reject!("it is GRIB, which is not read; convert it to NetCDF"),
         [0x80, 2..=5, ..] => {
             reject!("it is a Python pickle, which is never run; save the array with numpy.save")
         }
-        _ => reject!("it is not a .npy, .npz, safetensors, MATLAB (v5 to v7.3) or HDF5 file"),
+        _ => reject!("it is not a .npy, .npz, safetensors, MATLAB (v5 to v7.3), NetCDF or HDF5 file"),
     }
 }
 

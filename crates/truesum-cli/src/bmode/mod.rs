@@ -1,3 +1,4 @@
+mod input;
 mod margins;
 mod output;
 
@@ -5,13 +6,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use input::Layout;
 use output::{Format, Output};
 use serde_json::json;
 use truesum::{Array, DType, Progress};
 use truesum_bmode::{Compression, Geometry, Mode, PHANTOM_SPACING, Reference, Scan, Tally};
-use truesum_io::Frames;
 
-use crate::options::{Common, Numbers, Source};
+use crate::options::{Common, Numbers};
 use crate::paths::check_distinct;
 use crate::present;
 
@@ -24,6 +25,7 @@ use crate::present;
   truesum bmode frame.npy -o frame.png --dynamic-range 50 --gain 6
   truesum bmode rf.mat --array rf --rf --spacing 0.019,0.3 --tgc 0.5 --bar --scale
   truesum bmode heart.h5 --reference loop --spacing 0.2 --sector 75 --fps 50 -o heart.png
+  truesum bmode frames.bin --raw i16 --shape 512x256 --iq
   truesum bmode frames.bin --raw rgba8 --shape 512x256 -o grey.npy"
 )]
 pub struct Bmode {
@@ -31,18 +33,10 @@ pub struct Bmode {
     file: Option<PathBuf>,
 
     #[command(flatten)]
-    source: Source,
-
-    /// The axis that counts a loop's frames [default: the last in a .mat file, and otherwise the first]
-    #[arg(long, value_name = "AXIS", requires = "file")]
-    frame_axis: Option<isize>,
-
-    /// Each frame is stored as (lateral, depth)
-    #[arg(long, requires = "file")]
-    transpose: bool,
+    layout: Layout,
 
     /// The data is RF: find its envelope along depth
-    #[arg(long)]
+    #[arg(long, conflicts_with = "iq")]
     rf: bool,
 
     /// How far below the reference black is
@@ -114,25 +108,15 @@ pub struct Bmode {
     common: Common,
 }
 
-enum Echoes {
-    Stored(Frames),
-    Phantom(Array),
-}
-
 impl Bmode {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
         let stem = self.file.as_deref().and_then(Path::file_stem).unwrap_or("phantom".as_ref());
         let path = self.output.clone().unwrap_or_else(|| Path::new(stem).with_added_extension("bmode.png"));
         let format = self.format(&path)?;
         let (device, cpu, spacing) = (self.common.device(&self.device)?, self.common.cpu()?, self.spacing()?);
-        let echoes = self.open(&path)?;
-        let (dtype, mut shape, is_loop) = match &echoes {
-            Echoes::Stored(frames) => (frames.dtype(), frames.shape(), frames.is_loop()),
-            Echoes::Phantom(frame) => (frame.dtype(), [1, frame.shape()[0], frame.shape()[1]], false),
-        };
-        if self.transpose {
-            shape.swap(1, 2);
-        }
+        self.file.iter().try_for_each(|file| check_distinct(file, &path))?;
+        let echoes = self.layout.open(self.file.as_deref())?;
+        let (dtype, shape, is_loop) = (echoes.dtype(), echoes.shape(), echoes.is_loop());
         if shape.contains(&0) {
             bail!("the array is empty: its frames, rows and columns are {shape:?}");
         }
@@ -156,15 +140,7 @@ impl Bmode {
             Output::create(&path, format, self.dtype, &written[usize::from(!is_loop)..], self.fps, canvas)?;
 
         let (mut progress, mut done) = (present::Bar::new("frames"), 0);
-        let read = |frames| -> Result<Array> {
-            Ok(match &echoes {
-                Echoes::Stored(stored) if self.transpose => {
-                    stored.read(frames)?.view().move_axis(1, 2)?.to_device(&truesum::Device::CPU)?
-                }
-                Echoes::Stored(stored) => stored.read(frames)?,
-                Echoes::Phantom(frame) => frame.view().reshape(&shape)?.to_device(&truesum::Device::CPU)?,
-            })
-        };
+        let read = |frames| echoes.read(frames);
         let tally = compression.stream(dtype, shape, read, |grey| {
             for frame in 0..grey.shape()[0] {
                 let levels = grey.view().slice(0, frame..frame + 1)?;
@@ -179,12 +155,13 @@ impl Bmode {
         output.finish()?;
         drop(progress);
 
-        warn(tally);
+        let missing = echoes.missing() as u64;
+        warn(tally, missing);
         if self.common.json {
             let Tally { nan, infinite, negative, .. } = tally;
             let report = json!({
                 "output": path.to_string_lossy(), "device": device.to_string(), "frames": shape[0], "height": height, "width": width,
-                "nan": nan, "infinite": infinite, "negative": negative,
+                "missing": missing, "nan": nan, "infinite": infinite, "negative": negative,
             });
             writeln!(out, "{report}")?;
         } else if self.output.is_none() {
@@ -203,17 +180,6 @@ impl Bmode {
             bail!("--fps must be from 0.1 to 1000, not {}", self.fps);
         }
         Ok(format)
-    }
-
-    fn open(&self, output: &Path) -> Result<Echoes> {
-        let Some(file) = &self.file else {
-            self.source.check_unused()?;
-            return Ok(Echoes::Phantom(truesum_bmode::phantom()?));
-        };
-        check_distinct(file, output)?;
-        Ok(Echoes::Stored(
-            Frames::new(self.source.open(file)?, self.frame_axis).map_err(|cause| cause.at(file))?,
-        ))
     }
 
     fn spacing(&self) -> Result<Option<[f64; 2]>> {
@@ -257,9 +223,11 @@ impl Bmode {
     }
 }
 
-fn warn(tally: Tally) {
+/// The tally counts the missing values among its NaNs.
+fn warn(tally: Tally, missing: u64) {
     let notes = [
-        (tally.nan, "NaN, shown black"),
+        (missing, "missing, shown black"),
+        (tally.nan.saturating_sub(missing), "NaN, shown black"),
         (tally.infinite, "infinite, shown white"),
         (tally.negative, "negative, taken by magnitude; if the data is RF, add --rf"),
     ];

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
-use truesum::{Accumulator, Array, Device, Op, Reduction};
-use truesum_io::StoredArray;
+use truesum::{Accumulator, Array, Device, Op, Reduction, Statistic, View};
+use truesum_io::{StoredArray, Values};
 
 use super::{Reduce, first_given};
-use crate::options::open;
+use crate::missing::{self, Gaps};
+use crate::present;
 
 impl Reduce {
     pub(super) fn reduce_arrays(&self, first: StoredArray, out: &mut dyn Write) -> Result<()> {
@@ -23,12 +24,13 @@ impl Reduce {
             bail!("{} holds an array, and {flag} is for tables", self.files[0].display());
         }
         let device = self.common.device(&self.device)?;
+        let is_plain = self.files.len() == 1 && self.delivery.save_state.is_none();
         let (name, result) = match self.op.parse::<Op>() {
-            Ok(op) if self.files.len() == 1 && self.delivery.save_state.is_none() => {
+            Ok(op) if is_plain && !self.is_better_accumulated(&first, &device) => {
                 (op.name(), self.plainly(op, &first, &device)?)
             }
             _ => {
-                let (rank, accumulator) = (first.view().shape().len(), self.accumulated(first, &device)?);
+                let (rank, accumulator) = (first.shape().len(), self.accumulated(first, &device)?);
                 let Some(result) = self.delivery.result_of(&accumulator)? else { return Ok(()) };
                 (
                     accumulator.statistic().name(),
@@ -39,15 +41,28 @@ impl Reduce {
         self.delivery.deliver_array(name, &device, &result, self.common.json, out)
     }
 
-    fn plainly(&self, op: Op, values: &StoredArray, device: &Device) -> Result<Array> {
-        let companion = |file: &Option<PathBuf>, name: &Option<String>, flag| {
-            (file.is_some() || name.is_some())
-                .then(|| open(file.as_ref().unwrap_or(&self.files[0]), name.as_deref(), flag))
-                .transpose()
-        };
-        let second = companion(&self.with, &self.with_array, "--with-array")?;
-        let mask = companion(&self.mask, &self.mask_array, "--where-array")?;
-        if op == Op::Dot && second.is_none() {
+    /// How many axes from the first are all reduced, or all kept. Cutting only those gives slabs that are all for
+    /// the same results, or each for its own.
+    fn leading_axes(&self, shape: &[usize], are_reduced: bool) -> usize {
+        let is_alike = |&axis: &usize| shape[axis] == 1 || self.reduces(axis, shape.len()) == are_reduced;
+        let count = (0..shape.len()).take_while(is_alike).count();
+        if shape[..count].iter().all(|&len| len == 1) { 0 } else { count }
+    }
+
+    fn is_streamed(&self, array: &StoredArray, are_reduced: bool) -> bool {
+        array.is_packed_and_large()
+            && self.plain_flag().is_none()
+            && self.leading_axes(array.shape(), are_reduced) > 0
+    }
+
+    /// An accumulator takes a packed variable slab by slab.
+    fn is_better_accumulated(&self, array: &StoredArray, device: &Device) -> bool {
+        let is_possible = self.op.parse::<Statistic>().is_ok() && matches!(device, Device::Cpu(_));
+        is_possible && array.dtype().is_float() && self.is_streamed(array, true)
+    }
+
+    fn plainly(&self, op: Op, array: &StoredArray, device: &Device) -> Result<Array> {
+        if op == Op::Dot && self.with.is_none() && self.with_array.is_none() {
             bail!("dot needs a second array; give it with --with FILE or --with-array NAME");
         }
         let mut reduction = Reduction::new(op).device(device.clone());
@@ -56,9 +71,95 @@ impl Reduce {
         reduction = self.coarsen.iter().fold(reduction, |reduction, shape| reduction.coarsen(&shape.0));
         reduction = self.dtype.into_iter().fold(reduction, Reduction::dtype);
         reduction = self.initial.into_iter().fold(reduction, Reduction::initial);
-        reduction = second.iter().map(|array| array.view()).fold(reduction, Reduction::with);
-        reduction = mask.iter().map(|array| array.view()).fold(reduction, Reduction::mask);
-        Ok(reduction.run(values.view())?)
+        if self.is_streamed(array, false) {
+            self.by_slabs(&reduction, array)
+        } else {
+            self.whole(op, reduction, array)
+        }
+    }
+
+    /// The array of --with or --where, and whether it is a NetCDF variable.
+    fn companion(
+        &self,
+        file: &Option<PathBuf>,
+        name: &Option<String>,
+        flag: &str,
+    ) -> Result<Option<(Values, bool)>> {
+        let Some(path) = file.as_ref().or(name.as_ref().map(|_| &self.files[0])) else { return Ok(None) };
+        let array = self.source.open_named(path, name.as_deref(), flag)?;
+        Ok(Some((missing::values_of(&array, path)?, array.has_conventions())))
+    }
+
+    fn whole(&self, op: Op, reduction: Reduction<'_>, array: &StoredArray) -> Result<Array> {
+        let second = self.companion(&self.with, &self.with_array, "--with-array")?.map(|(second, _)| second);
+        let mask = self.companion(&self.mask, &self.mask_array, "--where-array")?;
+        let converted = mask
+            .as_ref()
+            .filter(|(_, is_netcdf)| *is_netcdf)
+            .map(|(mask, _)| missing::mask_of(mask))
+            .transpose()?;
+        let mask = converted.as_ref().map(Array::view).or(mask.as_ref().map(|(mask, _)| mask.view()));
+        let values = missing::values_of(array, &self.files[0])?;
+
+        // An array with nothing missing stands in for its own mask, which has its shape.
+        let arrays = [&values, second.as_ref().unwrap_or(&values)];
+        let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
+        let lined_up = missing::paired(op, arrays.map(|array| array.present().unwrap_or(array.view())), axes);
+        let shape = missing::broadcast_shape(&lined_up);
+        let has_gaps =
+            [Some(&values), second.as_ref()].map(|array| array.is_some_and(|array| array.missing() > 0));
+        let mut masks =
+            lined_up.into_iter().zip(has_gaps).filter_map(|(mask, has_gaps)| has_gaps.then_some(mask));
+
+        let reduction = second.iter().map(Values::view).fold(reduction, Reduction::with);
+        let result = match masks.next() {
+            None => mask.into_iter().fold(reduction, Reduction::mask).run(values.view())?,
+            Some(first) => {
+                let join = |all: Option<Array>, next: View<'_>| {
+                    missing::both(all.as_ref().map_or(first.clone(), Array::view), next).map(Some)
+                };
+                let all = masks.chain(mask).try_fold(None, join)?;
+                missing::reduce(
+                    reduction,
+                    self.skip_nan,
+                    values.view(),
+                    Some(all.as_ref().map_or(first, Array::view)),
+                )?
+            }
+        };
+        if op == Op::Average && shape.iter().product::<usize>() > values.view().len() {
+            present::warn(format_args!(
+                "the weights, of shape {:?}, enlarge the values from {:?} to {shape:?}, so that each value is taken \
+                 with several weights; if it should have one, give both arrays the same shape",
+                arrays[1].view().shape(),
+                array.shape()
+            ));
+        }
+        Ok(result)
+    }
+
+    /// Where each slab has results of its own.
+    fn by_slabs(&self, reduction: &Reduction<'_>, array: &StoredArray) -> Result<Array> {
+        let (path, shape) = (&self.files[0], array.shape());
+        let kept = (0..shape.len()).filter_map(|axis| match self.reduces(axis, shape.len()) {
+            true => self.keepdims.then_some(1),
+            false => Some(shape[axis]),
+        });
+        let (kept, mut results, mut done, mut skipped) = (Vec::from_iter(kept), None, 0, 0);
+        for slab in array
+            .slabs(self.leading_axes(shape, false), f64::NAN)
+            .map_err(|cause| missing::explain(cause, path))?
+        {
+            let slab = slab.map_err(|cause| missing::explain(cause, path))?;
+            let some = missing::reduce(reduction.clone(), self.skip_nan, slab.view(), slab.present())?;
+            let all = results.take().map_or_else(|| Array::zeros(some.dtype(), &kept), Ok)?;
+            let bytes = some.as_bytes().unwrap_or_default();
+            results.insert(all).as_bytes_mut().unwrap_or_default()[done..][..bytes.len()]
+                .copy_from_slice(bytes);
+            (done, skipped) = (done + bytes.len(), skipped + slab.missing());
+        }
+        missing::note(path, skipped, array);
+        Ok(results.expect("every array has a slab"))
     }
 
     fn reduces(&self, axis: usize, rank: usize) -> bool {
@@ -73,18 +174,28 @@ impl Reduce {
             .or(first_given([("--keepdims", self.keepdims && self.delivery.save_state.is_some())]))
         {
             bail!("{flag} does not go with count, several files or --save-state");
-        } else if self.files.len() > 1 && !self.reduces(0, first.view().shape().len()) {
+        } else if self.files.len() > 1 && !self.reduces(0, first.shape().len()) {
             bail!("several files are joined along axis 0, so --axis must include it");
         }
         let mut accumulator =
             Accumulator::new(self.op.parse()?).skip_nan(self.skip_nan).ddof(self.ddof).device(device.clone());
         accumulator = self.axis.iter().fold(accumulator, |accumulator, axes| accumulator.axes(&axes.0));
         accumulator = self.dtype.into_iter().fold(accumulator, Accumulator::dtype);
+        let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
+        let mut gaps = Gaps::new(accumulator.statistic(), axes, first.dtype(), self.skip_nan);
         let arrays = [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| self.source.open(path)));
         for (path, array) in self.files.iter().zip(arrays) {
-            accumulator.add(array?.view()).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            let (array, mut skipped) = (array?, 0);
+            let slabs = array.slabs(self.leading_axes(array.shape(), true), gaps.filler);
+            for slab in slabs.map_err(|cause| missing::explain(cause, path))? {
+                let slab = slab.map_err(|cause| missing::explain(cause, path))?;
+                let added = accumulator.add(slab.view()).and_then(|()| gaps.count(&slab));
+                added.map_err(|error| anyhow!("{}: {error}", path.display()))?;
+                skipped += slab.missing();
+            }
+            missing::note(path, skipped, &array);
         }
-        Ok(accumulator)
+        gaps.taken_from(accumulator)
     }
 
     fn with_rank(&self, result: Array, rank: usize) -> Result<Array> {

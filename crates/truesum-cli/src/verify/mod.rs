@@ -9,9 +9,10 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use truesum::{Array, Device, InstructionSet, Op, Reduction, View};
+use truesum_io::Values;
 
 use crate::options::{Common, Numbers, Source};
-use crate::present;
+use crate::{missing, present};
 
 /// Show every device's result and digest side by side, with an ordinary loop's error
 #[derive(clap::Args)]
@@ -53,11 +54,12 @@ fn hard_case() -> Vec<f32> {
 impl Verify {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
         let stored = match &self.file {
-            Some(file) => Some(self.source.open(file)?),
+            Some(file) => Some(missing::values_of(&self.source.open(file)?, file)?),
             None => self.source.check_unused().map(|()| None)?,
         };
         let built_in = if stored.is_none() { hard_case() } else { Vec::new() };
         let values = stored.as_ref().map_or(View::from(&built_in), |stored| stored.view());
+        let present = stored.as_ref().and_then(Values::present);
         let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
         let reduction = axes.into_iter().fold(Reduction::new(self.op), Reduction::axes);
         let reduction = if self.op == Op::Dot { reduction.with(&values) } else { reduction };
@@ -67,7 +69,10 @@ impl Verify {
         let cpus = sets.map(|set| (format!("cpu ({set})"), Device::Cpu(cpu.instruction_set(set))));
         let gpus = Device::all().into_iter().skip(1).map(|gpu| (gpu.to_string(), gpu));
 
-        let reference = reduction.clone().device(cpu).run(&values)?;
+        let run = |device| {
+            missing::reduce(reduction.clone().device(device), false, values.clone(), present.clone())
+        };
+        let reference = run(Device::Cpu(cpu))?;
         let record = |name: &str, result: &Array| {
             let bytes = result.as_bytes().unwrap_or_default();
             let first = (!result.is_empty())
@@ -77,7 +82,7 @@ impl Verify {
         };
         let (mut records, mut faults) = (Vec::new(), Vec::new());
         for (name, device) in cpus.chain(gpus) {
-            match reduction.clone().device(device).run(&values) {
+            match run(device) {
                 Ok(result) => {
                     faults.extend(
                         (result.as_bytes() != reference.as_bytes())
@@ -87,7 +92,7 @@ impl Verify {
                 }
                 Err(error) => {
                     faults.extend(
-                        (!matches!(error, truesum::Error::Unsupported(_)))
+                        (!matches!(error.downcast_ref(), Some(truesum::Error::Unsupported(_))))
                             .then(|| format!("{name}: {error}")),
                     );
                     records.push(
@@ -97,7 +102,7 @@ impl Verify {
             }
         }
         records.extend(
-            ordinary::reduce(self.op, &values, axes, &reference)?
+            ordinary::reduce(self.op, &values, present.as_ref(), axes, &reference)?
                 .map(|result| record("ordinary loop", &result)),
         );
         present::records(out, records, self.common.json)?;

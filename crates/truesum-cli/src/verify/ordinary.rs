@@ -3,18 +3,25 @@
 use anyhow::Result;
 use truesum::{Array, DType, Device, Element, Op, View, bf16, f16};
 
-/// `None` for the operations and types in which a plain loop does not round.
-pub fn reduce(op: Op, values: &View<'_>, axes: Option<&[isize]>, exact: &Array) -> Result<Option<Array>> {
+/// `None` for the operations and types in which a plain loop does not round. `present` is in C order.
+pub fn reduce(
+    op: Op,
+    values: &View<'_>,
+    present: Option<&View<'_>>,
+    axes: Option<&[isize]>,
+    exact: &Array,
+) -> Result<Option<Array>> {
     let (rank, shape) = (values.shape().len() as isize, exact.shape());
     let reduced: Vec<_> = (0..rank)
         .map(|at| axes.is_none_or(|axes| axes.contains(&at) || axes.contains(&(at - rank))))
         .collect();
+    let present = present.and_then(View::as_bytes);
     let result = match values.dtype() {
         _ if !matches!(op, Op::Sum | Op::Mean | Op::Prod) => return Ok(None),
-        DType::F16 => typed(op, values, &reduced, shape, f16::from_f64),
-        DType::BF16 => typed(op, values, &reduced, shape, bf16::from_f64),
-        DType::F32 => typed(op, values, &reduced, shape, |x| x as f32),
-        DType::F64 => typed(op, values, &reduced, shape, |x| x),
+        DType::F16 => typed(op, values, present, &reduced, shape, f16::from_f64),
+        DType::BF16 => typed(op, values, present, &reduced, shape, bf16::from_f64),
+        DType::F32 => typed(op, values, present, &reduced, shape, |x| x as f32),
+        DType::F64 => typed(op, values, present, &reduced, shape, |x| x),
         _ => return Ok(None),
     };
     result.map(Some)
@@ -23,6 +30,7 @@ pub fn reduce(op: Op, values: &View<'_>, axes: Option<&[isize]>, exact: &Array) 
 fn typed<T: Element + Into<f64>>(
     op: Op,
     values: &View<'_>,
+    present: Option<&[u8]>,
     reduced: &[bool],
     shape: &[usize],
     round: fn(f64) -> T,
@@ -33,10 +41,14 @@ fn typed<T: Element + Into<f64>>(
         (steps[axis], outputs) = (outputs, outputs * values.shape()[axis]);
     }
     let (mut index, mut output) = (vec![0; reduced.len()], 0);
+    let (mut counts, mut present) = (vec![0u64; totals.len()], present.unwrap_or_default().iter());
     values.try_for_each_slab(|slab| {
         for &x in slab.as_slice::<T>()? {
-            let (total, x): (f64, f64) = (totals[output].into(), x.into());
-            totals[output] = round(if op == Op::Prod { total * x } else { total + x });
+            if present.next() != Some(&0) {
+                let (total, x): (f64, f64) = (totals[output].into(), x.into());
+                totals[output] = round(if op == Op::Prod { total * x } else { total + x });
+                counts[output] += 1;
+            }
             for axis in (0..index.len()).rev() {
                 (index[axis], output) = (index[axis] + 1, output + steps[axis]);
                 if index[axis] < values.shape()[axis] {
@@ -47,10 +59,9 @@ fn typed<T: Element + Into<f64>>(
         }
         Ok(())
     })?;
-    let divisor = if op == Op::Mean { (values.len() / outputs.max(1)) as f64 } else { 1.0 };
-    for total in &mut totals {
+    for (total, count) in totals.iter_mut().zip(counts) {
         // Any NaN is as good as another.
-        let value = (*total).into() / divisor;
+        let value = (*total).into() / if op == Op::Mean { count as f64 } else { 1.0 };
         *total = round(if value.is_nan() { f64::NAN } else { value });
     }
     Ok(View::from(&totals).reshape(shape)?.to_device(&Device::CPU)?)

@@ -1,0 +1,78 @@
+//! NetCDF-4, which is HDF5 with a dataset for each dimension, attached to the variables that have it.
+
+use std::collections::HashMap;
+
+use hdf5_reader::{Dataset, Hdf5File};
+
+use super::element::Element;
+use crate::netcdf::{Attribute, Conventions};
+
+/// The prefix of a variable that has a dimension's name, but is not its coordinates.
+pub(super) const NOT_COORDINATES: &str = "_nc4_non_coord_";
+
+fn has(dataset: &Dataset, name: &str) -> bool {
+    dataset.attribute(name).is_ok()
+}
+
+/// A dimension with no variable of coordinates, whose dataset holds nothing.
+pub(super) fn is_bare_dimension(dataset: &Dataset) -> bool {
+    let name = dataset.attribute("NAME").and_then(|name| name.read_string());
+    name.is_ok_and(|name| name.starts_with("This is a netCDF dimension but not a netCDF variable"))
+}
+
+/// The first of a dataset's attributes that would change a variable's values.
+pub(super) fn convention_of(dataset: &Dataset) -> Option<&'static str> {
+    Conventions::NAMES.into_iter().find(|name| has(dataset, name))
+}
+
+/// Before its version 4.4.1, the library left no mark but on the dimensions, and at times none there.
+pub(super) fn is_netcdf<'a>(file: &Hdf5File, mut datasets: impl Iterator<Item = &'a Dataset>) -> bool {
+    let is_marked = |name| file.root_group().is_ok_and(|root| root.attribute(name).is_ok());
+    ["_NCProperties", "_nc3_strict"].into_iter().any(is_marked)
+        || datasets.any(|dataset| {
+            has(dataset, "_Netcdf4Dimid")
+                || is_bare_dimension(dataset)
+                || has(dataset, "DIMENSION_LIST") && convention_of(dataset).is_some()
+        })
+}
+
+pub(super) fn attribute(dataset: &Dataset, name: &str) -> Option<Attribute> {
+    let found = dataset.attribute(name).ok()?;
+    let numbers =
+        Element::of(&found.datatype).filter(|element| element.offsets.len() == 1).and_then(|element| {
+            let len = (found.num_elements().ok()? as usize).checked_mul(element.size)?;
+            Attribute::of_numbers(found.raw_data.get(..len)?, element.part, element.big_endian).ok()
+        });
+    Some(numbers.unwrap_or_else(|| Attribute::Text(found.read_string().unwrap_or_default())))
+}
+
+/// For each unlimited axis, the address of its dimension's dataset. Coordinates are their own first dimension.
+fn unlimited_dimensions(dataset: &Dataset) -> Vec<(usize, u64)> {
+    let list = dataset.attribute("DIMENSION_LIST").ok();
+    let reference_size = dataset.vlen_reference_size();
+    let address = |axis: usize| {
+        let Some(list) = &list else {
+            return (axis == 0 && has(dataset, "CLASS")).then(|| dataset.address());
+        };
+        let reference = list.raw_data.chunks_exact(reference_size).nth(axis)?;
+        Some(u64::from_le_bytes(*dataset.resolve_vlen_reference_bytes(reference, 8).ok()?.first_chunk()?))
+    };
+    let axes = dataset.max_dims().unwrap_or_default().iter().take(dataset.ndim()).enumerate();
+    axes.filter(|(_, len)| **len == u64::MAX).filter_map(|(axis, _)| Some((axis, address(axis)?))).collect()
+}
+
+/// An unlimited dimension is as long as the longest variable along it, and the others end in cells never written.
+pub(super) fn shape_of<'a>(variable: &Dataset, datasets: impl Iterator<Item = &'a Dataset>) -> Vec<usize> {
+    let mut shape: Vec<_> = variable.shape().iter().map(|&len| len as usize).collect();
+    let mut lengths = HashMap::new();
+    for dataset in datasets.filter(|dataset| !is_bare_dimension(dataset)) {
+        for (axis, dimension) in unlimited_dimensions(dataset) {
+            let len = lengths.entry(dimension).or_insert(0);
+            *len = dataset.shape()[axis].max(*len);
+        }
+    }
+    for (axis, dimension) in unlimited_dimensions(variable) {
+        shape[axis] = shape[axis].max(lengths.get(&dimension).map_or(0, |&len| len as usize));
+    }
+    shape
+}

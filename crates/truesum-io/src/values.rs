@@ -1,0 +1,120 @@
+//! The values that an array's stored numbers stand for, of which some may be missing.
+
+use std::io::Write;
+
+use truesum::{DType, Device, MAX_RANK, View};
+
+use crate::bytes::Spool;
+use crate::netcdf::Conventions;
+use crate::slabs::{SLAB_LEN, slabs};
+use crate::{Cause, StoredArray};
+
+/// An array's values, or those of a slab of it. Only a NetCDF variable's differ from what is stored.
+pub struct Values {
+    pub(crate) array: StoredArray,
+    present: Option<StoredArray>,
+    missing: usize,
+}
+
+impl Values {
+    /// Those that are missing hold any number.
+    pub fn view(&self) -> View<'_> {
+        self.array.view()
+    }
+
+    /// If some are missing, a mask of the others.
+    pub fn present(&self) -> Option<View<'_>> {
+        self.present.as_ref().map(StoredArray::view)
+    }
+
+    /// How many are missing.
+    pub fn missing(&self) -> usize {
+        self.missing
+    }
+}
+
+impl StoredArray {
+    /// The type of its values.
+    pub fn dtype(&self) -> DType {
+        self.conventions().ok().flatten().map_or(self.view().dtype(), Conventions::dtype)
+    }
+
+    /// Whether unpacking all of it would take a temporary file.
+    pub fn is_packed_and_large(&self) -> bool {
+        self.conventions().ok().flatten().is_some_and(Conventions::is_packed) && self.view().len() > SLAB_LEN
+    }
+
+    /// All its values. Packed ones are unpacked: into a temporary file, if they are many.
+    pub fn values(&self) -> Result<Values, Cause> {
+        let conventions = self.conventions_that_matter()?;
+        self.decoded(
+            self.view(),
+            conventions,
+            conventions.is_some_and(Conventions::is_packed).then_some(f64::NAN),
+        )
+    }
+
+    /// Its values in C order, a few MiB at a time as far as cutting only the first `axes` allows. A missing one is
+    /// the nearest to `filler` that the type has. Values that are as they are stored come all at once.
+    pub fn slabs(
+        &self,
+        axes: usize,
+        filler: f64,
+    ) -> Result<impl Iterator<Item = Result<Values, Cause>>, Cause> {
+        let conventions = self.conventions_that_matter()?;
+        let slabs = slabs(self.view(), SLAB_LEN, if conventions.is_some() { axes } else { 0 });
+        Ok(slabs.map(move |slab| self.decoded(slab, conventions, Some(filler))))
+    }
+
+    /// All its values, with NaN for those that are missing, for which whole ones become floats.
+    pub(crate) fn values_or_nan(&self) -> Result<Values, Cause> {
+        let conventions = self.conventions_that_matter()?.cloned().map(Conventions::giving_floats);
+        self.decoded(self.view(), conventions.as_ref(), Some(f64::NAN))
+    }
+
+    fn conventions_that_matter(&self) -> Result<Option<&Conventions>, Cause> {
+        let Some(conventions) = self.conventions()? else { return Ok(None) };
+        if conventions.is_packed() {
+            return Ok(Some(conventions));
+        }
+        for slab in slabs(self.view(), SLAB_LEN, MAX_RANK) {
+            let is_missing_some = conventions.presence(&slab.to_device(&Device::CPU)?)?.contains(&0);
+            self.release();
+            if is_missing_some {
+                return Ok(Some(conventions));
+            }
+        }
+        Ok(None)
+    }
+
+    /// With no conventions or no `filler`, `part` is all of it, and stays where it is.
+    fn decoded(
+        &self,
+        part: View<'_>,
+        conventions: Option<&Conventions>,
+        filler: Option<f64>,
+    ) -> Result<Values, Cause> {
+        let mut whole = Values { array: self.clone(), present: None, missing: 0 };
+        let Some(conventions) = conventions else { return Ok(whole) };
+        let (mut values, mut present) = (Spool::new(), Spool::new());
+        for slab in slabs(part.clone(), SLAB_LEN, MAX_RANK) {
+            let stored = slab.to_device(&Device::CPU)?;
+            self.release();
+            let presence = conventions.presence(&stored)?;
+            whole.missing += presence.iter().filter(|&&present| present == 0).count();
+            present.write_all(&presence)?;
+            if let Some(filler) = filler {
+                values.write_all(
+                    conventions.values(stored, &presence, filler)?.as_bytes().unwrap_or_default(),
+                )?;
+            }
+        }
+        if filler.is_some() {
+            whole.array = StoredArray::dense(values.finish()?, conventions.dtype(), part.shape(), false)?;
+        }
+        if whole.missing > 0 {
+            whole.present = Some(StoredArray::dense(present.finish()?, DType::Bool, part.shape(), false)?);
+        }
+        Ok(whole)
+    }
+}
