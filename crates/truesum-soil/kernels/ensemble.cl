@@ -1,5 +1,5 @@
 // Whole worlds, each made and run by one team of TEAM threads: a warp or a group. The host's side is
-// src/gpu/many.rs.
+// src/gpu/many.rs and launches.rs.
 
 #define MEMBER (THREAD_ID % TEAM)
 #define EACH(index, count) for (u32 index = MEMBER; index < (count); index += TEAM)
@@ -28,8 +28,15 @@ typedef struct {
     u32 dormant, links, has_ended, did_fit;
 } End;
 
+// A world, how far it has come, and which plan and slot are its own. Between launches, the slot has the carbon of
+// its colonies and then of its deposits.
 typedef struct {
-    u64 seed, max_steps, first_world, end_world, slab_bytes;
+    u64 number, steps, released;
+    u32 plan, slot;
+} Turn;
+
+typedef struct {
+    u64 seed, max_steps, steps_per_launch, worlds, slab_bytes, slot_len;
 } Job;
 
 // The first 64 bytes of a slab.
@@ -117,9 +124,8 @@ INLINE u32 link_deposit(const Plan* plan, const World* world, u32 deposit, const
     return found;
 }
 
-// `worlds` has the number of each, and then which plan is its own.
-KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBAL u64* worlds, GLOBAL u8* slabs,
-                const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
+KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBAL Plan* plans, GLOBAL u8* slabs,
+                GLOBAL Amount* slots, const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
                 const GLOBAL float* deposit_places, const GLOBAL u64* deposit_carbon) {
 #if IS_SHARED
     SHARED u64 shared[GROUP_SIZE / TEAM * SHARED_SLAB_BYTES / 8];
@@ -130,15 +136,15 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBA
     HELD u8* slab = slabs + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM * slab_bytes;
 #endif
     HELD Header* header = (HELD Header*)slab;
-    u64 which = job.first_world + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM;
+    u64 which = (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM;
 #if TEAM < GROUP_SIZE
-    if (which >= job.end_world) return;
+    if (which >= job.worlds) return;
 #endif
     if (MEMBER == 0) {
         header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
     }
-    u64 number = worlds[2 * which];
-    Plan plan = plans[worlds[2 * which + 1]];
+    u64 number = turns[which].number;
+    Plan plan = plans[turns[which].plan];
     u32 colonies = plan.scatters[COLONIES].count, deposits = plan.scatters[DEPOSITS].count;
     World world = carve(slab, slab_bytes, colonies, deposits);
     float place[2];
@@ -187,9 +193,14 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBA
         }
     }
 
-    u64 steps = 0, released = 0;
+    u64 steps = turns[which].steps, last = min(steps + job.steps_per_launch, job.max_steps), released = 0;
+    GLOBAL Amount* slot = slots + turns[which].slot * job.slot_len;
+    if (steps > 0) {
+        EACH(colony, colonies) world.colonies[colony] = slot[colony];
+        EACH(deposit, deposits) world.deposits[deposit] = slot[colonies + deposit];
+    }
     bool has_ended = false;
-    while (steps < job.max_steps && !has_ended) {
+    while (steps < last && !has_ended) {
         steps++;
         EACH(deposit, deposits) {
             world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
@@ -206,6 +217,10 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBA
         TEAM_BARRIER(TEAM);
         has_ended = header->lively != steps;
     }
+    if (!has_ended) {
+        EACH(colony, colonies) slot[colony] = world.colonies[colony];
+        EACH(deposit, deposits) slot[colonies + deposit] = world.deposits[deposit];
+    }
 
     u64 biomass = 0;
     u32 dormant = 0;
@@ -215,8 +230,8 @@ KERNEL ensemble(Job job, GLOBAL End* ends, const GLOBAL Plan* plans, const GLOBA
     if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
     TEAM_BARRIER(TEAM);
     if (MEMBER == 0) {
-        End end = {steps, header->released, header->biomass, header->dormant, (u32)min(links, (u64)NONE), has_ended,
-                fits};
+        End end = {steps, turns[which].released + header->released, header->biomass, header->dormant,
+                (u32)min(links, (u64)NONE), has_ended, fits};
         ends[which] = end;
     }
 }

@@ -1,5 +1,7 @@
 //! The model on every back end, against the original kernel's integers and a plain reading of its rules.
 
+use std::ops::ControlFlow;
+
 use serde_json::Value;
 use truesum::workload::testing::{self, is_webgpu};
 use truesum::{Device, Error};
@@ -177,6 +179,48 @@ fn each_world_of_an_ensemble_has_its_own_parameters_and_is_the_same_alone() {
             Err(Error::Unsupported(message)) => assert!(is_webgpu(&device) && message.contains("use cpu")),
             _ => assert_eq!(outcomes, expected, "{device:?}"),
         }
+    }
+}
+
+#[test]
+fn long_worlds_go_in_many_launches_to_the_same_ends() {
+    // Short and long, narrow and wide, in a group's memory and in the device's, and more than a launch takes.
+    let vary = |world: u64, parameters: &mut Parameters| {
+        parameters[GrowthRate] = if world.is_multiple_of(7) { 0.0 } else { 0.5 };
+        parameters[DepositCarbon] = [2e3, 1e5, 1e12][world as usize % 3];
+        parameters[Deposits] = if world.is_multiple_of(70) { 3000.0 } else { 20.0 };
+    };
+    let mut ensemble = Ensemble::default();
+    (ensemble.parameters[Colonies], ensemble.parameters[Radius], ensemble.max_steps) =
+        (3.0, 40.0, Some(1000));
+    let mut outcomes_on = |device: &Device| {
+        let mut outcomes = Vec::<Outcome>::new();
+        ensemble.device = Some(device.clone());
+        let mut take = |_, batch: &[Outcome]| {
+            outcomes.extend(batch);
+            Ok::<_, Error>(())
+        };
+        ensemble.stream(0..250, &vary, &mut (), &mut take).unwrap();
+        outcomes
+    };
+    let expected = outcomes_on(&Device::CPU);
+    assert!(
+        [Stop::NoCo2, Stop::MaxSteps]
+            .iter()
+            .all(|&stop| expected.iter().any(|end| end.stop == stop && end.steps > 512))
+    );
+    for device in testing::reproducible() {
+        assert_eq!(outcomes_on(&device), expected, "{device:?}");
+
+        // This one would last for days, and the caller is asked between launches whether to go on.
+        let (mut endless, mut asked) = (Ensemble::default(), 0);
+        (endless.parameters[GrowthRate], endless.parameters[DepositCarbon]) = (0.0, 1e13);
+        endless.device = Some(device);
+        let stopped = endless.outcomes(0..1, &mut |_, _| {
+            asked += 1;
+            if asked < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        assert!(matches!(stopped, Err(Error::Interrupted)));
     }
 }
 

@@ -1,14 +1,15 @@
-//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and runs it to
-//! its end. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
+//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and takes its
+//! steps. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use truesum::driver::{Api, Arg, GROUP_SIZE, Gpu, Source, kernel_file};
+use bytemuck::{Pod, Zeroable};
+use truesum::driver::{Api, GROUP_SIZE, Gpu, Source, kernel_file};
 use truesum::workload::{MATH_H, RANDOM_H};
 use truesum::{Cpu, Result};
 
+use super::launches;
 use crate::ensemble::Vary;
 use crate::layout::Scatter;
 use crate::links::{MOST_LINKS, reach, too_many_links};
@@ -23,31 +24,18 @@ const GROUP_SLAB_BYTES: usize = 16384;
 const WARP_COLONIES: u32 = 128;
 /// From this size, a world is worth the whole device.
 const LARGEST_SLAB_BYTES: usize = 4 << 20;
-/// The slabs in global memory take at most this much.
-const SLABS_BYTES: usize = 512 << 20;
+/// One thread follows all of a colony's links, so with more than this even a few steps are too long for a launch.
+const MOST_LINKS_A_COLONY: usize = 1 << 15;
 
 /// The host's side of `Plan` in `kernels/ensemble.cl`, which explains it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Plan {
-    scatters: [Scatter; 2],
+pub struct Plan {
+    pub scatters: [Scatter; 2],
     rates: Rates,
     radius: f32,
     reach: f32,
     inverse: f32,
-}
-
-/// The host's side of `End`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct End {
-    steps: u64,
-    released: u64,
-    biomass: u64,
-    dormant: u32,
-    links: u32,
-    has_ended: u32,
-    did_fit: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,17 +62,21 @@ impl Variant {
         }
     }
 
-    fn team(self) -> usize {
+    pub fn team(self) -> usize {
         if self.is_warp { WARP } else { GROUP_SIZE }
     }
 
-    fn shared_bytes(self) -> usize {
+    pub fn amount_bytes(self) -> usize {
+        if self.is_wide { 8 } else { 4 }
+    }
+
+    pub fn shared_bytes(self) -> usize {
         if self.is_warp { WARP_SLAB_BYTES } else { GROUP_SLAB_BYTES }
     }
 
     /// What `carve` in the kernel takes for a world with this many links.
     fn bytes(self, plan: &Plan, links: usize) -> usize {
-        let (amount, index) = (if self.is_wide { 8 } else { 4 }, if self.is_shared { 2 } else { 4 });
+        let (amount, index) = (self.amount_bytes(), if self.is_shared { 2 } else { 4 });
         let [colonies, deposits] = plan.scatters.map(|scatter| scatter.count as usize);
         let grid = 12 * colonies + 4 * colonies.next_power_of_two().max(8);
         64 + (amount * (colonies + deposits) + (amount * deposits).max(grid)).next_multiple_of(8)
@@ -95,9 +87,9 @@ impl Variant {
 
 /// Consecutive worlds with the same parameters, and what their outcomes start from.
 #[derive(Clone)]
-struct Planned {
-    worlds: Range<u64>,
-    plan: Plan,
+pub struct Planned {
+    pub worlds: Range<u64>,
+    pub plan: Plan,
     initial_co2: u64,
     is_wide: bool,
     /// A guess, until a launch has counted them.
@@ -121,16 +113,18 @@ impl Planned {
         })
     }
 
-    /// The variant for it, and its slab in global memory: a power of two, or zero for none.
-    fn place(&self, gpu: &Gpu) -> (Variant, usize) {
+    /// The variant for it, and its slab in global memory: a power of two, or zero for none. A world that is to have
+    /// the whole device has neither.
+    fn place(&self, gpu: &Gpu) -> Option<(Variant, usize)> {
         let is_warp = gpu.info().api == Api::Cuda && self.plan.scatters[0].count <= WARP_COLONIES;
         let shared = Variant { is_wide: self.is_wide, is_shared: true, is_warp };
         let global = Variant { is_shared: false, ..shared };
         if shared.bytes(&self.plan, self.links) <= shared.shared_bytes() {
-            (shared, 0)
-        } else {
-            (global, global.bytes(&self.plan, self.links).next_power_of_two())
+            return Some((shared, 0));
         }
+        let slab_bytes = global.bytes(&self.plan, self.links).next_power_of_two();
+        let is_crowded = self.links > MOST_LINKS_A_COLONY * self.plan.scatters[0].count as usize;
+        (slab_bytes <= LARGEST_SLAB_BYTES && !is_crowded).then_some((global, slab_bytes))
     }
 }
 
@@ -154,13 +148,11 @@ pub fn outcomes(
     let mut outcomes = vec![unknown; (worlds.end - worlds.start) as usize];
     let mut record = |number: u64, outcome| outcomes[(number - worlds.start) as usize] = outcome;
     while !open.is_empty() {
-        let mut launches = BTreeMap::<_, Vec<_>>::new();
-        open.drain(..).for_each(|alike| launches.entry(alike.place(gpu)).or_default().push(alike));
-        for ((variant, slab_bytes), planned) in launches {
-            let each =
-                planned.iter().flat_map(|alike| alike.worlds.clone().map(move |number| (alike, number)));
-            if slab_bytes > LARGEST_SLAB_BYTES {
-                for (_, number) in each {
+        let mut by_place = BTreeMap::<_, Vec<_>>::new();
+        open.drain(..).for_each(|alike| by_place.entry(alike.place(gpu)).or_default().push(alike));
+        for (place, planned) in by_place {
+            let Some(place) = place else {
+                for number in planned.iter().flat_map(|alike| alike.worlds.clone()) {
                     let mut goes_on = |_, _| waiting().map_or(ControlFlow::Break(()), ControlFlow::Continue);
                     let world = ensemble.varied_world(number, vary, &Cpu::new())?;
                     record(
@@ -169,8 +161,8 @@ pub fn outcomes(
                     );
                 }
                 continue;
-            }
-            for ((alike, number), end) in each.zip(launch(gpu, ensemble, variant, slab_bytes, &planned)?) {
+            };
+            launches::run(gpu, ensemble, place, &planned, waiting, &mut |alike, number, end| {
                 let (links, stop) =
                     (end.links as usize, if end.has_ended != 0 { Stop::NoCo2 } else { Stop::MaxSteps });
                 if links > MOST_LINKS {
@@ -180,68 +172,11 @@ pub fn outcomes(
                     open.push(Planned { worlds: number..number + 1, links, ..*alike });
                 }
                 let (co2, dormant) = (alike.initial_co2 + end.released, end.dormant.into());
-                record(
-                    number,
-                    Outcome {
-                        links: links as u64,
-                        steps: end.steps,
-                        stop,
-                        co2,
-                        biomass: end.biomass,
-                        dormant,
-                    },
-                );
-            }
-            waiting()?;
+                let (steps, biomass) = (end.steps, end.biomass);
+                record(number, Outcome { links: links as u64, steps, stop, co2, biomass, dormant });
+                Ok(())
+            })?;
         }
     }
     Ok(outcomes)
-}
-
-fn launch(
-    gpu: &Gpu,
-    ensemble: &Ensemble,
-    variant: Variant,
-    slab_bytes: usize,
-    planned: &[Planned],
-) -> Result<Vec<End>> {
-    let plans: Vec<_> = planned.iter().map(|alike| alike.plan).collect();
-    let worlds: Vec<[u64; 2]> = (0..)
-        .zip(planned)
-        .flat_map(|(plan, alike)| alike.worlds.clone().map(move |number| [number, plan]))
-        .collect();
-    let (kernel, teams) = (
-        gpu.kernel(&variant.source(ensemble.given().map(|agents| agents.is_some())))?,
-        GROUP_SIZE / variant.team(),
-    );
-    let room = SLABS_BYTES.min(gpu.limits().buffer_bytes as usize) / (slab_bytes * teams).max(1);
-    let groups = worlds.len().div_ceil(teams).min(room).clamp(1, gpu.limits().groups);
-    let mut ends = vec![End::zeroed(); worlds.len()];
-    let mut buffers = vec![
-        gpu.allocate(size_of_val(&ends[..]))?,
-        gpu.upload(cast_slice(&plans))?,
-        gpu.upload(cast_slice(&worlds))?,
-        gpu.allocate(groups * teams * slab_bytes)?,
-    ];
-    for agents in ensemble.given() {
-        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.places)))?);
-        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.carbon)))?);
-    }
-    for first in (0..worlds.len()).step_by(groups * teams) {
-        let end = worlds.len().min(first + groups * teams);
-        let job = [
-            ensemble.seed,
-            ensemble.max_steps.unwrap_or(u64::MAX),
-            first as u64,
-            end as u64,
-            slab_bytes as u64,
-        ];
-        let args: Vec<_> =
-            [Arg::Value(cast_slice(&job))].into_iter().chain(buffers.iter().map(Arg::Buffer)).collect();
-        // SAFETY: these are the kernel's parameters. Each team has a slab that holds its world's agents, and
-        // checks that the links fit before it stores any.
-        unsafe { kernel.launch((end - first).div_ceil(teams), &args) }?;
-    }
-    buffers[0].read(0, cast_slice_mut(&mut ends))?;
-    Ok(ends)
 }

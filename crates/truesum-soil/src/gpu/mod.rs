@@ -1,5 +1,6 @@
 //! The model on CUDA and OpenCL: many worlds in one launch, or one world over the whole device.
 
+mod launches;
 mod many;
 mod single;
 
