@@ -93,12 +93,11 @@ class Model:
             raise ValueError(f"shape is (rows, columns), not {self.shape!r}")
         shape = [whole("a side", side, 64) for side in self.shape]
         mirrors = [self.mirrors] if isinstance(self.mirrors, str) else list(self.mirrors)
-        count = _term(self.count_target, self.count_weight, usual_target=0, usual_weight=0.2)
-        center = _term(self.center_target, self.center_weight, usual_target=1, usual_weight=1)
-        numbers = [self.symmetry_weight, *count, *center, self.binarize_weight, self.coupling]
+        weights = self.symmetry_weight, self.binarize_weight, self.coupling
+        targets = (self.count_target, self.count_weight), (self.center_target, self.center_weight)
         # Copies, so that a pickle of the model is still this model if the caller's arrays change.
         field, pins = (grid if grid is None else _host_copy(grid) for grid in (self.field, self.pins))
-        model = _native.Lattice(shape, mirrors, numbers, bool(self.periodic), field, pins)
+        model = _native.Lattice(shape, mirrors, weights, targets, bool(self.periodic), field, pins)
         self.__dict__.update(shape=tuple(shape), mirrors=tuple(mirrors), field=field, pins=pins, _model=model)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -173,14 +172,6 @@ class Model:
         counts = whole("chains", chains), whole("sweeps", sweeps), whole("seed", seed, 64), 0
         boards: NDArray[np.uint8] = self._model.sample(temperature, (*counts, device_name(device)))
         return boards
-
-
-def _term(
-    target: float | None, weight: float | None, usual_target: float, usual_weight: float
-) -> list[float]:
-    if target is None:
-        return [usual_target, weight or 0]
-    return [target, usual_weight if weight is None else weight]
 
 
 def _host_copy(grid: Any) -> Any:

@@ -22,11 +22,13 @@ mod model;
 mod relax;
 mod rows;
 mod schedule;
+mod terms;
 
 pub use chains::{Chains, Sampled, Solved};
 pub use energy::Energy;
 #[doc(hidden)]
 pub use kernels::kernel_sources;
-pub use model::{Mirror, Model, Terms};
+pub use model::Model;
 pub use relax::{Method, Relax, Relaxed};
 pub use schedule::Record;
+pub use terms::{Mirror, Terms};

@@ -37,25 +37,23 @@ fn history_rows<'py>(py: Python<'py>, history: &[Record]) -> Rows<'py> {
 
 #[pymethods]
 impl Lattice {
+    /// The weights are the symmetry's, binarize's and the coupling. The targets are the count and the center,
+    /// each with its own weight.
     #[new]
     fn new(
         shape: [usize; 2],
         mirrors: Vec<String>,
-        numbers: [f64; 7],
+        weights: [f64; 3],
+        targets: [[Option<f64>; 2]; 2],
         periodic: bool,
         field: Option<&Bound<'_, PyAny>>,
         pins: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Lattice> {
         let mut terms = Terms::default();
-        [
-            terms.symmetry_weight,
-            terms.count_target,
-            terms.count_weight,
-            terms.center_target,
-            terms.center_weight,
-            terms.binarize_weight,
-            terms.coupling,
-        ] = numbers;
+        [terms.symmetry_weight, terms.binarize_weight, terms.coupling] = weights;
+        let [[count, count_weight], [center, center_weight]] = targets;
+        terms.set_count(count, count_weight);
+        terms.set_center(center, center_weight);
         terms.mirrors =
             mirrors.iter().map(|name| name.parse()).collect::<Result<_, _>>().map_err(translate)?;
         terms.periodic = periodic;

@@ -13,10 +13,6 @@ use crate::paths::extension;
 use crate::present::warn;
 use crate::settings;
 
-/// The weights that `--count` and `--center` bring with them.
-const COUNT_WEIGHT: f64 = 0.2;
-const CENTER_WEIGHT: f64 = 1.0;
-
 /// A TOML file has these keys too.
 #[derive(clap::Args, Deserialize, Default, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -179,12 +175,8 @@ impl Description {
         let mut terms = Terms::default();
         terms.mirrors = self.mirrors.iter().flatten().map(|name| name.parse()).collect::<Result<_, _>>()?;
         terms.symmetry_weight = self.symmetry_weight.unwrap_or(terms.symmetry_weight);
-        terms.count_target = self.count_target.unwrap_or(terms.count_target);
-        terms.count_weight =
-            self.count_weight.or(self.count_target.and(Some(COUNT_WEIGHT))).unwrap_or_default();
-        terms.center_target = self.center_target.unwrap_or(terms.center_target);
-        terms.center_weight =
-            self.center_weight.or(self.center_target.and(Some(CENTER_WEIGHT))).unwrap_or_default();
+        terms.set_count(self.count_target, self.count_weight);
+        terms.set_center(self.center_target, self.center_weight);
         (terms.binarize_weight, terms.coupling, terms.periodic) =
             (self.binarize_weight.unwrap_or_default(), self.coupling.unwrap_or_default(), self.periodic);
         let mut model = Model::new(shape, terms)?;
