@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from conftest import fails, require, succeeds
+from conftest import COMMAND, command, fails, require, succeeds
 from truesum import md
 
 PRINTS = [
@@ -70,6 +70,54 @@ def test_standard_output_that_is_full_or_closed(line, inputs):
     process = start(line, stdout=writer)
     os.close(writer)
     assert "pipe" not in process.communicate()[1] and process.returncode == 0
+
+
+def unread(line):
+    """Runs a command line into a pipe that is already closed."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe:
+        return subprocess.run([*COMMAND, *line.split()], stdout=pipe, stderr=subprocess.PIPE, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "soil sweep --vary radius=10:50:200 --replicates 2 -o out.csv --plot out.svg",
+        "soil sweep --vary radius=10:50:200 --replicates 2 --json --summary out.csv --plot out.svg",
+        "soil summary runs.csv --plot out.svg",
+        "soil run --replicates 200 --max-steps 2 -o out.csv --plot out.svg --map out.map.svg",
+        "md --cells 4 --steps 50 --thermo-every 1 --json --plot out.svg --rdf out.csv --final out.data",
+        "lattice solve --boards 200 --json -o out.npy --plot out.svg",
+        "reduce sum t.csv --by k --json -o out.csv --save-state out.state",
+        "bmode a.npy --json -o out.png",
+    ],
+)
+def test_files_are_written_though_nobody_reads_what_is_printed(line, inputs, here):
+    succeeds("soil sweep --vary radius=10,20 --replicates 2 -o runs.csv")
+    succeeds(line)
+    expected = {path: path.read_bytes() for path in here.glob("out.*")}
+    for path in expected:
+        path.unlink()
+    assert unread(line).returncode == 0
+    assert {path: path.read_bytes() for path in here.glob("out.*")} == expected != {}
+
+
+def test_a_closed_pipe_hides_no_failure_and_ends_a_run_that_only_prints():
+    assert unread("lattice solve --size 4 --mirror left-right --count 3 --boards 200 --json").returncode == 1
+    assert unread("md --cells 4 --steps 1e12").returncode == 0
+
+
+@pytest.mark.parametrize("code", ["\x1b[2J", "\x9b2J", "\u202e"])
+def test_escape_codes_in_errors_and_warnings_are_shown_as_text(code, here):
+    (here / "t.csv").write_text(f"{'x' * 64},{code}name\n1,2\n")
+    (here / "w.toml").write_text(f"{code}name = 1\n")
+    np.savez("a.npz", **{f"{code}name": [1], "other": [2]})
+    md.fcc(4).write(f"{code}name.xyz")
+    lines = ["reduce sum t.csv --column y", "soil run w.toml", "reduce sum a.npz", f"devices {code}name"]
+    for line in [*lines, f"md {code}name.xyz --steps 0"]:
+        said = command(*line.split()).stderr
+        assert "name" in said and code[0] not in said, line
 
 
 @pytest.mark.parametrize("name", WRITES)

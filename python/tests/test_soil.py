@@ -183,6 +183,8 @@ def test_agents_as_spreadsheets_save_them(here, text, encoding):
         ("--deposit-carbon 1e14", "", "past the limit of 2^53"),
         ("run a", "raduis = 3", 'a: unknown parameter "raduis"'),
         ("run a", "version = 2", "version"),
+        ("run a", "seed = 1\nradius\u00a0= 3", "U+00A0"),
+        ("run a", "layout = \u201cuniform\u201d", "U+201C"),
         ("--colonies a", "x,y,carbon\n1,2,3\n\n1,2,-3\n", "a: line 4: carbon"),
         ("--colonies a", "x,y,carbon\n1,two,3\n", 'line 2, column y: "two" is not a number'),
         ("--colonies a", "x,y,carbon\n#REF!,2,3\n", "line 2, column x"),
@@ -222,3 +224,48 @@ def test_a_spread_is_varied_only_where_there_are_clusters():
         1,
         50,
     ]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("column", ["z", "Depth (cm)", "growth_rate", "Respiration", "radius"])
+def test_a_column_that_the_model_cannot_use_is_warned_of(column):
+    plain = {"x": [1.1], "y": [2.2], "carbon": [500], "id": [7], "size": [1]}
+    soil.World(plain, plain)
+    table = plain | {column: [3]}
+    tables = [table, np.rec.fromarrays(list(table.values()), names=list(table))]
+    if column == "z":
+        tables += [
+            pytest.importorskip("pandas").DataFrame(table),
+            pytest.importorskip("pyarrow").table(table),
+        ]
+    for table in tables:
+        with pytest.warns(UserWarning, match="deposits: the column .* is not used") as said:
+            soil.World(plain, table)
+            soil.world(deposits=table)
+            soil.ensemble(1, deposits=table)
+        assert [(column in str(one.message), one.filename) for one in said] == [(True, __file__)] * 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_places_that_f32_cannot_tell_apart_are_warned_of(here):
+    far = [{"x": [1], "y": [y], "carbon": [500]} for y in (5400000.10, 5400000.24)]
+    near = [{"x": [1], "y": [y], "carbon": [500]} for y in (0.10, 0.24)]
+    assert soil.World(*near, radius=0.05).run().links == 0
+    with pytest.warns(UserWarning, match="rounded to f32"):
+        soil.World(*far, radius=0.05)
+    with pytest.warns(UserWarning, match="radius of 0.05"):
+        soil.ensemble(2, colonies=far[0], radius=[1000, 0.05])
+    Path("far.csv").write_text("x,y,carbon\n1,5400000.24,500\n")
+    for job, count in {
+        "run --radius 0.05": 1,
+        "sweep --vary radius=0.05,1000": 1,
+        "run --radius 1000": 0,
+        "sweep --vary radius=0,1000": 0,
+    }.items():
+        done = command(*f"soil {job} --deposits far.csv".split())
+        assert (done.returncode, done.stderr.count("rounded to f32")) == (0, count), job
+
+
+def test_an_empty_file_of_settings_is_warned_of(here):
+    Path("world.toml").touch()
+    assert "world.toml: it has no settings" in command("soil", "world.toml").stderr

@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
+use crate::present::warn;
+
 /// A file may state this as `version`, and is taken to be of it if it does not.
 const VERSION: i64 = 1;
 
@@ -13,7 +15,10 @@ const VERSION: i64 = 1;
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let text = truesum_io::read_text(path)?;
     let parse = || -> Result<T> {
-        let mut table = with_plain_keys(text.parse()?)?;
+        let mut table = with_plain_keys(text.parse().map_err(|error| with_hint(error, &text))?)?;
+        if table.is_empty() {
+            warn(format_args!("{}: it has no settings", path.display()));
+        }
         if let Some(version) = table.remove("version").filter(|version| version.as_integer() != Some(VERSION))
         {
             bail!("its version is {version}, and this truesum reads only the number {VERSION}");
@@ -23,6 +28,20 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     parse().map_err(|error| {
         anyhow!("{}: {}", path.display(), error.to_string().trim_end().replace("\nin `", " in `"))
     })
+}
+
+/// A word processor's spaces and quotes look like TOML's, so the parser's own message is a riddle.
+fn with_hint(error: toml::de::Error, text: &str) -> anyhow::Error {
+    let is_lookalike = |c: &char| (c.is_whitespace() && !c.is_ascii()) || "“”‘’−".contains(*c);
+    let line =
+        error.span().and_then(|span| text.get(..span.start)).map(|before| before.matches('\n').count());
+    match line.and_then(|line| text.lines().nth(line)?.chars().find(is_lookalike)) {
+        Some(found) => anyhow!(
+            "{error}this line has the character U+{:04X}; type a plain space, quote or minus",
+            u32::from(found)
+        ),
+        None => error.into(),
+    }
 }
 
 fn with_plain_keys(table: Table) -> Result<Table> {
