@@ -243,6 +243,9 @@ def test_a_checkpoint_of_version_1_keeps_its_outputs_settings(here):
     rows = table(succeeds(f"md run {DATA}/mixed-1.ckpt --steps 10 --rdf g.csv"))
     assert (rows["step"].tolist(), rows.dtype.names[-1]) == ([20, 25, 30], "msd")
     assert len(table(Path("g.csv").read_text())) == 8
+    said = command("md", DATA / "mixed-1.ckpt", "--steps=5", "--checkpoint=new.ckpt").stderr
+    assert "from step 20 it is about the centre of mass" in said
+    assert "centre of mass" not in command("md", "new.ckpt", "--steps=5").stderr
 
 
 def test_a_run_with_files_outlives_the_reader_of_its_table(here):

@@ -2,6 +2,7 @@
 
 mod bench;
 mod bmode;
+mod claim;
 mod completions;
 mod devices;
 mod lattice;

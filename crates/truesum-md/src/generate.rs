@@ -37,8 +37,7 @@ impl System {
     /// The same atoms with normal velocities, less their centre of mass's, scaled to this temperature.
     pub fn thermalized(mut self, temperature: f64, seed: u64) -> Result<System> {
         check_not_negative("the temperature", temperature)?;
-        let mass_of = |particle: &Particle| self.species[particle.kind as usize - 1].mass;
-        let masses: Vec<f64> = self.particles.iter().map(mass_of).collect();
+        let masses = self.masses();
         with_default_float_mode(|| {
             let (mut velocities, mut twice_kinetic) = (Vec::new(), 0.0);
             for axis in 0..3 {

@@ -12,6 +12,7 @@
 //! ```
 
 mod arithmetic;
+mod assumption;
 mod atom;
 mod cells;
 mod checkpoint;
@@ -22,6 +23,7 @@ mod files;
 mod generate;
 mod gpu;
 mod model;
+mod placement;
 mod potential;
 mod rdf;
 mod reference;
@@ -30,6 +32,7 @@ mod simulation;
 mod system;
 mod thermo;
 
+pub use assumption::Assumption;
 pub use checkpoint::Checkpoint;
 pub use files::TrajectoryFormat;
 #[doc(hidden)]
@@ -38,5 +41,5 @@ pub use potential::{Interaction, LennardJones, Mixing};
 pub use rdf::Rdf;
 pub use settings::{Kernel, Langevin, Precision, Settings};
 pub use simulation::Simulation;
-pub use system::{Assumption, MOST_ATOMS, MOST_TYPES, Particle, Species, System};
+pub use system::{MOST_ATOMS, MOST_TYPES, Particle, Species, System};
 pub use thermo::Thermo;

@@ -21,6 +21,9 @@ pub struct Interaction {
 }
 
 impl Interaction {
+    /// In sigma, the cutoff of a pair that is given none.
+    pub const USUAL_CUTOFF: f64 = 2.5;
+
     /// `(sigma/cutoff)^3`.
     fn cube_at_cutoff(&self) -> f64 {
         let ratio = self.sigma / self.cutoff;

@@ -36,6 +36,13 @@ impl Rdf {
         Ok(Rdf { range, types, counts: vec![0; bins], ideal: 0.0 })
     }
 
+    /// Four times the greatest sigma, or half the box if that is less.
+    pub fn usual_range(simulation: &Simulation) -> f64 {
+        let half_box = simulation.initial.edges().into_iter().fold(f64::INFINITY, f64::min) / 2.0;
+        let sigma = simulation.potential().pairs().map(|(_, pair)| pair.sigma).fold(0.0, f64::max);
+        if sigma > 0.0 { half_box.min(4.0 * sigma) } else { half_box }
+    }
+
     /// Refuses a system that it cannot sample, and otherwise counts that system's pairs of its types.
     #[doc(hidden)]
     pub fn pairs_in(&self, system: &crate::System) -> Result<f64> {

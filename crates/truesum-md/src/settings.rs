@@ -70,6 +70,13 @@ pub struct Langevin {
     pub seed: u64,
 }
 
+impl Langevin {
+    /// A bath for a run with this timestep. Its damping time is by default 100 of them.
+    pub fn new(temperature: f64, damping: Option<f64>, seed: u64, timestep: f64) -> Langevin {
+        Langevin { temperature, damping: damping.unwrap_or(100.0 * timestep), seed }
+    }
+}
+
 /// The first three settings decide the trajectory, and the others only its speed.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]

@@ -3,23 +3,19 @@
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
-use truesum::driver::Api;
 use truesum::workload::with_default_float_mode;
 use truesum::{Device, Error, Progress, Result, refuse};
 
-use crate::arithmetic::{Double, Mixed};
 use crate::atom::Atom;
 use crate::engine::Engine;
 use crate::fault::Fault;
 use crate::model::Model;
-use crate::reference::AllPairs;
-use crate::{Checkpoint, Kernel, LennardJones, Precision, Settings, System, cpu, gpu};
+use crate::placement::{check_room, device_for, engine_for};
+use crate::system::check_velocity;
+use crate::{Checkpoint, Langevin, LennardJones, Settings, System};
 
-/// A smaller system gains less from a GPU than opening one costs.
-const GPU_FROM: usize = 2000;
 /// Steps run in batches that take about this long, between which progress is reported.
 const BATCH_TIME: Duration = Duration::from_millis(100);
-const BYTES_AN_ATOM: usize = 600;
 const LAST_STEP: u64 = 1 << 53;
 
 /// Velocity Verlet on a system, with a trajectory whose bits depend on neither the device, the threads, the skin,
@@ -39,42 +35,8 @@ pub struct Simulation {
     engine: Result<Box<dyn Engine>>,
     step: u64,
     batch: u32,
-}
-
-fn engine_for(
-    model: &Model,
-    atoms: &[Atom],
-    device: &Device,
-    kernel: Option<Kernel>,
-) -> Result<Box<dyn Engine>> {
-    Ok(match (device, kernel, model.precision) {
-        (Device::Cpu(_), Some(Kernel::AllPairs), Precision::Double) => {
-            Box::new(AllPairs::<Double>::new(model, atoms))
-        }
-        (Device::Cpu(_), Some(Kernel::AllPairs), Precision::Mixed) => {
-            Box::new(AllPairs::<Mixed>::new(model, atoms))
-        }
-        (Device::Cpu(cpu), ..) => cpu::engine(model, atoms, cpu, kernel)?,
-        (Device::Gpu(gpu), None, _) if gpu.info().api != Api::WebGpu => {
-            Box::new(gpu::Resident::new(gpu, model, atoms)?)
-        }
-        (_, Some(_), _) => refuse!(Invalid, "a kernel can be chosen only on the cpu, not on {device}"),
-        _ => refuse!(Unsupported, "{device} has no f64, which a trajectory needs; use cpu, cuda or opencl"),
-    })
-}
-
-/// Refuses a system that the host could not hold, where a later allocation would end the process.
-fn check_room(atoms: usize) -> Result<()> {
-    let mut probe = Vec::<u8>::new();
-    if probe.try_reserve_exact(BYTES_AN_ATOM * atoms).is_err() {
-        refuse!(
-            Resources,
-            "{atoms} atoms need about {} MiB, which could not be allocated",
-            (BYTES_AN_ATOM * atoms) >> 20
-        );
-    }
-    std::hint::black_box(probe);
-    Ok(())
+    /// The lists that were made by engines before this one.
+    earlier_builds: u64,
 }
 
 impl Simulation {
@@ -116,11 +78,7 @@ impl Simulation {
         if let Some(fault) = Fault::pile_in(step, atoms, &model) {
             return Err(Error::Invalid(fault.describe(atoms, &model, &initial, true)));
         }
-        let device = match &settings.device {
-            Some(device) => device.clone(),
-            None if atoms.len() < GPU_FROM || settings.kernel.is_some() => Device::CPU,
-            None => Device::fastest(),
-        };
+        let device = device_for(atoms.len(), &settings);
         let mut engine = engine_for(&model, atoms, &device, settings.kernel)?;
         if let Some(fault) = engine.start(step)? {
             return Err(Error::Invalid(fault.describe(atoms, &model, &initial, true)));
@@ -136,7 +94,37 @@ impl Simulation {
             engine: Ok(engine),
             step,
             batch: 1,
+            earlier_builds: 0,
         })
+    }
+
+    /// Gives it another bath, or none, from this step on.
+    pub fn set_thermostat(&mut self, thermostat: Option<Langevin>) -> Result<()> {
+        self.restart(Settings { thermostat, ..self.settings.clone() }, &self.atoms()?)
+    }
+
+    /// Replaces every atom's velocity, by ascending id.
+    pub fn set_velocities(&mut self, velocities: &[[f64; 3]]) -> Result<()> {
+        let mut atoms = self.atoms()?;
+        if velocities.len() != atoms.len() {
+            refuse!(Invalid, "there are {} atoms and {} velocities", atoms.len(), velocities.len());
+        }
+        for ((atom, particle), velocity) in atoms.iter_mut().zip(&self.initial.particles).zip(velocities) {
+            check_velocity(particle.id, velocity)?;
+            atom.velocity = *velocity;
+        }
+        self.restart(self.settings.clone(), &atoms)
+    }
+
+    /// Goes on as a checkpoint of these would. After an error it is as it was.
+    fn restart(&mut self, settings: Settings, atoms: &[Atom]) -> Result<()> {
+        let (initial, potential, origin) =
+            (self.initial.clone(), self.potential.clone(), self.origin.clone());
+        let restarted = with_default_float_mode(|| {
+            Simulation::at(self.step, initial, potential, settings, origin, atoms)
+        })?;
+        *self = Simulation { earlier_builds: self.builds(), ..restarted };
+        Ok(())
     }
 
     /// Takes so many steps. If `progress` stops it, it is at a whole step, and can go on.
@@ -245,6 +233,6 @@ impl Simulation {
 
     /// How many times it has made its lists of pairs, which a wider skin makes rarer.
     pub fn builds(&self) -> u64 {
-        self.engine().map_or(0, Engine::builds)
+        self.earlier_builds + self.engine().map_or(0, Engine::builds)
     }
 }

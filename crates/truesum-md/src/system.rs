@@ -2,7 +2,7 @@
 
 use truesum::{Result, refuse};
 
-use crate::LennardJones;
+use crate::{Assumption, LennardJones};
 
 /// The most atoms in a system.
 pub const MOST_ATOMS: usize = (1 << 26) - 1;
@@ -59,27 +59,6 @@ pub struct System {
     pub(crate) assumptions: Vec<Assumption>,
 }
 
-/// Something that a data file's coefficients leave to LAMMPS's input script.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Assumption {
-    /// A pair has no cutoff.
-    Cutoff,
-    /// Unlike types have no coefficients.
-    Mixing,
-}
-
-impl std::fmt::Display for Assumption {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Assumption::Cutoff => "its coefficients have no cutoff, so 2.5 sigma is assumed",
-            Assumption::Mixing => {
-                "it has no coefficients for unlike types, so they are mixed by Lorentz-Berthelot"
-            }
-        })
-    }
-}
-
 /// Keeps a quantity far enough from f64's limits that no product of a few overflows.
 pub(crate) fn check_positive(name: impl std::fmt::Display, value: f64) -> Result<()> {
     if !(1e-40..=1e40).contains(&value) {
@@ -91,6 +70,13 @@ pub(crate) fn check_positive(name: impl std::fmt::Display, value: f64) -> Result
 pub(crate) fn check_not_negative(name: impl std::fmt::Display, value: f64) -> Result<()> {
     if value != 0.0 && check_positive("", value).is_err() {
         refuse!(Invalid, "{name} must be 0, or from 1e-40 to 1e40, not {value:?}");
+    }
+    Ok(())
+}
+
+pub(crate) fn check_velocity(id: u64, velocity: &[f64; 3]) -> Result<()> {
+    if !velocity.iter().all(|speed| speed.abs() <= 1e40) {
+        refuse!(Invalid, "atom {id} has the velocity {velocity:?}, which is not within 1e40");
     }
     Ok(())
 }
@@ -133,9 +119,8 @@ impl System {
                     Invalid,
                     "atom {id} is at {position:?}, which is not within a million edges of the box"
                 );
-            } else if !velocity.iter().all(|speed| speed.abs() <= 1e40) {
-                refuse!(Invalid, "atom {id} has the velocity {velocity:?}, which is not within 1e40");
             }
+            check_velocity(*id, velocity)?;
         }
         Ok(system)
     }
@@ -170,7 +155,7 @@ impl System {
         self.potential.as_ref()
     }
 
-    /// What was assumed in reading its file's coefficients.
+    /// What was assumed in reading its file.
     pub fn assumptions(&self) -> &[Assumption] {
         &self.assumptions
     }
@@ -178,6 +163,11 @@ impl System {
     /// The same system, with coefficients for a data file to hold.
     pub fn with_potential(self, potential: Option<LennardJones>) -> System {
         System { potential, assumptions: Vec::new(), ..self }
+    }
+
+    /// Each atom's mass.
+    pub(crate) fn masses(&self) -> Vec<f64> {
+        self.particles.iter().map(|particle| self.species[particle.kind as usize - 1].mass).collect()
     }
 
     /// How many atoms each type has.

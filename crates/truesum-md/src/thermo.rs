@@ -68,20 +68,22 @@ impl Simulation {
         })
     }
 
-    /// The mean squared displacement since step 0, through the box's walls. Any drift of the whole is included.
+    /// The mean squared displacement since step 0, through the box's walls. The centre of mass's own is taken
+    /// off each atom's, since a drift of the whole is not diffusion.
     pub fn msd(&self) -> Result<f64> {
         with_default_float_mode(|| {
-            let mut moves = vec![0.0; 3 * self.origin.len()];
-            for atom in self.engine()?.atoms()? {
-                let (atom, origin) = (atom.wrapped(&self.model), &self.origin[atom.tag.index()]);
-                for axis in 0..3 {
+            let (atoms, masses) = (self.atoms()?, self.initial.masses());
+            let mut moves = Vec::with_capacity(3 * atoms.len());
+            for axis in 0..3 {
+                moves.extend(atoms.iter().zip(&self.origin).map(|(atom, origin)| {
                     let turns = f64::from(atom.image[axis].wrapping_sub(origin.image[axis]));
-                    moves[3 * atom.tag.index() + axis] = (atom.place[axis] - origin.place[axis]
-                        + turns * self.model.edges[axis])
-                        * self.model.grid;
-                }
+                    (atom.place[axis] - origin.place[axis] + turns * self.model.edges[axis]) * self.model.grid
+                }));
+                let along = &mut moves[axis * atoms.len()..];
+                let drift: f64 = Reduction::new(Op::Average).with(&masses).run(&*along)?.item()?;
+                along.iter_mut().for_each(|moved| *moved -= drift);
             }
-            Ok(Reduction::new(Op::SumSquares).run(&moves)?.item::<f64>()? / self.origin.len() as f64)
+            Ok(Reduction::new(Op::SumSquares).run(&moves)?.item::<f64>()? / atoms.len() as f64)
         })
     }
 }

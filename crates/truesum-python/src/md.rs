@@ -21,6 +21,8 @@ type Flat<'py, T> = Bound<'py, PyArray1<T>>;
 type Potential = (Vec<([u32; 2], [f64; 3])>, String, bool, bool);
 /// The skin, the device and the kernel.
 type Speed = (Option<f64>, Option<String>, Option<String>);
+/// The temperature, any damping, and the seed.
+type Bath = (f64, Option<f64>, u64);
 
 fn potential_of((pairs, mixing, shift, tail): Potential) -> Result<LennardJones> {
     let mut potential = LennardJones::default();
@@ -36,6 +38,10 @@ fn settings_of((skin, device, kernel): Speed) -> Result<Settings> {
     (settings.skin, settings.device) = (skin, open(device.as_deref())?);
     settings.kernel = kernel.map(|kernel| kernel.parse()).transpose()?;
     Ok(settings)
+}
+
+fn thermostat_of(bath: Option<Bath>, timestep: f64) -> Option<Langevin> {
+    bath.map(|(temperature, damping, seed)| Langevin::new(temperature, damping, seed, timestep))
 }
 
 fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
@@ -112,8 +118,10 @@ impl MdSystem {
         })
     }
 
-    fn assumptions(&self) -> Vec<String> {
-        self.0.assumptions().iter().map(ToString::to_string).collect()
+    /// Those about its coefficients, or else the others.
+    fn assumptions(&self, of_coefficients: bool) -> Vec<String> {
+        let chosen = self.0.assumptions().iter().filter(|one| one.is_of_coefficients() == of_coefficients);
+        chosen.map(ToString::to_string).collect()
     }
 
     fn bounds(&self) -> [[f64; 3]; 2] {
@@ -145,20 +153,19 @@ pub struct MdSimulation(Simulation);
 
 #[pymethods]
 impl MdSimulation {
-    /// The motion is the timestep, the precision, and any bath's temperature, damping and seed.
+    /// The motion is the timestep, the precision, and any bath.
     #[new]
     fn new(
         py: Python<'_>,
         system: &MdSystem,
         potential: Potential,
-        motion: (f64, String, Option<(f64, f64, u64)>),
+        motion: (f64, String, Option<Bath>),
         speed: Speed,
     ) -> PyResult<MdSimulation> {
         detached(py, || {
             let mut settings = settings_of(speed)?;
             (settings.timestep, settings.precision) = (motion.0, motion.1.parse()?);
-            settings.thermostat =
-                motion.2.map(|(temperature, damping, seed)| Langevin { temperature, damping, seed });
+            settings.thermostat = thermostat_of(motion.2, motion.0);
             Simulation::new(&system.0, &potential_of(potential)?, &settings).map(MdSimulation)
         })
     }
@@ -172,6 +179,19 @@ impl MdSimulation {
 
     fn run(&mut self, py: Python<'_>, steps: u64) -> PyResult<()> {
         interruptibly(py, |progress| self.0.run(steps, progress))
+    }
+
+    fn thermostat(&self) -> Option<Bath> {
+        self.0.settings().thermostat.map(|bath| (bath.temperature, Some(bath.damping), bath.seed))
+    }
+
+    fn set_thermostat(&mut self, py: Python<'_>, bath: Option<Bath>) -> PyResult<()> {
+        detached(py, || self.0.set_thermostat(thermostat_of(bath, self.0.settings().timestep)))
+    }
+
+    fn set_velocities(&mut self, py: Python<'_>, velocities: PyReadonlyArray1<'_, f64>) -> PyResult<()> {
+        let velocities = velocities.as_slice()?.as_chunks().0;
+        detached(py, || self.0.set_velocities(velocities))
     }
 
     /// The step, the numbers in the order of Python's `Thermo`, and the pressure tensor.

@@ -7,7 +7,8 @@
 True
 """
 
-from ._simulation import Langevin, Rdf, Simulation, Thermo, resume
+from ._rdf import Rdf
+from ._simulation import Langevin, Simulation, Thermo, resume
 from ._system import LennardJones, System, fcc, read
 
 __all__ = ["Langevin", "LennardJones", "Rdf", "Simulation", "System", "Thermo", "fcc", "read", "resume"]

@@ -3,14 +3,17 @@
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._options import device_name, whole
-from ._system import LennardJones, Path, System, type_pair
+from ._system import LennardJones, Path, System, shaped
+
+if TYPE_CHECKING:
+    from .._native import _Bath, _Speed
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,14 @@ class Langevin:
     temperature: float
     damping: float | None = None
     seed: int = 0
+
+
+def _bath(thermostat: Langevin | None) -> "_Bath | None":
+    if thermostat is None:
+        return None
+    if not isinstance(thermostat, Langevin):
+        raise TypeError(f"thermostat cannot be a {type(thermostat).__name__}")
+    return thermostat.temperature, thermostat.damping, whole("seed", thermostat.seed, 64)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,9 @@ class Simulation:
     default 0.3 of the least sigma. Once atoms overlap or run away, a ``RuntimeError`` names the step and the
     atoms, and the run is over. A pickle or a copy is a checkpoint, so it has the default skin, device and
     kernel.
+
+    ``thermostat`` and ``velocities`` can be assigned between runs, and nothing else can. Its arrays are
+    copies, so ``sim.velocities *= 0.1`` takes effect, and ``sim.velocities[:] *= 0.1`` changes only a copy.
     """
 
     def __init__(
@@ -63,30 +77,27 @@ class Simulation:
         thermostat: Langevin | None = None,
         kernel: str | None = None,
     ) -> None:
-        given = {
-            "system": (system, System),
-            "pair": (pair, LennardJones | None),
-            "thermostat": (thermostat, Langevin | None),
-        }
-        for name, (value, kind) in given.items():
+        for name, value, kind in ("system", system, System), ("pair", pair, LennardJones | None):
             if not isinstance(value, kind):
                 raise TypeError(f"{name} cannot be a {type(value).__name__}")
-        for assumption in system._core.assumptions() if pair is None else ():
+        for assumption in system._core.assumptions(True) if pair is None else ():
             warnings.warn(f"in the system's file, {assumption}", stacklevel=2)
         if (pair := pair or system.pair) is None:
             raise ValueError("the system has no coefficients of its own; give a LennardJones")
-        bath = None
-        if thermostat is not None:
-            damping = 100 * timestep if thermostat.damping is None else thermostat.damping
-            bath = thermostat.temperature, damping, whole("seed", thermostat.seed, 64)
-        speed = skin, device_name(device), kernel
-        self._core = _native.MdSimulation(system._core, pair._plain(), (timestep, precision, bath), speed)
+        motion, speed = (timestep, precision, _bath(thermostat)), (skin, device_name(device), kernel)
+        self._core = _native.MdSimulation(system._core, pair._plain(), motion, speed)
+        self._speed, self._thermostat = speed, thermostat
 
     def __getstate__(self) -> bytes:
         return self._core.checkpoint()
 
     def __setstate__(self, checkpoint: bytes) -> None:
-        self._core = _native.MdSimulation.resume(checkpoint, (None, None, None))
+        self._resume(checkpoint, (None, None, None))
+
+    def _resume(self, checkpoint: bytes, speed: "_Speed") -> None:
+        self._core = _native.MdSimulation.resume(checkpoint, speed)
+        bath = self._core.thermostat()
+        self._speed, self._thermostat = speed, None if bath is None else Langevin(*bath)
 
     def run(self, steps: int) -> None:
         """Takes so many steps. Ctrl-C leaves it at a whole step, from which it can go on."""
@@ -98,7 +109,7 @@ class Simulation:
         return Thermo(*fields)
 
     def msd(self) -> float:
-        """The mean squared displacement since step 0."""
+        """The mean squared displacement since step 0, about the centre of mass."""
         return self._core.msd()
 
     def save(self, path: Path) -> None:
@@ -118,14 +129,31 @@ class Simulation:
 
     @property
     def positions(self) -> NDArray[np.float64]:
+        """A copy, by ascending id."""
         return self.system.positions.copy()
 
     @property
     def velocities(self) -> NDArray[np.float64]:
+        """A copy, by ascending id. To change them, assign the whole array."""
         return self.system.velocities.copy()
+
+    @velocities.setter
+    def velocities(self, velocities: ArrayLike) -> None:
+        self._core.set_velocities(shaped("velocities", velocities, (len(self.system), 3)).flatten())
+
+    @property
+    def thermostat(self) -> Langevin | None:
+        """Its bath, or None if it conserves the energy. One that is assigned acts from this step on."""
+        return self._thermostat
+
+    @thermostat.setter
+    def thermostat(self, thermostat: Langevin | None) -> None:
+        self._core.set_thermostat(_bath(thermostat))
+        self._thermostat = thermostat
 
     @property
     def forces(self) -> NDArray[np.float64]:
+        """A copy, by ascending id."""
         return np.reshape(self._core.forces(), (-1, 3))
 
     @property
@@ -149,6 +177,19 @@ class Simulation:
     def precision(self) -> str:
         return self._core.status()[4]
 
+    @property
+    def pair(self) -> LennardJones:
+        """A copy of its coefficients."""
+        return cast(LennardJones, self.system.pair)
+
+    @property
+    def skin(self) -> float | None:
+        return self._speed[0]
+
+    @property
+    def kernel(self) -> str | None:
+        return self._speed[2]
+
 
 def resume(
     path: Path, *, skin: float | None = None, device: Any = None, kernel: str | None = None
@@ -156,30 +197,5 @@ def resume(
     """Goes on from a checkpoint, bit for bit, on any device."""
     simulation = Simulation.__new__(Simulation)
     with open(path, "rb") as file:
-        simulation._core = _native.MdSimulation.resume(file.read(), (skin, device_name(device), kernel))
+        simulation._resume(file.read(), (skin, device_name(device), kernel))
     return simulation
-
-
-class Rdf:
-    """g(r) up to ``range``, of all atoms or of two ``types``, averaged over the steps that are sampled."""
-
-    def __init__(self, range: float, bins: int = 200, types: tuple[int, int] | None = None) -> None:
-        self._core = _native.MdRdf(whole("bins", bins), range, None if types is None else type_pair(types))
-
-    def sample(self, simulation: Simulation) -> "Rdf":
-        self._core.sample(simulation._core)
-        return self
-
-    @property
-    def r(self) -> NDArray[np.float64]:
-        """The middle of each bin."""
-        return np.array(self._core.curve()[0][::2])
-
-    @property
-    def g(self) -> NDArray[np.float64]:
-        return np.array(self._core.curve()[0][1::2])
-
-    @property
-    def counts(self) -> NDArray[np.uint64]:
-        """The pairs in each bin."""
-        return np.array(self._core.curve()[1])

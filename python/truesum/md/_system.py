@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +58,7 @@ class LennardJones:
         return tuple(_native.md_between(self._plain(), type_pair((a, b))) or ())
 
 
-def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
     array = np.asarray(to_numpy(values), np.float64)
     if array.shape not in (shape, ()):
         raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
@@ -65,7 +66,7 @@ def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.
 
 
 def _integers(name: str, values: ArrayLike, shape: tuple[int, ...], least: int, most: int) -> Any:
-    array = _shaped(name, values, shape)
+    array = shaped(name, values, shape)
     if not ((array == np.rint(array)) & (least <= array) & (array <= most)).all():
         raise ValueError(f"{name} must be whole numbers from {least} to {most}")
     return array.astype(np.int64)
@@ -75,7 +76,8 @@ class System:
     """Atoms in a periodic, orthogonal box, whose edges are ``box`` and whose lower corner is ``lower``.
 
     ``types`` are from 1, and ``masses`` and ``names`` have an entry for each type. ``ids`` are 1 to N unless
-    they are given. A system does not change, and its arrays are by ascending id.
+    they are given. A system does not change: its atoms' arrays, which are by ascending id, are read-only, and
+    the others are copies.
     """
 
     def __init__(
@@ -99,7 +101,7 @@ class System:
         positions = np.asarray(to_numpy(positions), np.float64)
         if positions.ndim != 2 or positions.shape[1] != 3:
             raise ValueError(f"positions must have the shape (N, 3), not {positions.shape}")
-        count, corner = len(positions), _shaped("lower", lower, (3,))
+        count, corner = len(positions), shaped("lower", lower, (3,))
         labels = [
             _integers("ids", np.arange(1, count + 1) if ids is None else ids, (count,), 0, 2**53 - 1),
             _integers("types", 1 if types is None else types, (count,), 1, 64),
@@ -110,10 +112,10 @@ class System:
         if len(names) != kinds:
             raise ValueError(f"there are {kinds} types and {len(names)} names")
         self._core = _native.MdSystem(
-            [corner.tolist(), (corner + _shaped("box", box, (3,))).tolist()],
-            list(zip(_shaped("masses", masses, (kinds,)).tolist(), names, strict=True)),
+            [corner.tolist(), (corner + shaped("box", box, (3,))).tolist()],
+            list(zip(shaped("masses", masses, (kinds,)).tolist(), names, strict=True)),
             np.column_stack(labels).ravel(),
-            np.column_stack([positions, _shaped("velocities", velocities, (count, 3))]).ravel(),
+            np.column_stack([positions, shaped("velocities", velocities, (count, 3))]).ravel(),
         ).with_potential(None if pair is None else pair._plain())
 
     @classmethod
@@ -198,7 +200,10 @@ class System:
 
 def read(path: Path) -> System:
     """Reads a LAMMPS data file of the atomic style, or the last frame of an extended XYZ file."""
-    return System._of(_native.MdSystem.read(os.fspath(path)))
+    core = _native.MdSystem.read(os.fspath(path))
+    for assumption in core.assumptions(False):
+        warnings.warn(f"{os.fspath(path)}: {assumption}", stacklevel=2)
+    return System._of(core)
 
 
 def fcc(

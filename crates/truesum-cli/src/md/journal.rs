@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
+use crate::claim;
+
 /// How a file's records are laid out.
 pub struct Framing<'a> {
     /// What comes before the first.
@@ -98,7 +100,9 @@ impl Journal {
             let file = File::options().write(true).create(true).truncate(false).open(path)?;
             Ok(Journal { path: path.into(), file, end: end.unwrap_or_default() })
         };
-        open().map_err(|error| anyhow!("{}: {error}", path.display()))
+        let journal = open().map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        // A claim holds only the name, which neither a sweep nor a run given a hard link would ask for.
+        claim::lock(&journal.file, path).map(|()| journal)
     }
 
     pub fn mark(&self) -> Option<u32> {

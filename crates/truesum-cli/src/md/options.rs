@@ -59,13 +59,13 @@ pub struct Options {
     #[serde(deserialize_with = "as_flag")]
     pub mixing: Option<Mixing>,
 
-    /// Make each pair's energy zero at its cutoff
-    #[arg(long, help_heading = "Forces")]
-    pub shift: bool,
+    /// Make each pair's energy zero at its cutoff [default: as a --final file had it, or false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
+    pub shift: Option<bool>,
 
-    /// Add the long-range corrections to the energy and the pressure
-    #[arg(long, help_heading = "Forces")]
-    pub tail: bool,
+    /// Add the long-range corrections to the energy and the pressure [default: likewise]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
+    pub tail: Option<bool>,
 
     /// [default: 0.005]
     #[arg(long, value_name = "DT", help_heading = "Motion")]
@@ -102,7 +102,7 @@ pub struct Options {
     #[serde(deserialize_with = "as_flag")]
     pub thermo_every: Option<Steps>,
 
-    /// Add the mean squared displacement to the table
+    /// Add the mean squared displacement about the centre of mass to the table
     #[arg(long, help_heading = "Output")]
     pub msd: bool,
 
@@ -172,21 +172,14 @@ impl Options {
         }
         prefer_flags!(steps cells density temperature masses seed cutoff mixing timestep precision langevin damping);
         prefer_flags!(device skin kernel thermo_every output plot trajectory trajectory_every last checkpoint);
-        prefer_flags!(checkpoint_every rdf rdf_bins rdf_range rdf_types rdf_from);
+        prefer_flags!(checkpoint_every rdf rdf_bins rdf_range rdf_types rdf_from shift tail);
         let flagged = self.pair.iter().map(|pair| two(&pair.types)).collect::<Result<Vec<_>>>()?;
         self.pair.extend(
             file.pair
                 .into_iter()
                 .filter(|pair| !two(&pair.types).is_ok_and(|types| flagged.contains(&types))),
         );
-        Ok(Options {
-            input: file.input,
-            shift: self.shift | file.shift,
-            tail: self.tail | file.tail,
-            msd: self.msd | file.msd,
-            resume: self.resume | file.resume,
-            ..self
-        })
+        Ok(Options { input: file.input, msd: self.msd | file.msd, resume: self.resume | file.resume, ..self })
     }
 
     /// The first setting that is given of those that decide a trajectory.
@@ -194,18 +187,22 @@ impl Options {
         macro_rules! given {
             ($($name:ident)*) => { [$((stringify!($name), self.$name.is_some())),*] };
         }
-        let switches = [("pair", !self.pair.is_empty()), ("shift", self.shift), ("tail", self.tail)];
+        let switches = [
+            ("pair", !self.pair.is_empty()),
+            ("shift", self.shift == Some(true)),
+            ("tail", self.tail == Some(true)),
+        ];
         let values =
             given!(cells density temperature masses seed cutoff mixing timestep precision langevin damping);
         values.into_iter().chain(switches).find(|(_, is_given)| *is_given).map(|(name, _)| name)
     }
 
-    /// The flags of the files that are written.
-    pub fn outputs(&self) -> Vec<String> {
+    /// The files that are written, each with its flag.
+    pub fn outputs(&self) -> Vec<(&str, &Path)> {
         let Options { output, plot, trajectory, last, checkpoint, rdf, .. } = self;
         let names = ["--output", "--plot", "--trajectory", "--final", "--checkpoint", "--rdf"];
         let paths = [output, plot, trajectory, last, checkpoint, rdf];
-        names.into_iter().zip(paths).filter(|(_, path)| path.is_some()).map(|(name, _)| name.into()).collect()
+        names.into_iter().zip(paths).filter_map(|(name, path)| Some((name, path.as_deref()?))).collect()
     }
 
     /// Refuses a setting that would have no effect.

@@ -12,6 +12,7 @@ use super::options::Options;
 use super::plan::{Histogram, Plan};
 use super::setup::Start;
 use super::table::{Row, csv_header};
+use crate::claim::Claim;
 use crate::paths::{check_distinct, check_output, extension};
 use crate::present;
 
@@ -53,10 +54,13 @@ pub struct Outputs<'a> {
     options: &'a Options,
     table: Option<Journal>,
     trajectory: Option<(Journal, TrajectoryFormat)>,
+    _claims: Vec<Option<Claim>>,
 }
 
 impl Outputs<'_> {
     pub fn open<'a>(options: &'a Options, start: &Start) -> Result<Outputs<'a>> {
+        let _claims =
+            options.outputs().into_iter().map(|(_, path)| Claim::on(path)).collect::<Result<_>>()?;
         let (header, atoms) = (csv_header(start.plan.has_msd), start.simulation.atom_count());
         let resumed = |which: usize| {
             start.is_resumed.then(|| Resumed {
@@ -77,7 +81,7 @@ impl Outputs<'_> {
         let mut trajectory = options.trajectory.as_deref().map(frames).transpose()?;
         table.iter_mut().try_for_each(|table| table.begin(&header))?;
         trajectory.iter_mut().try_for_each(|(frames, _)| frames.begin(""))?;
-        Ok(Outputs { options, table, trajectory })
+        Ok(Outputs { options, table, trajectory, _claims })
     }
 
     pub fn add_row(&mut self, step: u64, row: &Row) -> Result<()> {
@@ -118,7 +122,13 @@ impl Outputs<'_> {
 
     pub fn write_last(&self, simulation: &Simulation) -> Result<()> {
         let Some(path) = &self.options.last else { return Ok(()) };
-        let system = simulation.system()?;
+        let (system, potential) = (simulation.system()?, simulation.potential());
+        if (potential.shift || potential.tail) && TrajectoryFormat::of_extension(&extension(path)).is_some() {
+            present::warn(format_args!(
+                "{} has no place for --shift or --tail; a .data file keeps them",
+                path.display()
+            ));
+        }
         Ok(write_whole(path, |file| system.write_as(&extension(path), simulation.step(), file))?)
     }
 }

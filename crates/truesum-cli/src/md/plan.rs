@@ -6,6 +6,7 @@ use truesum_md::{Rdf, Simulation};
 
 use super::options::Options;
 use super::pair::two;
+use crate::present::warn;
 
 /// A plot has between half this many points and this many.
 const MOST_PLOTTED: usize = 2000;
@@ -59,6 +60,9 @@ pub struct Plan {
     pub thermo_every: u64,
     pub trajectory_every: u64,
     pub has_msd: bool,
+    /// The first release left this out, and the drift of the whole in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_msd_centred: bool,
     /// The flags of the files that were written.
     pub outputs: Vec<String>,
     /// The checksums of the table's last row and of the last frame, by which the run knows its own files.
@@ -86,25 +90,29 @@ impl Plan {
         self.thermo_every = options.thermo_every.map_or(or(self.thermo_every, 100), |every| every.0);
         self.trajectory_every =
             options.trajectory_every.map_or(or(self.trajectory_every, self.thermo_every), |every| every.0);
+        if self.has_msd && !self.is_msd_centred {
+            warn(format_args!(
+                "the checkpoint's rows have the drift of the whole in their msd; from step {} it is about the centre of mass",
+                simulation.step()
+            ));
+        }
         self.has_msd |= options.msd;
-        let earlier = std::mem::replace(&mut self.outputs, options.outputs());
+        self.is_msd_centred = self.has_msd;
+        let earlier = std::mem::replace(
+            &mut self.outputs,
+            options.outputs().iter().map(|&(flag, _)| flag.into()).collect(),
+        );
         let dropped: Vec<_> = earlier.into_iter().filter(|flag| !self.outputs.contains(flag)).collect();
         if !dropped.is_empty() {
-            crate::present::warn(format_args!(
-                "the run had {}, which this part of it will not write",
-                dropped.join(", ")
-            ));
+            warn(format_args!("the run had {}, which this part of it will not write", dropped.join(", ")));
         }
         if options.rdf.is_none() {
             return Ok(());
         }
         let (system, kept) = (simulation.system()?, self.histogram.as_ref());
-        let half_box = system.edges().into_iter().fold(f64::INFINITY, f64::min) / 2.0;
-        let sigma = simulation.potential().pairs().map(|(_, pair)| pair.sigma).fold(0.0, f64::max);
-        let usual_range = if sigma > 0.0 { half_box.min(4.0 * sigma) } else { half_box };
         let rdf = Rdf::new(
             options.rdf_bins.or(kept.map(|kept| kept.counts.len())).unwrap_or(200),
-            options.rdf_range.or(kept.map(|kept| kept.range.value())).unwrap_or(usual_range),
+            options.rdf_range.or(kept.map(|kept| kept.range.value())).unwrap_or(Rdf::usual_range(simulation)),
             options.rdf_types.as_ref().map(two).transpose()?.or(kept.and_then(|kept| kept.types)),
         )?;
         rdf.pairs_in(&system)?;

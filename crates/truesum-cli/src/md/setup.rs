@@ -12,9 +12,6 @@ use super::plan::Plan;
 use crate::paths::{check_distinct, start_of};
 use crate::present::warn;
 
-/// In sigma, for a pair that is given none.
-const USUAL_CUTOFF: f64 = 2.5;
-
 fn in_file(path: &Path) -> impl Fn(truesum::Error) -> anyhow::Error {
     move |error| anyhow!("{}: {error}", path.display())
 }
@@ -33,17 +30,26 @@ fn read(options: &Options, path: &Path) -> Result<System> {
     let has_like = (1..=kinds).all(|kind| flagged.contains(&[kind, kind]));
     if system.potential().is_none() && kinds == 1 && !has_like {
         warn(format_args!(
-            "{}: it has no coefficients, so epsilon and sigma are 1; give --pair",
+            "{}: it has no coefficients, so it runs as Lennard-Jones with epsilon and sigma of 1; give --pair. \
+             EAM and other potentials are not supported",
             path.display()
         ));
     }
     for assumption in system.assumptions() {
-        let (flag, is_given) = match assumption {
-            Assumption::Cutoff => ("--cutoff", options.cutoff.is_some() || has_like),
-            _ => ("--mixing or --pair", options.mixing.is_some() || has_unlike),
+        let (advice, is_settled) = match assumption {
+            Assumption::Cutoff => {
+                ("give --cutoff, or write_data with `pair ij`", options.cutoff.is_some() || has_like)
+            }
+            Assumption::Mixing => (
+                "give --mixing or --pair, or write_data with `pair ij`",
+                options.mixing.is_some() || has_unlike,
+            ),
+            Assumption::PairStyle => ("make the remark `# lj/cut`", has_like && has_unlike),
+            Assumption::Masses => ("give --masses", options.masses.is_some()),
+            _ => ("convert it to units in which Boltzmann's constant is 1, and change its title", false),
         };
-        if !is_given {
-            warn(format_args!("{}: {assumption}; give {flag}, or write_data with `pair ij`", path.display()));
+        if !is_settled {
+            warn(format_args!("{}: {assumption}; {advice}", path.display()));
         }
     }
     Ok(system)
@@ -76,18 +82,20 @@ fn adjusted(options: &Options, mut system: System) -> Result<System> {
 
 fn potential(options: &Options, system: &System) -> Result<LennardJones> {
     let mut potential = LennardJones::default();
-    (potential.mixing, potential.shift, potential.tail) =
-        (options.mixing.unwrap_or_default(), options.shift, options.tail);
+    potential.mixing = options.mixing.unwrap_or_default();
+    potential.shift = options.shift.unwrap_or(system.potential().is_some_and(|given| given.shift));
+    potential.tail = options.tail.unwrap_or(system.potential().is_some_and(|given| given.tail));
     for pair in &options.pair {
         let types = two(&pair.types)?;
         let in_file = system.potential().and_then(|given| given.pairs().find(|(other, _)| *other == types));
         let in_file = in_file
             .map(|(_, given)| given.cutoff)
             .filter(|_| !system.assumptions().contains(&Assumption::Cutoff));
-        let cutoff = pair.cutoff.or(options.cutoff).or(in_file).unwrap_or(USUAL_CUTOFF * pair.sigma);
+        let cutoff =
+            pair.cutoff.or(options.cutoff).or(in_file).unwrap_or(Interaction::USUAL_CUTOFF * pair.sigma);
         potential.add(types, Interaction { epsilon: pair.epsilon, sigma: pair.sigma, cutoff })?;
     }
-    let unit = (system.species().len() == 1).then(|| LennardJones::unit(USUAL_CUTOFF));
+    let unit = (system.species().len() == 1).then(|| LennardJones::unit(Interaction::USUAL_CUTOFF));
     for (types, interaction) in system.potential().or(unit.as_ref()).into_iter().flat_map(LennardJones::pairs)
     {
         if potential.pairs().all(|(given, _)| given != types) {
@@ -108,10 +116,8 @@ fn potential(options: &Options, system: &System) -> Result<LennardJones> {
 fn fresh(options: &Options, mut settings: Settings) -> Result<(Simulation, Plan)> {
     settings.timestep = options.timestep.unwrap_or(settings.timestep);
     settings.precision = options.precision.unwrap_or(settings.precision);
-    settings.thermostat = options.langevin.map(|temperature| Langevin {
-        temperature,
-        damping: options.damping.unwrap_or(100.0 * settings.timestep),
-        seed: options.seed.unwrap_or(0),
+    settings.thermostat = options.langevin.map(|temperature| {
+        Langevin::new(temperature, options.damping, options.seed.unwrap_or(0), settings.timestep)
     });
     let system = options.input.as_deref().map_or_else(|| crystal(options), |path| read(options, path))?;
     let potential = potential(options, &system)?;
@@ -152,6 +158,10 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
         );
     }
     let (simulation, mut plan) = resumed(path, settings)?;
+    let LennardJones { shift, tail, .. } = *simulation.potential();
+    if (shift && options.shift == Some(false)) || (tail && options.tail == Some(false)) {
+        warn("a checkpoint goes on as it was, so it keeps its shift and tail");
+    }
     let (step, is_unfinished) = (simulation.step(), plan.end > simulation.step());
     match options.steps {
         _ if keeps_end && is_unfinished => {}

@@ -2,16 +2,17 @@
 //! a file shows by itself which sweep it is the start of.
 
 use std::fmt::Write as _;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use sha2::{Digest, Sha256};
 use truesum_soil::{Ensemble, Outcome, Parameter, Parameters, Sweep};
 
 use super::summary::Measures;
+use crate::claim;
 
 /// The version of the format, which is every row's last cell.
 pub const FORMAT: u32 = 1;
@@ -62,10 +63,7 @@ impl<'a> Rows<'a> {
             .truncate(false)
             .open(path)
             .map_err(|error| at_path(error.into()))?;
-        // Some network file systems have no locks, and a sweep must still run on them.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            bail!("{}: another sweep is writing it", path.display());
-        }
+        claim::lock(&file, path)?;
         let mut digest = Sha256::new();
         for agents in [&ensemble.colonies, &ensemble.deposits].into_iter().flatten() {
             digest.update(bytemuck::cast_slice(agents.places()));

@@ -33,7 +33,8 @@ impl System {
         if xyz::is_one(text) { xyz::parse(text) } else { data::parse(text) }
     }
 
-    /// Writes a LAMMPS data file of the atomic style, with any [`potential`](Self::potential).
+    /// Writes a LAMMPS data file of the atomic style, with any [`potential`](Self::potential). Its shift and tail
+    /// go in the title.
     pub fn write_data(&self, out: &mut dyn Write) -> io::Result<()> {
         data::write(self, out)
     }

@@ -143,7 +143,7 @@ fn what_is_wrong_or_unsupported_is_named() {
         ),
         (XYZ, "0 7 0", "1 7 0", "triclinic"),
         (XYZ, "T T T", "T T F", "walls"),
-        (XYZ, "masses", "initial_charges", "momenta and no masses"),
+        (&XYZ.replace("Kr", "Big"), "masses", "weights", "momenta and no masses"),
         (XYZ, "momenta:R:3:masses", "velo:R:3:initial_charges", "charges are not"),
         (XYZ, "Lattice", "Cell", "no box"),
         (XYZ, "3\nL", "4\nL", "should have 4"),
@@ -176,8 +176,7 @@ fn no_cut_or_changed_byte_panics() {
 
 #[test]
 fn what_is_written_reads_back_to_the_same_bits() {
-    let (system, mut potential) = mixture();
-    potential.shift = false;
+    let (system, potential) = mixture();
     let system = after(30, &system, &potential, &Settings::default()).system().unwrap();
     let (mut data, mut frame) = (Vec::new(), Vec::new());
     system.write_data(&mut data).unwrap();

@@ -1,20 +1,19 @@
 //! LAMMPS data files of the atomic style.
 
 mod outline;
+mod remarks;
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 
 use outline::{Outline, Section};
+use remarks::{MODIFIERS, PairStyle, TITLE, has_physical_units};
 use truesum::{Result, refuse};
 
 use super::Spaced;
-use super::line::Line;
+use super::line::{Line, shortened};
 use crate::system::AXES;
 use crate::{Assumption, Interaction, LennardJones, Particle, Species, System};
-
-/// A data file has no global cutoff, so a pair that gives none has this many sigma.
-const USUAL_CUTOFF: f64 = 2.5;
 
 struct Types(Vec<Species>);
 
@@ -73,7 +72,7 @@ impl Types {
 }
 
 fn check_style(atoms: &Section<'_>) -> Result<()> {
-    match &atoms.style[..] {
+    match &atoms.remark.split_whitespace().next().unwrap_or_default().to_lowercase()[..] {
         "charge" | "dipole" => Err(atoms.heading.unsupported("charges are")),
         "full" => Err(atoms.heading.unsupported("the atom style full, with charges and bonds, is")),
         "bond" | "angle" | "molecular" | "template" => {
@@ -127,22 +126,24 @@ fn add_velocities(section: &Section<'_>, particles: &mut [Particle]) -> Result<(
 }
 
 fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJones>, Vec<Assumption>)> {
-    let (mut potential, mut lacks_cutoff) = (None, false);
+    let (mut potential, mut lacks_cutoff, mut lacks_style) = (None, false, false);
     for (name, keys) in [("pair coeffs", 1), ("pairij coeffs", 2)] {
         let Some(section) = outline.section(name) else { continue };
-        let accelerated =
-            ["/opt", "/omp", "/gpu", "/intel", "/kk"].iter().find_map(|end| section.style.strip_suffix(end));
-        let style = accelerated.unwrap_or(&section.style);
-        if section.has_style && style != "lj/cut" {
-            return Err(section
-                .heading
-                .error(format_args!("the pair style is {style}, and only lj/cut is supported")));
+        match PairStyle::of(section.remark) {
+            PairStyle::LennardJones => {}
+            PairStyle::Unknown => lacks_style = true,
+            PairStyle::Other(style) => {
+                let style = shortened(style);
+                return Err(section
+                    .heading
+                    .error(format_args!("the pair style is {style}, and only lj/cut is supported")));
+            }
         }
         for &(line, _) in &section.rows {
             let words = line.words();
             let numbers = words.iter().skip(keys).map(|word| line.real(word)).collect::<Result<Vec<_>>>()?;
             let interaction = match numbers[..] {
-                [epsilon, sigma] => Interaction { epsilon, sigma, cutoff: USUAL_CUTOFF * sigma },
+                [epsilon, sigma] => Interaction { epsilon, sigma, cutoff: Interaction::USUAL_CUTOFF * sigma },
                 [epsilon, sigma, cutoff] => Interaction { epsilon, sigma, cutoff },
                 _ => return Err(line.error("lj/cut's coefficients are epsilon, sigma and any cutoff")),
             };
@@ -156,9 +157,15 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJone
     }
     let kinds = types.0.len();
     let is_mixed = potential.as_ref().is_some_and(|given| given.pairs().count() < kinds * (kinds + 1) / 2);
-    let assumptions =
-        lacks_cutoff.then_some(Assumption::Cutoff).into_iter().chain(is_mixed.then_some(Assumption::Mixing));
-    Ok((potential, assumptions.collect()))
+    let assumptions = [
+        (lacks_cutoff, Assumption::Cutoff),
+        (is_mixed, Assumption::Mixing),
+        (lacks_style, Assumption::PairStyle),
+    ];
+    Ok((
+        potential,
+        assumptions.into_iter().filter_map(|(holds, assumption)| holds.then_some(assumption)).collect(),
+    ))
 }
 
 pub fn parse(text: &str) -> Result<System> {
@@ -168,7 +175,16 @@ pub fn parse(text: &str) -> Result<System> {
     let types = Types::read(&outline)?;
     let particles = atoms.rows.iter().map(|&(line, _)| particle(line, &types)).collect::<Result<_>>()?;
     atoms.counted(outline.atoms, "atoms")?;
-    let (potential, assumptions) = potential(&outline, &types)?;
+    let (mut potential, mut assumptions) = potential(&outline, &types)?;
+    let opening = || outline.opening(text);
+    if let Some((potential, title)) = potential.as_mut().zip(opening().find(|line| line.contains(TITLE))) {
+        [potential.shift, potential.tail] = MODIFIERS.map(|words| title.contains(words));
+    }
+    // ASE writes velocities in metal units, and does not say so.
+    let is_by_ase =
+        outline.section("velocities").is_some() && opening().any(|line| line.contains("written by ASE"));
+    assumptions.extend(outline.section("masses").is_none().then_some(Assumption::Masses));
+    assumptions.extend((is_by_ase || opening().any(has_physical_units)).then_some(Assumption::Units));
     let mut system = System::new(outline.bounds, types.0, particles)?;
     outline
         .section("velocities")
@@ -179,12 +195,10 @@ pub fn parse(text: &str) -> Result<System> {
 
 pub fn write(system: &System, out: &mut dyn Write) -> io::Result<()> {
     let System { bounds: [lower, upper], species, particles, .. } = system;
-    writeln!(
-        out,
-        "LAMMPS data file from truesum md\n\n{} atoms\n{} atom types\n",
-        particles.len(),
-        species.len()
-    )?;
+    let switches = system.potential.iter().flat_map(|potential| [potential.shift, potential.tail]);
+    let modifiers: String =
+        switches.zip(MODIFIERS).filter_map(|(is_on, words)| is_on.then_some(words)).collect();
+    writeln!(out, "{TITLE}{modifiers}\n\n{} atoms\n{} atom types\n", particles.len(), species.len())?;
     for (axis, name) in AXES.iter().enumerate() {
         writeln!(out, "{:?} {:?} {name}lo {name}hi", lower[axis], upper[axis])?;
     }

@@ -17,10 +17,8 @@ const BONDED: [&str; 4] = ["bond", "angle", "dihedral", "improper"];
 pub struct Section<'a> {
     name: String,
     pub heading: Line<'a>,
-    /// The first word of the heading's comment, in lower case.
-    pub style: String,
-    /// Whether that word is the name of a style, and not the start of a remark.
-    pub has_style: bool,
+    /// The heading's comment.
+    pub remark: &'a str,
     /// Each with its comment.
     pub rows: Vec<(Line<'a>, &'a str)>,
 }
@@ -123,9 +121,7 @@ impl<'a> Outline<'a> {
                 } else if sections.iter().any(|section| section.name == name) {
                     return Err(line.error(format_args!("there are two {} sections", line.text)));
                 }
-                let style = comment.split_whitespace().next().unwrap_or_default().to_lowercase();
-                let has_style = comment.split_whitespace().count() == 1 || style.contains('/');
-                sections.push(Section { name, heading: line, style, has_style, rows: Vec::new() });
+                sections.push(Section { name, heading: line, remark: comment, rows: Vec::new() });
             } else if let Some(section) = sections.last_mut() {
                 section.rows.push((line, comment));
             } else if header.is_empty() && line.number == 1 {
@@ -157,6 +153,11 @@ impl<'a> Outline<'a> {
             [bounds[0][axis], bounds[1][axis]] = ends;
         }
         Ok(Outline { atoms: check_count(atoms.into())?, kinds: kinds as usize, bounds, sections })
+    }
+
+    /// The lines above its first section.
+    pub fn opening(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        text.lines().take(self.sections.first().map_or(0, |section| section.heading.number))
     }
 
     pub fn section(&self, name: &str) -> Option<&Section<'a>> {

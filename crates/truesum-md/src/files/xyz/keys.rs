@@ -106,11 +106,6 @@ impl<'a> Keys<'a> {
             }
             columns.len += count;
         }
-        if columns.momentum.is_some() && columns.mass.is_none() {
-            return Err(line.error(
-                "it has momenta and no masses, so the velocities are unknown; in ASE, call set_masses first",
-            ));
-        }
         columns.position = position.ok_or_else(|| line.error("Properties has no pos"))?;
         Ok(columns)
     }

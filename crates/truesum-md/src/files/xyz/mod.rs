@@ -1,5 +1,6 @@
 //! Extended XYZ: a count, a line of keys and values, and a row for each atom.
 
+mod elements;
 mod keys;
 
 use std::collections::BTreeSet;
@@ -9,13 +10,9 @@ use keys::{Columns, Keys};
 use truesum::{Result, refuse};
 
 use super::Spaced;
-use super::line::{Line, lines};
+use super::line::{Line, lines, shortened};
 use crate::system::check_count;
-use crate::{MOST_TYPES, Particle, Species, System};
-
-const ELEMENTS: &str = "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr \
-    Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os \
-    Ir Pt Au Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U Np Pu";
+use crate::{Assumption, MOST_TYPES, Particle, Species, System};
 
 fn is_count(line: &Line<'_>) -> bool {
     !line.text.is_empty() && line.text.bytes().all(|byte| byte.is_ascii_digit())
@@ -59,8 +56,22 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
 /// A row's species, or else the symbol of its atomic number.
 fn name_in<'a>(words: &[&'a str], columns: &Columns) -> &'a str {
     let word = |column: Option<usize>| words.get(column?).copied();
-    let symbol = || ELEMENTS.split(' ').nth(word(columns.element)?.parse::<usize>().ok()?.checked_sub(1)?);
+    let symbol = || elements::symbol(word(columns.element)?.parse().ok()?);
     word(columns.species).or_else(symbol).or(word(columns.element)).unwrap_or_default()
+}
+
+/// ASE writes momenta, and leaves the masses out where they are the elements' own. Its X is an atom of none.
+fn mass_in(row: Line<'_>, words: &[&str], columns: &Columns) -> Result<f64> {
+    match (columns.mass, columns.momentum, name_in(words, columns)) {
+        (Some(at), ..) => row.real(words[at]),
+        (_, None, _) | (.., "X") => Ok(1.0),
+        (.., name) => elements::mass(name).ok_or_else(|| {
+            row.error(format_args!(
+                "it has momenta and no masses, and {:?} is no element whose mass is known; add a column of masses",
+                shortened(name)
+            ))
+        }),
+    }
 }
 
 /// The species that name the types, in alphabetical order so that the order of the rows does not matter. There
@@ -103,7 +114,7 @@ pub fn parse(text: &str) -> Result<System> {
         if !(1..=MOST_TYPES).contains(&kind) {
             return Err(row.error(format_args!("its type is {kind}, and types are from 1 to {MOST_TYPES}")));
         }
-        let mass = columns.mass.map_or(Ok(1.0), |at| row.real(words[at]))?;
+        let mass = mass_in(row, &words, &columns)?;
         let name = if name.parse::<u32>().is_ok() { "" } else { name };
         species.resize(species.len().max(kind), None);
         let known = species[kind - 1].get_or_insert_with(|| Species { mass, name: name.into() });
@@ -120,7 +131,7 @@ pub fn parse(text: &str) -> Result<System> {
             columns.momentum.map(triple).transpose()?.map(|momentum| momentum.map(|part| part / mass));
         particle.velocity = columns.velocity.map(triple).transpose()?.or(by_momentum).unwrap_or_default();
         // ASE keeps the column that it read, beside the one that it changed. It writes eight decimals.
-        let differs = |(a, b): (f64, f64)| (a - b).abs() > 1e-6 * (1.0 + a.abs());
+        let differs = |(a, b): (f64, f64)| (a - b).abs() > (1e-6 + 1e-8 / mass) * (1.0 + a.abs());
         if by_momentum.is_some_and(|other| particle.velocity.into_iter().zip(other).any(differs)) {
             return Err(row.error("its velocity and its momentum disagree; remove one of those columns"));
         }
@@ -130,34 +141,35 @@ pub fn parse(text: &str) -> Result<System> {
         }
         particles.push(particle);
     }
-    System::new(
-        bounds,
-        species.into_iter().map(|species| species.unwrap_or(Species::new(1.0))).collect(),
-        particles,
-    )
+    let species = species.into_iter().map(|species| species.unwrap_or(Species::new(1.0))).collect();
+    let assumptions =
+        Vec::from_iter(columns.mass.or(columns.momentum).is_none().then_some(Assumption::Masses));
+    Ok(System { assumptions, ..System::new(bounds, species, particles)? })
 }
 
 pub fn write(system: &System, step: u64, out: &mut dyn Write) -> io::Result<()> {
     // Viewers and ASE want chemical symbols, so unless every type is named by one, type n is element n.
     let mut symbols: Vec<_> = system.species.iter().map(|species| &species.name[..]).collect();
-    if !symbols.iter().all(|name| ELEMENTS.split(' ').any(|symbol| symbol == *name)) {
-        symbols = ELEMENTS.split(' ').collect();
+    if !symbols.iter().all(|name| elements::mass(name).is_some()) {
+        symbols = (1..=MOST_TYPES).filter_map(elements::symbol).collect();
     }
     let ([x, y, z], [left, front, bottom]) = (system.edges(), system.bounds[0]);
     writeln!(out, "{}", system.particles.len())?;
     write!(out, "Lattice=\"{x:?} 0 0 0 {y:?} 0 0 0 {z:?}\" Origin=\"{left:?} {front:?} {bottom:?}\" ")?;
+    // ASE knows only momenta, and a velocity divided out of one would not keep its bits.
     writeln!(
         out,
-        "Properties=species:S:1:pos:R:3:velo:R:3:image:I:3:masses:R:1:type:I:1:id:I:1 pbc=\"T T T\" step={step}"
+        "Properties=species:S:1:pos:R:3:velo:R:3:image:I:3:masses:R:1:type:I:1:id:I:1:momenta:R:3 pbc=\"T T T\" step={step}"
     )?;
     system.particles.iter().try_for_each(|&Particle { id, kind, position, velocity, image }| {
         let (symbol, mass) = (symbols[kind as usize - 1], system.species[kind as usize - 1].mass);
         writeln!(
             out,
-            "{symbol}{}{}{} {mass:?} {kind} {id}",
+            "{symbol}{}{}{} {mass:?} {kind} {id}{}",
             Spaced(position),
             Spaced(velocity),
-            Spaced(image)
+            Spaced(image),
+            Spaced(velocity.map(|speed| mass * speed))
         )
     })
 }
