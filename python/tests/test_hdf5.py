@@ -153,6 +153,30 @@ def test_empty_arrays_in_matlab_files():
     assert succeeds("reduce sum new.mat") == "2.0\n"
 
 
+def test_the_layout_of_old_matlabs():
+    path = Path(scipy.io.__file__).parent / "matlab/tests/data/testhdf5_7.4_GLNX86.mat"
+    with h5py.File(path) as file:
+        assert_read(path, file["testdouble"][:].T)
+
+
+def test_chunks_in_the_old_layout():
+    a = np.arange(35.0).reshape(5, 7)
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("a", data=a, chunks=(2, 3), compression="gzip")
+    # The message of version 3 becomes one of version 2, which takes room from the empty one after it.
+    whole = Path("a.h5").read_bytes()
+    at = whole.index(b"\x08\0\x18\0")
+    body, empty = whole[at + 8 : at + 32], whole.index(b"\0\0", at + 32)
+    assert body[:3] == b"\3\2\3" and empty == at + 32
+    room = int.from_bytes(whole[empty + 2 : empty + 4], "little") - 8
+    old = b"\x08\0\x20\0\0\0\0\0" + (b"\2\3\2\0\0\0\0\0" + body[3:23]).ljust(32, b"\0")
+    old += b"\0\0" + room.to_bytes(6, "little")
+    Path("a.h5").write_bytes(whole[:at] + old + whole[at + len(old) :])
+    with h5py.File("a.h5") as file:
+        assert_same(file["a"][:], a)
+    assert_read("a.h5", a)
+
+
 @pytest.mark.parametrize("name", ["lzf", "lz4_blocks", "zstd"])
 def test_a_damaged_chunk_is_refused_or_read(name):
     with h5py.File("a.h5", "w") as file:

@@ -270,7 +270,7 @@ def test_several_files_and_saved_states(rng, dtype, attributes):
                 reduced(f"{op} a.nc b.nc --axis 0"), expected(op, np.ma.concatenate([first, second]), 0)
             )
         else:
-            assert "empty" in fails(f"reduce {op} a.nc b.nc --axis 0")
+            assert "every value is missing" in fails(f"reduce {op} a.nc b.nc --axis 0")
     notes = command("reduce", "sum", "a.nc", "c.nc", "b.nc", "--save-state", "all.state").stderr
     assert [int(line.split()[3]) for line in notes.splitlines()] == [first.mask.sum(), second.mask.sum()]
 
@@ -296,6 +296,8 @@ def test_weights_and_masks_have_missing_values_too(rng, device):
     products = truesum.dot(values.filled(0), time.filled(0), axis=0)
     assert_same(reduced(f"dot {source} --with-array time --axis 0"), products)
     assert_same(reduced(f"dot a.nc --array time --with-array v --axis 0 --device {device}"), products)
+    assert succeeds("reduce sum a.nc --array sea --where-array sea") == "3\n"
+    assert "0 or 1" in fails("reduce sum a.nc --array sea --where-array sea --stored")
     assert "0 or 1" in fails("reduce sum a.nc --array time --where-array time")
 
 

@@ -25,7 +25,7 @@ impl Bytes {
 
     /// What `fill` writes: in memory if that is little, and otherwise in a temporary file.
     pub fn spool<E: From<io::Error>>(fill: impl FnOnce(&mut Spool) -> Result<(), E>) -> Result<Bytes, E> {
-        let mut spool = Spool::new();
+        let mut spool = Spool::new(SLAB_BYTES);
         fill(&mut spool)?;
         Ok(spool.finish()?)
     }
@@ -65,8 +65,9 @@ impl AsRef<[u8]> for Bytes {
 pub(crate) struct Spool(pub SpooledTempFile);
 
 impl Spool {
-    pub fn new() -> Spool {
-        Spool(SpooledTempFile::new(SLAB_BYTES))
+    /// One that stays in memory up to so many bytes.
+    pub fn new(in_memory: usize) -> Spool {
+        Spool(SpooledTempFile::new(in_memory))
     }
 
     pub fn finish(self) -> io::Result<Bytes> {

@@ -30,6 +30,7 @@ pub struct StoredArray {
     /// The bytes from one index of the first axis to the next, where other data lies between.
     row_stride: Option<usize>,
     from_matlab: bool,
+    from_netcdf: bool,
     /// Those of a NetCDF variable, or why they cannot be applied. Its stored numbers can be read even then.
     conventions: Option<Result<Conventions, String>>,
     warnings: Vec<String>,
@@ -50,6 +51,7 @@ impl StoredArray {
             description,
             row_stride,
             from_matlab: false,
+            from_netcdf: false,
             conventions: None,
             warnings: Vec::new(),
         };
@@ -76,11 +78,12 @@ impl StoredArray {
         conventions: Result<Option<Conventions>, Cause>,
         warnings: Vec<String>,
     ) -> StoredArray {
-        StoredArray {
-            conventions: conventions.map_err(|cause| cause.to_string()).transpose(),
-            warnings,
-            ..self
-        }
+        let conventions = conventions.map_err(|cause| cause.to_string()).transpose();
+        StoredArray { from_netcdf: conventions.is_some(), conventions, warnings, ..self }
+    }
+
+    pub(crate) fn with_warnings(self, warnings: Vec<String>) -> StoredArray {
+        StoredArray { warnings, ..self }
     }
 
     pub(crate) fn conventions(&self) -> Result<Option<&Conventions>, Cause> {
@@ -93,12 +96,12 @@ impl StoredArray {
 
     /// The same with no conventions, so that its values are the stored numbers.
     pub fn into_stored(self) -> StoredArray {
-        self.by_conventions(Ok(None), Vec::new())
+        StoredArray { conventions: None, warnings: Vec::new(), ..self }
     }
 
-    /// Whether it is a NetCDF variable that is read by its conventions.
-    pub fn has_conventions(&self) -> bool {
-        self.conventions.is_some()
+    /// Whether it is a NetCDF variable.
+    pub fn is_from_netcdf(&self) -> bool {
+        self.from_netcdf
     }
 
     /// The reasons to doubt that its values are what the file's author meant.

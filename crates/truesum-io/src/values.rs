@@ -51,25 +51,27 @@ impl StoredArray {
             self.view(),
             conventions,
             conventions.is_some_and(Conventions::is_packed).then_some(f64::NAN),
+            SLAB_LEN,
         )
     }
 
-    /// Its values in C order, a few MiB at a time as far as cutting only the first `axes` allows. A missing one is
-    /// the nearest to `filler` that the type has. Values that are as they are stored come all at once.
+    /// Its values in C order, a few MiB or `len` at a time, as far as cutting only the first `axes` allows. A missing
+    /// one is the nearest to `filler` that the type has. Values that are as they are stored come all at once.
     pub fn slabs(
         &self,
         axes: usize,
+        len: usize,
         filler: f64,
     ) -> Result<impl Iterator<Item = Result<Values, Cause>>, Cause> {
-        let conventions = self.conventions_that_matter()?;
-        let slabs = slabs(self.view(), SLAB_LEN, if conventions.is_some() { axes } else { 0 });
-        Ok(slabs.map(move |slab| self.decoded(slab, conventions, Some(filler))))
+        let (conventions, len) = (self.conventions_that_matter()?, len.max(SLAB_LEN));
+        let slabs = slabs(self.view(), len, if conventions.is_some() { axes } else { 0 });
+        Ok(slabs.map(move |slab| self.decoded(slab, conventions, Some(filler), len)))
     }
 
     /// All its values, with NaN for those that are missing, for which whole ones become floats.
     pub(crate) fn values_or_nan(&self) -> Result<Values, Cause> {
         let conventions = self.conventions_that_matter()?.cloned().map(Conventions::giving_floats);
-        self.decoded(self.view(), conventions.as_ref(), Some(f64::NAN))
+        self.decoded(self.view(), conventions.as_ref(), Some(f64::NAN), SLAB_LEN)
     }
 
     fn conventions_that_matter(&self) -> Result<Option<&Conventions>, Cause> {
@@ -87,16 +89,18 @@ impl StoredArray {
         Ok(None)
     }
 
-    /// With no conventions or no `filler`, `part` is all of it, and stays where it is.
+    /// With no conventions or no `filler`, `part` is all of it, and stays where it is. More than
+    /// `in_memory` values go to a temporary file.
     fn decoded(
         &self,
         part: View<'_>,
         conventions: Option<&Conventions>,
         filler: Option<f64>,
+        in_memory: usize,
     ) -> Result<Values, Cause> {
         let mut whole = Values { array: self.clone(), present: None, missing: 0 };
         let Some(conventions) = conventions else { return Ok(whole) };
-        let (mut values, mut present) = (Spool::new(), Spool::new());
+        let (mut values, mut present) = (Spool::new(in_memory.saturating_mul(8)), Spool::new(in_memory));
         for slab in slabs(part.clone(), SLAB_LEN, MAX_RANK) {
             let stored = slab.to_device(&Device::CPU)?;
             self.release();

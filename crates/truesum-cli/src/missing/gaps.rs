@@ -1,8 +1,8 @@
 //! An accumulator takes no mask. So each missing value is added as one that changes nothing but the count, and at
 //! the end the counts are corrected in its state, whose format `docs/groups.md` gives.
 
-use anyhow::{Context, Result};
-use truesum::{Accumulator, DType, Op, Reduction, Statistic};
+use anyhow::{Context, Result, anyhow};
+use truesum::{Accumulator, DType, Error, Op, Reduction, Statistic};
 use truesum_io::Values;
 
 const COUNT_SLOT: u64 = 0;
@@ -51,6 +51,16 @@ impl Gaps {
         self.correct(&mut state).context("the accumulator's state is of an unknown format")?;
         state.extend(crc32fast::hash(&state).to_le_bytes());
         Ok(Accumulator::from_bytes(&state)?)
+    }
+
+    /// An accumulator's error for an integer `min` or `max` of nothing speaks of groups.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast_ref() {
+            Some(Error::Invalid(_)) if self.filler.is_infinite() && !self.counts.is_empty() => {
+                anyhow!("integers have no min or max where every value is missing")
+            }
+            _ => error,
+        }
     }
 
     fn correct(&self, state: &mut [u8]) -> Option<()> {

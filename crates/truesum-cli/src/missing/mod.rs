@@ -3,7 +3,6 @@
 mod gaps;
 mod pairing;
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
@@ -11,6 +10,8 @@ pub use gaps::Gaps;
 pub use pairing::{broadcast_shape, paired};
 use truesum::{Array, DType, Device, Error, Op, Reduction, Scalar, View, workload};
 use truesum_io::{Cause, StoredArray, Values};
+
+use crate::present;
 
 /// For a variable whose conventions could not be applied.
 pub fn explain(cause: Cause, path: &Path) -> anyhow::Error {
@@ -24,7 +25,7 @@ pub fn explain(cause: Cause, path: &Path) -> anyhow::Error {
 pub fn note(path: &Path, missing: usize, array: &StoredArray) {
     if missing > 0 {
         let len: usize = array.shape().iter().product();
-        let _ = writeln!(io::stderr(), "note: {}: skipped {missing} missing of {len} values", path.display());
+        present::say(format_args!("note: {}: skipped {missing} missing of {len} values", path.display()));
     }
 }
 

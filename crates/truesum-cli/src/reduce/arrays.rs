@@ -11,6 +11,9 @@ use super::{Reduce, first_given};
 use crate::missing::{self, Gaps};
 use crate::present;
 
+/// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
+const VALUES_FOR_EACH_RESULT: usize = 8;
+
 impl Reduce {
     pub(super) fn reduce_arrays(&self, first: StoredArray, out: &mut dyn Write) -> Result<()> {
         let for_tables = [
@@ -30,8 +33,9 @@ impl Reduce {
                 (op.name(), self.plainly(op, &first, &device)?)
             }
             _ => {
-                let (rank, accumulator) = (first.shape().len(), self.accumulated(first, &device)?);
-                let Some(result) = self.delivery.result_of(&accumulator)? else { return Ok(()) };
+                let (rank, (accumulator, gaps)) = (first.shape().len(), self.accumulated(first, &device)?);
+                let result = self.delivery.result_of(&accumulator).map_err(|error| gaps.explain(error));
+                let Some(result) = result? else { return Ok(()) };
                 (
                     accumulator.statistic().name(),
                     if self.keepdims { self.with_rank(result, rank)? } else { result },
@@ -87,7 +91,7 @@ impl Reduce {
     ) -> Result<Option<(Values, bool)>> {
         let Some(path) = file.as_ref().or(name.as_ref().map(|_| &self.files[0])) else { return Ok(None) };
         let array = self.source.open_named(path, name.as_deref(), flag)?;
-        Ok(Some((missing::values_of(&array, path)?, array.has_conventions())))
+        Ok(Some((missing::values_of(&array, path)?, array.is_from_netcdf())))
     }
 
     fn whole(&self, op: Op, reduction: Reduction<'_>, array: &StoredArray) -> Result<Array> {
@@ -147,7 +151,7 @@ impl Reduce {
         });
         let (kept, mut results, mut done, mut skipped) = (Vec::from_iter(kept), None, 0, 0);
         for slab in array
-            .slabs(self.leading_axes(shape, false), f64::NAN)
+            .slabs(self.leading_axes(shape, false), 0, f64::NAN)
             .map_err(|cause| missing::explain(cause, path))?
         {
             let slab = slab.map_err(|cause| missing::explain(cause, path))?;
@@ -168,7 +172,7 @@ impl Reduce {
         })
     }
 
-    fn accumulated(&self, first: StoredArray, device: &Device) -> Result<Accumulator> {
+    fn accumulated(&self, first: StoredArray, device: &Device) -> Result<(Accumulator, Gaps)> {
         if let Some(flag) = self
             .plain_flag()
             .or(first_given([("--keepdims", self.keepdims && self.delivery.save_state.is_some())]))
@@ -186,7 +190,10 @@ impl Reduce {
         let arrays = [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| self.source.open(path)));
         for (path, array) in self.files.iter().zip(arrays) {
             let (array, mut skipped) = (array?, 0);
-            let slabs = array.slabs(self.leading_axes(array.shape(), true), gaps.filler);
+            let shape = array.shape();
+            let kept = (0..shape.len()).filter(|&axis| !self.reduces(axis, shape.len()));
+            let len = kept.fold(VALUES_FOR_EACH_RESULT, |len, axis| len.saturating_mul(shape[axis]));
+            let slabs = array.slabs(self.leading_axes(shape, true), len, gaps.filler);
             for slab in slabs.map_err(|cause| missing::explain(cause, path))? {
                 let slab = slab.map_err(|cause| missing::explain(cause, path))?;
                 let added = accumulator.add(slab.view()).and_then(|()| gaps.count(&slab));
@@ -195,7 +202,7 @@ impl Reduce {
             }
             missing::note(path, skipped, &array);
         }
-        gaps.taken_from(accumulator)
+        Ok((gaps.taken_from(accumulator)?, gaps))
     }
 
     fn with_rank(&self, result: Array, rank: usize) -> Result<Array> {

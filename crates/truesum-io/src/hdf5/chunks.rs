@@ -26,6 +26,8 @@ const LARGEST_SLAB: usize = 256 << 20;
 pub(super) struct Chunks<'a> {
     pub file: &'a Hdf5File,
     pub dataset: &'a Dataset,
+    /// A chunk's shape.
+    pub dims: &'a [u32],
     /// Where the index is, and its kind unless it is HDF5 1.8's tree.
     pub address: u64,
     pub indexing: Option<&'a ChunkIndexing>,
@@ -44,7 +46,7 @@ impl Chunks<'_> {
         padding: &[u8],
         file: &Bytes,
     ) -> Result<(), Cause> {
-        let (dims, size) = (self.dataset.chunks().unwrap_or_default(), self.fill.len());
+        let (dims, size) = (self.dims, self.fill.len());
         let chunk_size = dims.iter().fold(size, |size, &len| size.saturating_mul(len as usize));
         if dims.len() != shape.len() || dims.is_empty() || chunk_size == 0 {
             return Err(damaged("its chunks do not go with its shape"));
@@ -65,8 +67,8 @@ impl Chunks<'_> {
                 repeat(&mut slab, padding);
             }
             for_each_line(&within, [&region, &region], size, |line, _| repeat(&mut slab[line], self.fill));
-            for entry in self.entries(&within, &dims)? {
-                let (chunk, is_edge) = self.place_of(&entry, &dims)?;
+            for entry in self.entries(&within)? {
+                let (chunk, is_edge) = self.place_of(&entry)?;
                 let shared: Vec<_> =
                     chunk.iter().zip(&within).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect();
                 if shared.iter().any(Range::is_empty) {
@@ -90,23 +92,23 @@ impl Chunks<'_> {
     }
 
     /// The indices that a chunk covers, and whether it reaches past the dataset.
-    fn place_of(&self, entry: &ChunkEntry, dims: &[u32]) -> Result<(Vec<Range<usize>>, bool), Cause> {
+    fn place_of(&self, entry: &ChunkEntry) -> Result<(Vec<Range<usize>>, bool), Cause> {
         let range = |(&start, &len): (&u64, &u32)| {
             start
                 .is_multiple_of(len.into())
                 .then_some(start as usize..start.checked_add(len.into())? as usize)
         };
-        let place: Option<Vec<_>> = entry.offsets.iter().zip(dims).map(range).collect();
+        let place: Option<Vec<_>> = entry.offsets.iter().zip(self.dims).map(range).collect();
         let place = place
-            .filter(|place| place.len() == dims.len())
+            .filter(|place| place.len() == self.dims.len())
             .ok_or_else(|| damaged("a chunk is out of place"))?;
         let is_edge = place.iter().zip(self.dataset.shape()).any(|(range, &len)| range.end > len as usize);
         Ok((place, is_edge))
     }
 
     /// The chunks in a region, and perhaps others.
-    fn entries(&self, region: &[Range<usize>], dims: &[u32]) -> Result<Vec<ChunkEntry>, Cause> {
-        let (storage, address, rank) = (self.file.storage(), self.address, dims.len());
+    fn entries(&self, region: &[Range<usize>]) -> Result<Vec<ChunkEntry>, Cause> {
+        let (storage, address, dims, rank) = (self.file.storage(), self.address, self.dims, self.dims.len());
         let (offsets, lengths) = (self.file.superblock().offset_size, self.file.superblock().length_size);
         if region.iter().any(Range::is_empty) || Cursor::is_undefined_offset(address, offsets) {
             return Ok(Vec::new());

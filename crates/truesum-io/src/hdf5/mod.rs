@@ -4,6 +4,7 @@
 mod chunks;
 mod element;
 mod filters;
+mod layout;
 mod listing;
 mod matlab;
 mod netcdf4;
@@ -78,7 +79,7 @@ impl File {
         let warning = netcdf4::convention_of(dataset).map(|name| {
             format!("the attribute {name} is not applied, since this is HDF5 and not NetCDF; the numbers are as stored")
         });
-        Ok(self.array(dataset, &element, shape, None)?.by_conventions(Ok(None), Vec::from_iter(warning)))
+        Ok(self.array(dataset, &element, shape, None)?.with_warnings(Vec::from_iter(warning)))
     }
 
     fn complex(&self, real: &Dataset, imaginary: &Dataset) -> Result<StoredArray, Cause> {
@@ -90,7 +91,7 @@ impl File {
             self.is_matlab,
             &release,
         )?;
-        Ok(array.by_conventions(Ok(None), parts[0].warnings().to_vec()))
+        Ok(array.with_warnings(parts[0].warnings().to_vec()))
     }
 
     fn variable(&self, dataset: &Dataset) -> Result<StoredArray, Cause> {
