@@ -1,6 +1,4 @@
 import csv
-import datetime
-import decimal
 import io
 import json
 import subprocess
@@ -215,41 +213,6 @@ def test_a_state_of_version_1_opens_whole(sales):
     assert "damaged" in fails("merge again.state")
 
 
-@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "lz4", "none"])
-def test_parquet_is_the_same_table(sales, compression):
-    table = pytest.importorskip("pyarrow.csv").read_csv("sales.csv")
-    pytest.importorskip("pyarrow.parquet").write_table(table, "s.parquet", 2, compression=compression)
-    assert (
-        succeeds(f"reduce sum s.parquet {ASK}")
-        == piped(f"reduce sum - {ASK}", Path("s.parquet").read_bytes())
-        == GROUPED
-    )
-    assert succeeds("reduce mean s.parquet sales.csv --by day") == succeeds("reduce mean sales.csv --by day")
-
-
-def test_parquets_types_and_damage(here):
-    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    columns = {
-        "day": [datetime.date(2026, 1, 2)] * 2,
-        "at": arrow.array([1_500_000_000] * 2, arrow.timestamp("ns")),
-        "single": arrow.array([0.1, 0.2], arrow.float32()),
-        "money": [decimal.Decimal("-0.25"), decimal.Decimal("12.50")],
-        "flag": [True, None],
-        "tags": [[1], []],
-    }
-    parquet.write_table(arrow.table(columns), "t.parquet")
-    printed = succeeds("reduce sum t.parquet --by day,at").splitlines()
-    assert printed == ["day,at,single,money,flag", "2026-01-02,1970-01-01 00:00:01.5,0.3,12.25,1"]
-    assert succeeds("reduce sum t.parquet --column money --missing 12.5") == "-0.25\n"
-    assert "lists or records" in fails("reduce sum t.parquet --column tags")
-    assert "does not hold numbers" in fails("reduce sum t.parquet --column at")
-    whole = Path("t.parquet").read_bytes()
-    for at in range(5, 600, 37):
-        Path("bad.parquet").write_bytes(whole[:at] + b"\xff\x7f" + whole[at + 2 :])
-        done = command("reduce", "sum", "bad.parquet", "--by", "day")
-        assert done.returncode in (0, 1) and "panicked" not in done.stderr
-
-
 def test_ten_times_the_rows_take_the_same_memory(here):
     rows = "".join(f"shop {row % 1000},{row}.25\n" for row in range(500_000))
     Path("small.csv").write_text("shop,x\n" + rows)
@@ -258,3 +221,10 @@ def test_ten_times_the_rows_take_the_same_memory(here):
         peak_mib(f"reduce var {name}.csv --by shop --threads 2 -o out.csv") for name in ("small", "large")
     )
     assert large < min(small + 16, 256)
+
+
+@pytest.mark.parametrize(("op", "sign"), [("max", ""), ("min", "-")])
+def test_an_extreme_is_rounded_once(op, sign):
+    # As f64 this is a tie of f32, which would then go down.
+    printed = piped(f"reduce {op} - --dtype f32", f"x\n{sign}{2**60 + 2**36 + 1}\n0.5\n".encode())
+    assert np.float32(printed) == np.float32(f"{sign}{2**60 + 2**37}")

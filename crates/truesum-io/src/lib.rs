@@ -40,7 +40,7 @@ pub use npy::{npy_header, write_npy};
 pub use picture::{Picture, PngWriter, read_png, ticks};
 pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
-pub use rows::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, Totals};
+pub use rows::{Cell, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink, Totals};
 pub use stored::{StoredArray, read_array};
 pub use table::{Grid, Table, read_text};
 pub use values::Values;

@@ -16,14 +16,7 @@ const VALUES_FOR_EACH_RESULT: usize = 8;
 
 impl Reduce {
     pub(super) fn reduce_arrays(&self, first: StoredArray, out: &mut dyn Write) -> Result<()> {
-        let for_tables = [
-            ("--column", !self.column.is_empty()),
-            ("--by", !self.by.is_empty()),
-            ("--missing", !self.missing.is_empty()),
-            ("--no-header", self.no_header),
-            ("--totals", self.totals.is_some()),
-        ];
-        if let Some(flag) = first_given(for_tables) {
+        if let Some(flag) = self.tables.first_given() {
             bail!("{} holds an array, and {flag} is for tables", self.files[0].display());
         }
         let device = self.common.device(&self.device)?;

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use truesum::{Accumulator, Array, Device, Statistic};
-use truesum_io::write_whole;
+use truesum_io::{EMPTY_TEXT, write_whole};
 
 use super::state::is_a_state;
-use super::summary::{Summary, cells_of};
+use super::summary::{Summary, cells_of, text_of};
 use crate::paths::{check_distinct, check_output, check_output_as, start_of};
 use crate::present;
 
@@ -103,10 +103,15 @@ impl Delivery {
                 summary.rows
             );
         }
+        for column in &summary.columns {
+            if let Some(unit) = &column.unit {
+                let _ = writeln!(io::stderr(), "note: {:?}: its cells are {unit:.20}", column.name);
+            }
+        }
         if !self.save(|| summary.to_bytes())? {
             return Ok(());
         }
-        let report = Report { summary, results: summary.results()?, order: summary.order()? };
+        let report = Report::of(summary)?;
         if let Some(path) = &self.output {
             write_whole(path, |file| present::csv_rows(file, report.rows()))?;
         }
@@ -124,11 +129,22 @@ impl Delivery {
 
 struct Report<'a> {
     summary: &'a Summary,
-    results: Vec<Array>,
+    results: Vec<Option<Array>>,
     order: Vec<u32>,
+    /// For each column of keys, whether it has both empty text and no value, which must then look different.
+    has_both_blanks: Vec<bool>,
 }
 
 impl Report<'_> {
+    fn of(summary: &Summary) -> Result<Report<'_>> {
+        let has_both = |column: usize| {
+            let has = |blank| summary.keys.iter().any(|key| cells_of(key).nth(column) == Some(blank));
+            has(EMPTY_TEXT) && has(b"")
+        };
+        let has_both_blanks = (0..summary.question.by.len()).map(has_both).collect();
+        Ok(Report { summary, results: summary.results()?, order: summary.order()?, has_both_blanks })
+    }
+
     /// The keys' names and then the columns'. A column that is also a key takes the statistic's name too.
     fn header(&self) -> Vec<String> {
         let Summary { question, columns, .. } = self.summary;
@@ -138,23 +154,28 @@ impl Report<'_> {
         question.by.iter().cloned().chain(columns.iter().map(|column| name(&column.name))).collect()
     }
 
-    fn keys(&self, group: usize) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
-        cells_of(&self.summary.keys[group]).take(self.summary.question.by.len()).map(String::from_utf8_lossy)
+    /// Each cell of a key, and whether its column has both blanks.
+    fn keys(&self, group: usize) -> impl Iterator<Item = (&[u8], bool)> {
+        cells_of(&self.summary.keys[group]).zip(self.has_both_blanks.iter().copied())
     }
 
     fn result(&self, column: usize, group: usize) -> String {
         let is_extreme = matches!(self.summary.question.statistic, Statistic::Min | Statistic::Max);
-        if is_extreme && self.summary.columns[column].state.is_empty(group) {
-            "nan".into()
-        } else {
-            present::element(&self.results[column], group)
-        }
+        let state = &self.summary.columns[column].state;
+        let result = || match &self.results[column] {
+            Some(results) => Some(present::element(results, group)),
+            None => state.decimal(group).map(|decimal| decimal.to_string()),
+        };
+        (!is_extreme || !state.is_empty(group)).then(result).flatten().unwrap_or_else(|| "nan".into())
     }
 
     fn rows(&self) -> impl Iterator<Item = Vec<String>> {
         let row = move |group: usize| {
             self.keys(group)
-                .map(|key| as_text(&key))
+                .map(|key| match key {
+                    (EMPTY_TEXT, true) => "''".into(),
+                    (key, _) => as_text(&text_of(key)),
+                })
                 .chain((0..self.results.len()).map(|column| self.result(column, group)))
                 .collect()
         };
@@ -179,7 +200,10 @@ impl Report<'_> {
                     }
                 };
                 let results = (0..columns.len()).map(|column| number(self.result(column, group as usize)));
-                let cells = self.keys(group as usize).map(|key| json!(key).to_string()).chain(results);
+                let key = |(key, has_both): (&[u8], bool)| {
+                    json!((!has_both || !key.is_empty()).then(|| text_of(key))).to_string()
+                };
+                let cells = self.keys(group as usize).map(key).chain(results);
                 let fields: Vec<_> =
                     header.iter().zip(cells).map(|(name, cell)| format!("{}:{cell}", json!(name))).collect();
                 write!(out, "{}{{{}}}", if at > 0 { "," } else { "" }, fields.join(","))?;

@@ -13,7 +13,6 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use delivery::Delivery;
 pub use merge::Merge;
 use truesum::{DType, Op, Scalar};
-use truesum_io::Totals;
 
 use crate::options::{Common, Numbers, Source};
 
@@ -86,26 +85,8 @@ pub struct Reduce {
     #[allow(rustdoc::broken_intra_doc_links)]
     device: String,
 
-    /// The columns to reduce, by name or from 1 [default: all that hold numbers]
-    #[arg(long, visible_alias = "columns", value_name = "NAME", help_heading = "Tables")]
-    column: Vec<String>,
-
-    /// The columns whose cells make a group
-    #[arg(long, value_name = "NAME", help_heading = "Tables")]
-    by: Vec<String>,
-
-    /// A word that stands for an empty cell, such as NA
-    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
-    missing: Vec<String>,
-
-    /// The first row is data
-    #[arg(long, help_heading = "Tables")]
-    no_header: bool,
-
-    /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
-    #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
-    #[arg(value_parser = PossibleValuesParser::new(["skip", "keep"]).map(totals))]
-    totals: Option<Totals>,
+    #[command(flatten)]
+    tables: tables::Flags,
 
     #[command(flatten)]
     delivery: Delivery,
@@ -120,10 +101,6 @@ fn operation_names() -> impl Iterator<Item = PossibleValue> {
 
 pub fn operations() -> impl TypedValueParser<Value = Op> {
     PossibleValuesParser::new(operation_names()).try_map(|name| name.parse::<Op>())
-}
-
-fn totals(action: String) -> Totals {
-    if action.eq_ignore_ascii_case("skip") { Totals::Skip } else { Totals::Keep }
 }
 
 fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {

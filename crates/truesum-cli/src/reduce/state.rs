@@ -3,12 +3,13 @@
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use truesum::workload::Keyed;
-use truesum_io::KEY_SEPARATOR;
+use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
 
-use super::summary::{Column, Question, Summary, cells_of};
+use super::summary::{Column, Question, Summary, cells_of, text_of};
 
 pub const MAGIC: &[u8] = b"\x89TRUETB\n";
-const VERSION: u32 = 1;
+/// A state with no decimals, durations or keys of empty text is written in version 1, for older readers.
+const VERSION: u32 = 2;
 const DAMAGED: &str = "the state is damaged or cut short";
 
 /// Whether a file that starts so is a state, of a table or of an array.
@@ -25,13 +26,16 @@ struct Header {
     by: Vec<String>,
     rows: u64,
     columns: Vec<Heading>,
-    keys: Vec<Vec<String>>,
+    /// From version 2, null is no value and "" is empty text. Before it, "" is no value.
+    keys: Vec<Vec<Option<String>>>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Heading {
     name: String,
     narrow: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
     empty: u64,
 }
 
@@ -39,15 +43,29 @@ impl Summary {
     /// With the groups in order, so that the bytes depend on neither the threads nor the order of the rows.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (&Question { statistic, skip_nan, ddof, dtype, ref by }, order) = (&self.question, self.order()?);
+        let mut places = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(place, &group)| places[group as usize] = place);
+        let parts_of = |column: &Column| {
+            let mut sorted = Keyed::new(statistic, skip_nan);
+            sorted.grow(places.len())?;
+            sorted.merge(&column.state, &places)?;
+            sorted.to_bytes()
+        };
+        let parts = self.columns.iter().map(parts_of).collect::<truesum::Result<Vec<_>>>()?;
+        let is_first_version = parts.iter().all(|[.., decimals]| decimals.is_empty())
+            && self.columns.iter().all(|column| column.unit.is_none())
+            && self.keys.iter().flat_map(|key| cells_of(key)).all(|cell| cell != EMPTY_TEXT);
+        let version = if is_first_version { 1 } else { VERSION };
         let cells = |&group: &u32| {
             cells_of(&self.keys[group as usize])
                 .take(by.len())
-                .map(|cell| String::from_utf8_lossy(cell).into())
+                .map(|cell| (is_first_version || !cell.is_empty()).then(|| text_of(cell).into()))
                 .collect()
         };
         let heading = |column: &Column| Heading {
             name: column.name.clone(),
             narrow: column.is_narrow,
+            unit: column.unit.clone(),
             empty: column.empty,
         };
         let header = Header {
@@ -60,15 +78,11 @@ impl Summary {
             columns: self.columns.iter().map(heading).collect(),
             keys: order.iter().map(cells).collect(),
         };
-        let (mut bytes, mut places) = ([MAGIC, &VERSION.to_le_bytes()].concat(), vec![0; order.len()]);
+        let mut bytes = [MAGIC, &version.to_le_bytes()].concat();
         let mut put = |part: Vec<u8>| bytes.extend((part.len() as u64).to_le_bytes().into_iter().chain(part));
         put(serde_json::to_vec(&header)?);
-        (0..).zip(order).for_each(|(place, group)| places[group as usize] = place);
-        for column in &self.columns {
-            let mut sorted = Keyed::new(statistic, skip_nan);
-            sorted.grow(places.len())?;
-            sorted.merge(&column.state, &places)?;
-            sorted.to_bytes()?.into_iter().for_each(&mut put);
+        for column in parts {
+            column.into_iter().take(if is_first_version { 2 } else { 3 }).for_each(&mut put);
         }
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         Ok(bytes)
@@ -79,11 +93,9 @@ impl Summary {
             bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body) == u32::from_le_bytes(**sum));
         let (version, mut rest) =
             checked.and_then(|(body, _)| body.strip_prefix(MAGIC)?.split_first_chunk()).context(DAMAGED)?;
-        if u32::from_le_bytes(*version) != VERSION {
-            bail!(
-                "the state is of version {}, and this truesum reads version {VERSION}",
-                u32::from_le_bytes(*version)
-            );
+        let version = u32::from_le_bytes(*version);
+        if !(1..=VERSION).contains(&version) {
+            bail!("the state is of version {version}, and this truesum reads versions up to {VERSION}");
         }
         let mut part = || {
             let (len, after) = rest.split_first_chunk().context(DAMAGED)?;
@@ -99,14 +111,18 @@ impl Summary {
             dtype: dtype.map(|dtype| dtype.parse()).transpose()?,
             by,
         };
-        let column = |Heading { name, narrow, empty }| {
-            let state =
-                Keyed::new(question.statistic, skip_nan).read_alike([part()?, part()?], keys.len())?;
-            Ok(Column { name, is_narrow: narrow, empty, state })
+        let column = |Heading { name, narrow, unit, empty }| {
+            let parts = [part()?, part()?, if version > 1 { part()? } else { &[] }];
+            let state = Keyed::new(question.statistic, skip_nan).read_alike(parts, keys.len())?;
+            Ok(Column { name, is_narrow: narrow, unit, empty, state })
         };
         let columns: Vec<_> = columns.into_iter().map(column).collect::<Result<_>>()?;
-        let joined = |cells: &Vec<String>| {
-            Vec::from_iter(cells.iter().map(String::as_bytes)).join(&KEY_SEPARATOR).into()
+        let joined = |cells: &Vec<Option<String>>| {
+            let cells = cells.iter().map(|cell| match cell.as_deref() {
+                Some("") if version > 1 => EMPTY_TEXT,
+                cell => cell.unwrap_or_default().as_bytes(),
+            });
+            Vec::from_iter(cells).join(&KEY_SEPARATOR).into()
         };
         let summary = Summary { rows, keys: keys.iter().map(joined).collect(), columns, question };
         let is_sound = summary.keys.len() == keys.len()

@@ -1,5 +1,6 @@
 //! The exact state of some columns of a table, group by group.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use anyhow::{Result, bail};
@@ -7,7 +8,7 @@ use indexmap::IndexSet;
 use rayon::slice::ParallelSliceMut;
 use truesum::workload::{Keyed, Team};
 use truesum::{Array, Cpu, DType, Statistic};
-use truesum_io::KEY_SEPARATOR;
+use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
 
 #[derive(Clone)]
 pub struct Question {
@@ -29,6 +30,8 @@ pub struct Column {
     pub name: String,
     /// Whether its results are f32 by default.
     pub is_narrow: bool,
+    /// What its durations count, if it is known to hold those.
+    pub unit: Option<String>,
     pub empty: u64,
     pub state: Keyed,
 }
@@ -44,13 +47,22 @@ pub fn cells_of(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     key.split(|&byte| byte == KEY_SEPARATOR)
 }
 
+/// A cell of a key, as text.
+pub fn text_of(cell: &[u8]) -> Cow<'_, str> {
+    if cell == EMPTY_TEXT { "".into() } else { String::from_utf8_lossy(cell) }
+}
+
+/// No value comes first, and then empty text.
+fn in_order(cell: &[u8]) -> (bool, &[u8]) {
+    (!cell.is_empty() && cell != EMPTY_TEXT, cell)
+}
+
 impl Summary {
     pub fn new(question: Question, columns: &[truesum_io::Column]) -> Summary {
-        let column = |column: &truesum_io::Column| Column {
-            name: column.name.clone(),
-            is_narrow: column.is_narrow,
-            empty: 0,
-            state: Keyed::new(question.statistic, question.skip_nan),
+        let column = |&truesum_io::Column { ref name, is_narrow, scale, unit, .. }: &_| {
+            let mut state = Keyed::new(question.statistic, question.skip_nan);
+            scale.into_iter().for_each(|scale| state.expect_decimals(scale));
+            Column { name: name.clone(), is_narrow, unit: unit.map(String::from), empty: 0, state }
         };
         // With no keys there is one group, even of no rows.
         let keys = question.by.is_empty().then(Box::default).into_iter().collect();
@@ -87,6 +99,10 @@ impl Summary {
         let places =
             second.keys.iter().map(|key| whole.group_of(key)).collect::<truesum::Result<Vec<_>>>()?;
         for (ours, theirs) in whole.columns.iter_mut().zip(second.columns) {
+            if let Some((ours, unit)) = ours.unit.as_ref().zip(theirs.unit.as_ref()).filter(|(a, b)| a != b) {
+                bail!("its column {:?} counts {unit}, and those before it {ours}", theirs.name);
+            }
+            ours.unit = ours.unit.take().or(theirs.unit);
             ours.state.grow(whole.keys.len())?;
             ours.state.merge(&theirs.state, &places)?;
             (ours.empty, ours.is_narrow) =
@@ -100,11 +116,9 @@ impl Summary {
     pub fn order(&self) -> Result<Vec<u32>> {
         let numbers_in = |column: usize| -> Option<Vec<f64>> {
             let number = |cell: &[u8]| {
-                if cell.is_empty() {
-                    Some(f64::NEG_INFINITY)
-                } else {
-                    std::str::from_utf8(cell).ok()?.parse().ok()
-                }
+                // A duration is a number of seconds.
+                let text = text_of(cell.strip_suffix(b" s").unwrap_or(cell));
+                if text.is_empty() { Some(f64::NEG_INFINITY) } else { text.parse().ok() }
             };
             self.keys.iter().map(|key| number(cells_of(key).nth(column)?)).collect()
         };
@@ -115,7 +129,7 @@ impl Summary {
                 numbers.as_ref().map_or(Ordering::Equal, |numbers| numbers[a].total_cmp(&numbers[b]))
             };
             cells
-                .map(|((a, b), numbers)| by_number(numbers).then_with(|| a.cmp(b)))
+                .map(|((a, b), numbers)| by_number(numbers).then_with(|| in_order(a).cmp(&in_order(b))))
                 .find(|order| order.is_ne())
                 .unwrap_or(Ordering::Equal)
         };
@@ -128,14 +142,14 @@ impl Summary {
         Ok(order)
     }
 
-    /// Each column's result for each group.
-    pub fn results(&self) -> Result<Vec<Array>> {
+    /// Each column's result for each group, or nothing for a column whose results are its exact decimals.
+    pub fn results(&self) -> Result<Vec<Option<Array>>> {
         let Question { statistic, ddof, dtype, .. } = self.question;
         let result = |column: &Column| {
             let usual = (column.is_narrow && statistic != Statistic::Count).then_some(DType::F32);
-            column
-                .state
-                .result(dtype.or(usual), ddof)
+            (dtype.is_some() || !column.state.gives_decimals())
+                .then(|| column.state.result(dtype.or(usual), ddof))
+                .transpose()
                 .map_err(|error| anyhow::anyhow!("column {}: {error}", column.name))
         };
         self.columns.iter().map(result).collect()

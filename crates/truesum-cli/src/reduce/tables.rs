@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use truesum::Statistic;
-use truesum_io::{Cell, Chosen, Column, Input, Selection, Sink};
+use truesum_io::{Cell, Chosen, Column, Input, Selection, Sink, Totals};
 
 use super::summary::{Question, Summary};
 use super::{Reduce, first_given};
@@ -92,11 +93,54 @@ impl Sink for Collector {
                 Cell::Empty => self.summary.columns[column].empty += 1,
                 Cell::Whole(whole) => push(&mut self.wholes[column], whole, group),
                 Cell::Real(real) => push(&mut self.reals[column], real, group),
+                Cell::Decimal(decimal) => {
+                    self.summary.columns[column].state.add_decimal(decimal, group as usize)?
+                }
             }
         }
         self.summary.rows += 1;
         if self.summary.rows.is_multiple_of(BATCH as u64) { self.flush() } else { Ok(()) }
     }
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The columns to reduce, by name or from 1 [default: all that hold numbers]
+    #[arg(long, visible_alias = "columns", value_name = "NAME", help_heading = "Tables")]
+    column: Vec<String>,
+
+    /// The columns whose cells make a group
+    #[arg(long, value_name = "NAME", help_heading = "Tables")]
+    by: Vec<String>,
+
+    /// A word that stands for an empty cell, such as NA
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
+    missing: Vec<String>,
+
+    /// The first row is data
+    #[arg(long, help_heading = "Tables")]
+    no_header: bool,
+
+    /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
+    #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
+    #[arg(value_parser = PossibleValuesParser::new(["skip", "keep"]).map(totals))]
+    totals: Option<Totals>,
+}
+
+impl Flags {
+    pub fn first_given(&self) -> Option<&'static str> {
+        first_given([
+            ("--column", !self.column.is_empty()),
+            ("--by", !self.by.is_empty()),
+            ("--missing", !self.missing.is_empty()),
+            ("--no-header", self.no_header),
+            ("--totals", self.totals.is_some()),
+        ])
+    }
+}
+
+fn totals(action: String) -> Totals {
+    if action.eq_ignore_ascii_case("skip") { Totals::Skip } else { Totals::Keep }
 }
 
 /// Names as they are typed: one to a flag, or several with commas. `\,` is a comma within a name.
@@ -127,14 +171,15 @@ impl Reduce {
             skip_nan: self.skip_nan,
             ddof: self.ddof,
             dtype: self.dtype,
-            by: names(&self.by),
+            by: names(&self.tables.by),
         };
         question.check()?;
         let mut selection = Selection::default();
         (selection.columns, selection.keys, selection.missing) =
-            (names(&self.column), question.by.clone(), self.missing.clone());
-        (selection.has_no_header, selection.takes_text) = (self.no_header, statistic == Statistic::Count);
-        selection.totals = self.totals;
+            (names(&self.tables.column), question.by.clone(), self.tables.missing.clone());
+        (selection.has_no_header, selection.takes_text) =
+            (self.tables.no_header, statistic == Statistic::Count);
+        selection.totals = self.tables.totals;
 
         let threads = self.common.cpu()?.threads_in_use()?;
         truesum::set_threads(threads)?;

@@ -10,11 +10,15 @@ pub(crate) mod text;
 
 use std::sync::{Mutex, PoisonError};
 
+use truesum::workload::Decimal;
+
 use crate::table::is_headed;
 use crate::{Cause, reject};
 
 /// Stands between the cells of a key. No UTF-8 has it.
 pub const KEY_SEPARATOR: u8 = 0xff;
+/// The cell of a key that is empty text, where a format tells that from no value, whose cell has no bytes.
+pub const EMPTY_TEXT: &[u8] = &[0xfe];
 
 /// What to read of a table. A column is named in any letter case, with or without its unit, or numbered from 1.
 #[derive(Debug, Clone, Default)]
@@ -65,16 +69,21 @@ pub struct Column {
     pub name: String,
     /// Whether the table stores it as f32 or narrower.
     pub is_narrow: bool,
+    /// If the table stores it as decimals, their places.
+    pub scale: Option<u8>,
+    /// If the table stores it as durations, what they count.
+    pub unit: Option<&'static str>,
     place: usize,
 }
 
 /// One cell of such a column.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 #[allow(missing_docs)]
-pub enum Cell {
+pub enum Cell<'a> {
     Empty,
     Whole(i64),
     Real(f64),
+    Decimal(&'a Decimal),
 }
 
 /// What one thread does with its rows.
@@ -110,7 +119,7 @@ impl Selection {
         let at = |place: usize| {
             let is_told_apart = !headings[place].is_empty() && headed(headings, &headings[place]) == [place];
             let name = if is_told_apart { headings[place].clone() } else { (place + 1).to_string() };
-            Column { name, is_narrow: false, place }
+            Column { name, is_narrow: false, scale: None, unit: None, place }
         };
         let named = |name: &String| {
             let column = at(position(headings, name)?);

@@ -32,7 +32,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn cell(&self, cell: &[u8]) -> Result<Cell, String> {
+    fn cell(&self, cell: &[u8]) -> Result<Cell<'static>, String> {
         if self.is_missing(cell) {
             return Ok(Cell::Empty);
         }
@@ -40,7 +40,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(never)]
-    fn unusual_cell(&self, cell: &[u8]) -> Result<Cell, String> {
+    fn unusual_cell(&self, cell: &[u8]) -> Result<Cell<'static>, String> {
         let text = std::str::from_utf8(cell).map_or_else(|_| String::from_utf8_lossy(cell), Into::into);
         if let Ok(whole) = text.parse() {
             return Ok(Cell::Whole(whole));

@@ -95,7 +95,7 @@ impl Notation {
     /// The commonest cells: at most 15 digits, with the file's mark. Both they and the power of ten are exact in
     /// f64, so one division rounds rightly.
     #[inline(always)]
-    pub fn read_plainly(self, cell: &[u8]) -> Option<Cell> {
+    pub fn read_plainly(self, cell: &[u8]) -> Option<Cell<'static>> {
         const TENS: [f64; 15] =
             [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
         let mark = match (self.has_decimal_point, self.has_decimal_comma) {

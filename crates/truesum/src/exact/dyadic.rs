@@ -5,7 +5,7 @@ use super::{Format, Number};
 use crate::{DType, Error, Result};
 
 /// `magnitude * 2^exponent`, with a sign. The magnitude is odd, or it is zero and the sign positive.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Dyadic {
     pub negative: bool,
     pub magnitude: Natural,
@@ -60,6 +60,17 @@ impl Dyadic {
     pub fn times(&self, other: &Dyadic) -> Dyadic {
         let magnitude = self.magnitude.times(&other.magnitude);
         Dyadic::new(self.negative != other.negative, &magnitude, self.exponent + other.exponent)
+    }
+
+    pub fn plus(&self, other: &Dyadic) -> Dyadic {
+        let exponent = self.exponent.min(other.exponent);
+        let [ours, theirs] =
+            [self, other].map(|x| x.magnitude.shifted_left((x.exponent - exponent) as usize));
+        match (self.negative == other.negative, ours >= theirs) {
+            (true, _) => Dyadic::new(self.negative, &ours.plus(&theirs), exponent),
+            (false, true) => Dyadic::new(self.negative, &ours.minus(&theirs), exponent),
+            (false, false) => Dyadic::new(other.negative, &theirs.minus(&ours), exponent),
+        }
     }
 
     /// The difference of two numbers with `self >= other >= 0`.

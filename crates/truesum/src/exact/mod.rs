@@ -3,6 +3,7 @@
 //! Back ends first estimate each output with a rigorous error bound. Whatever the estimate cannot
 //! decide is recomputed with the states here.
 
+mod decimal;
 mod dyadic;
 mod natural;
 mod number;
@@ -11,6 +12,8 @@ mod sums;
 mod total;
 mod wide;
 
+pub use decimal::Decimal;
+pub(crate) use decimal::DecimalTotals;
 pub(crate) use number::{Format, Number};
 use product::Product;
 pub(crate) use sums::{Linear, Sums, Totals};

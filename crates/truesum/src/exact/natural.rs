@@ -20,6 +20,10 @@ impl Natural {
         self
     }
 
+    pub fn limbs(&self) -> &[u64] {
+        &self.0
+    }
+
     fn limb(&self, at: usize) -> u64 {
         self.0.get(at).copied().unwrap_or(0)
     }

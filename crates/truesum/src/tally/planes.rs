@@ -37,7 +37,7 @@ pub fn exponent_of(slot: usize) -> i32 {
 #[derive(Clone)]
 pub struct Planes {
     outputs: usize,
-    /// Each is empty, or has a word for each output.
+    /// Each is empty, or has a word for each output. They end at the last that exists, for a wide table has many.
     planes: Vec<Vec<i64>>,
     /// No word holds more digits than this.
     adds: usize,
@@ -63,7 +63,7 @@ fn ask_for_huge_pages(words: &mut [i64]) {
 
 impl Planes {
     pub fn new(outputs: usize) -> Planes {
-        Planes { outputs, planes: vec![Vec::new(); SLOTS], adds: 0, allowance: usize::MAX }
+        Planes { outputs, planes: Vec::new(), adds: 0, allowance: usize::MAX }
     }
 
     /// A table that refuses to grow past so many bytes.
@@ -77,12 +77,13 @@ impl Planes {
 
     /// The planes that exist among some slots, the least first.
     pub fn among(&self, slots: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, &[i64])> {
+        let slots = slots.start..slots.end.min(self.planes.len());
         slots.map(|slot| (slot, &self.planes[slot][..])).filter(|(_, words)| !words.is_empty())
     }
 
     #[inline(always)]
     pub fn get(&self, slot: usize, output: usize) -> i64 {
-        self.planes[slot].get(output).copied().unwrap_or(0)
+        self.planes.get(slot).and_then(|words| words.get(output)).copied().unwrap_or(0)
     }
 
     /// Adds each amount to its output, in the plane `offset` above its slot.
@@ -93,13 +94,17 @@ impl Planes {
         let (slots, outputs, fetched) =
             (&slots[..len], &outputs[..len], if self.outputs > 1 << 15 { len } else { 0 });
         loop {
-            let planes = &mut self.planes[offset..];
+            let planes = self.planes.get_mut(offset..).unwrap_or_default();
             let mut add = |at: usize| {
-                if at + AHEAD < fetched {
-                    let words = planes[slots[at + AHEAD] as usize].as_ptr();
-                    prefetch(words.wrapping_add(outputs[at + AHEAD] as usize).cast());
+                if at + AHEAD < fetched
+                    && let Some(words) = planes.get(slots[at + AHEAD] as usize)
+                {
+                    prefetch(words.as_ptr().wrapping_add(outputs[at + AHEAD] as usize).cast());
                 }
-                planes[slots[at] as usize].get_mut(outputs[at] as usize).map(|word| *word += amounts[at])
+                planes
+                    .get_mut(slots[at] as usize)?
+                    .get_mut(outputs[at] as usize)
+                    .map(|word| *word += amounts[at])
             };
             let Some(stopped) = (next..len).find(|&at| add(at).is_none()) else { return Ok(()) };
             self.plane(offset + slots[stopped] as usize)?[outputs[stopped] as usize] += amounts[stopped];
@@ -110,6 +115,7 @@ impl Planes {
     #[cold]
     fn make(&mut self, slot: usize) -> Result<()> {
         self.allowance = self.allowance.checked_sub(1).ok_or_else(|| no_room(self.outputs))?;
+        self.planes.resize(self.planes.len().max(slot + 1), Vec::new());
         self.planes[slot] = bytemuck::try_zeroed_vec(self.outputs).map_err(|()| no_room(self.outputs))?;
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(&mut self.planes[slot]);
@@ -118,7 +124,7 @@ impl Planes {
 
     #[inline(always)]
     pub fn plane(&mut self, slot: usize) -> Result<&mut [i64]> {
-        if self.planes[slot].is_empty() {
+        if self.planes.get(slot).is_none_or(Vec::is_empty) {
             self.make(slot)?;
         }
         Ok(&mut self.planes[slot])
@@ -171,6 +177,7 @@ impl Planes {
             other = other.carried()?;
         }
         self.prepare(other.adds)?;
+        self.planes.resize(self.planes.len().max(other.planes.len()), Vec::new());
         for (ours, theirs) in
             self.planes.iter_mut().zip(&mut other.planes).filter(|(ours, _)| ours.is_empty())
         {

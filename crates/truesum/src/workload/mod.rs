@@ -8,7 +8,7 @@ use truesum_device::{Buffer, File, kernel_file};
 
 use crate::array::Memory;
 pub use crate::cpu::{Level, Team, with_default_float_mode};
-pub use crate::exact::ExactSum;
+pub use crate::exact::{Decimal, ExactSum};
 pub use crate::tally::Keyed;
 use crate::{Array, Cpu, DType, Device, Error, Op, Reduction, Result, View};
 
