@@ -57,6 +57,7 @@ impl Kernel<'_> {
     ///
     /// # Safety
     /// The arguments must match the kernel's parameters, and the kernel must stay inside its buffers.
+    /// No other thread may copy to or from a signal buffer among them during this call.
     pub unsafe fn launch(&self, groups: usize, args: &[Arg<'_>]) -> Result<()> {
         // SAFETY: the caller's promise, passed on.
         unsafe { self.launch_grid([groups, 1], args) }

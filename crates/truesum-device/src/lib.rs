@@ -19,6 +19,8 @@ pub mod nvrtc;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod source;
+#[cfg(feature = "cuda")]
+mod target;
 #[cfg(feature = "webgpu")]
 mod webgpu;
 

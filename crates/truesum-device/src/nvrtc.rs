@@ -3,13 +3,15 @@
 //! It is loaded here, not by `cudarc`, because it often lives off the loader's path: in a toolkit
 //! folder or a Python package.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use libloading::Library;
 
+use crate::target::{Platform, Target, Version};
 use crate::{Api, Error, Result, Source, lock};
 
 /// Contraction would change results, and the exact methods need every rounding as written.
@@ -24,34 +26,48 @@ pub fn search_in(folder: PathBuf) {
 
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
+type ReadIntegers = unsafe extern "C" fn(*mut c_int) -> c_int;
 type SizeOf = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
 type CopyOut = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 
-/// The loaded compiler.
+/// A loaded compiler.
 pub struct Nvrtc {
     /// Its major and minor version.
-    pub version: (i32, i32),
+    pub version: Version,
+    architectures: Vec<i32>,
     create: unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
     compile: unsafe extern "C" fn(Handle, c_int, Strings) -> c_int,
     destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
     log: (SizeOf, CopyOut),
     cubin: (SizeOf, CopyOut),
+    ptx: (SizeOf, CopyOut),
     _libraries: (Library, Option<Library>),
 }
 
 impl Nvrtc {
-    /// Finds and loads the compiler, once for each process.
+    /// The first compiler that is found, whatever it can compile for.
     pub fn get() -> Result<&'static Nvrtc> {
-        static LOADED: OnceLock<Nvrtc> = OnceLock::new();
-        if let Some(nvrtc) = LOADED.get() {
-            return Ok(nvrtc);
-        }
-        let found = candidates().iter().find_map(|path| Self::load(path).ok()).ok_or_else(|| {
-            let reason = "NVRTC, CUDA's compiler, was not found; install the CUDA toolkit, or \
-                          `pip install nvidia-cuda-nvrtc` and set TRUESUM_NVRTC_DIR to the library's folder";
-            Error::unavailable(Api::Cuda, reason)
-        })?;
-        Ok(LOADED.get_or_init(|| found))
+        let missing = || Error::unavailable(Api::Cuda, "NVRTC was not found; set TRUESUM_NVRTC_DIR");
+        Self::installed().next().ok_or_else(missing)
+    }
+
+    /// The first compiler whose output runs on `platform`, or else what to install.
+    pub(crate) fn suiting(platform: Platform) -> std::result::Result<(&'static Nvrtc, Target), String> {
+        Self::installed()
+            .find_map(|nvrtc| Some((nvrtc, platform.target(nvrtc.version, &nvrtc.architectures)?)))
+            .ok_or_else(|| platform.advice(&Self::installed().map(|nvrtc| nvrtc.version).collect::<Vec<_>>()))
+    }
+
+    /// Each is loaded when it is first reached, and stays for the life of the process.
+    fn installed() -> impl Iterator<Item = &'static Nvrtc> {
+        static LOADED: Mutex<BTreeMap<PathBuf, &Nvrtc>> = Mutex::new(BTreeMap::new());
+        candidates().into_iter().filter_map(|path| match lock(&LOADED).entry(path) {
+            Entry::Occupied(loaded) => Some(*loaded.get()),
+            Entry::Vacant(place) => {
+                let nvrtc = Self::load(place.key()).ok()?;
+                Some(*place.insert(Box::leak(Box::new(nvrtc))))
+            }
+        })
     }
 
     fn load(path: &Path) -> std::result::Result<Nvrtc, libloading::Error> {
@@ -62,6 +78,12 @@ impl Nvrtc {
             let read_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int =
                 *library.get("nvrtcVersion")?;
             read_version(&mut version.0, &mut version.1);
+            let count_architectures: ReadIntegers = *library.get("nvrtcGetNumSupportedArchs")?;
+            let read_architectures: ReadIntegers = *library.get("nvrtcGetSupportedArchs")?;
+            let mut count = 0;
+            count_architectures(&mut count);
+            let mut architectures = vec![0; count as usize];
+            read_architectures(architectures.as_mut_ptr());
             // NVRTC opens this companion by bare name, which finds it only if it is loaded already.
             let builtins = match cfg!(windows) {
                 true => format!("nvrtc-builtins64_{}{}.dll", version.0, version.1),
@@ -70,11 +92,13 @@ impl Nvrtc {
             let builtins = Library::new(path.with_file_name(builtins)).ok();
             Ok(Nvrtc {
                 version,
+                architectures,
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
                 destroy: *library.get("nvrtcDestroyProgram")?,
                 log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
                 cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
+                ptx: (*library.get("nvrtcGetPTXSize")?, *library.get("nvrtcGetPTX")?),
                 _libraries: (library, builtins),
             })
         }
@@ -82,12 +106,17 @@ impl Nvrtc {
 
     /// Machine code for an architecture such as 90, which is `sm_90`.
     pub fn compile(&self, source: &Source, architecture: i32) -> Result<Vec<u8>> {
+        self.compile_to(source, Target::Cubin(architecture))
+    }
+
+    /// An image for the driver to load. PTX ends in a NUL.
+    pub(crate) fn compile_to(&self, source: &Source, target: Target) -> Result<Vec<u8>> {
         let failure = |log: String| Error::Compile { kernel: source.entry, log };
         let c_string = |text: &str| CString::new(text).map_err(|error| failure(error.to_string()));
         let text = c_string(&source.text(Api::Cuda))?;
-        let target = format!("--gpu-architecture=sm_{architecture}");
+        let architecture = format!("--gpu-architecture={target}");
         let options =
-            OPTIONS.into_iter().chain([target.as_str()]).map(c_string).collect::<Result<Vec<_>>>()?;
+            OPTIONS.into_iter().chain([architecture.as_str()]).map(c_string).collect::<Result<Vec<_>>>()?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut program = ptr::null_mut();
         // SAFETY: the strings outlive the calls, each output has the size that NVRTC reported, and the
@@ -98,7 +127,11 @@ impl Nvrtc {
                 return Err(failure(format!("NVRTC status {status}")));
             }
             let status = (self.compile)(program, pointers.len() as c_int, pointers.as_ptr());
-            let (size_of, copy_out) = if status == 0 { self.cubin } else { self.log };
+            let (size_of, copy_out) = match (status, target) {
+                (0, Target::Cubin(_)) => self.cubin,
+                (0, Target::Ptx(_)) => self.ptx,
+                _ => self.log,
+            };
             let mut size = 0;
             size_of(program, &mut size);
             let mut output = vec![0; size];

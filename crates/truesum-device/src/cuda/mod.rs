@@ -1,13 +1,18 @@
 //! CUDA, on each device's primary context and legacy default stream, which other libraries share.
 
+mod memory;
+
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, null_mut};
+use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
+use self::memory::{Allocation, Kind};
 use crate::cache::Cache;
 use crate::driver::{Driver, Memory, Program};
 use crate::nvrtc::{self, Nvrtc};
+use crate::target::{Platform, Target};
 use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, Window};
 
 fn check(action: &'static str, status: CUresult) -> Result<()> {
@@ -33,6 +38,14 @@ fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<i32> {
 fn handle(index: usize) -> Result<sys::CUdevice> {
     // SAFETY: the driver writes one handle.
     query("finding a device", 0, |device| unsafe { sys::cuDeviceGet(device, index as i32) })
+}
+
+fn platform(device: sys::CUdevice) -> Result<Platform> {
+    // SAFETY: the driver writes one integer.
+    let version = query("describing the driver", 0, |version| unsafe { sys::cuDriverGetVersion(version) })?;
+    let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(Platform { driver: (version / 1000, version % 1000 / 10), architecture: 10 * major + minor })
 }
 
 pub(crate) fn devices() -> Result<Vec<Info>> {
@@ -62,25 +75,26 @@ fn describe(index: usize) -> Result<Info> {
     const ACTION: &str = "describing a device";
     let device = handle(index)?;
     // SAFETY: each call writes one value of the type given, and the name is cut to the length given.
-    let (name, memory, version) = unsafe {
+    let (name, memory) = unsafe {
         (
             query(ACTION, [0u8; 256], |name| sys::cuDeviceGetName(name.cast(), 255, device))?,
             query(ACTION, 0, |bytes| sys::cuDeviceTotalMem_v2(bytes, device))? as u64,
-            query(ACTION, 0, |version| sys::cuDriverGetVersion(version))?,
         )
     };
+    let platform = platform(device)?;
+    let ((major, minor), compiler) = (platform.driver, Nvrtc::suiting(platform));
     Ok(Info {
         api: Api::Cuda,
         index,
         name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
-        driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+        driver: match compiler {
+            Ok((_, target @ Target::Ptx(_))) => format!("CUDA {major}.{minor}, through PTX for {target}"),
+            _ => format!("CUDA {major}.{minor}"),
+        },
         memory,
         compute_units: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
         software: false,
-        problem: match Nvrtc::get() {
-            Err(Error::Unavailable { reason, .. }) => Some(reason),
-            _ => None,
-        },
+        problem: compiler.err(),
         limits: Limits { buffer_bytes: memory, binding_bytes: memory, groups: i32::MAX as usize },
     })
 }
@@ -90,9 +104,9 @@ pub(crate) fn connect(info: &Info) -> Result<Box<dyn Driver>> {
     // SAFETY: the driver writes one handle. It is never released: devices stay open.
     let retain = |context| unsafe { sys::cuDevicePrimaryCtxRetain(context, device) };
     let context = Context(query("opening a device", null_mut(), retain)?);
-    let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Ok(Box::new(Cuda { context, architecture: 10 * major + minor, driver: info.driver.clone() }))
+    let (nvrtc, target) =
+        Nvrtc::suiting(platform(device)?).map_err(|advice| Error::unavailable(Api::Cuda, advice))?;
+    Ok(Box::new(Cuda { context, nvrtc, target, driver: info.driver.clone() }))
 }
 
 #[derive(Clone, Copy)]
@@ -129,18 +143,19 @@ impl Context {
 
 struct Cuda {
     context: Context,
-    architecture: i32,
+    nvrtc: &'static Nvrtc,
+    target: Target,
     driver: String,
 }
 
 impl Cuda {
-    fn load(&self, cubin: &[u8], entry: &str) -> Result<Box<dyn Program>> {
+    fn load(&self, image: &[u8], entry: &str) -> Result<Box<dyn Program>> {
         const ACTION: &str = "loading a kernel";
         let entry = CString::new(entry).map_err(|error| Error::failed(ACTION, error))?;
         let (mut module, mut function) = (null_mut(), null_mut());
         // SAFETY: the image is NVRTC's whole output. The module stays loaded, as the kernel is kept.
         unsafe {
-            self.context.call(ACTION, || sys::cuModuleLoadData(&mut module, cubin.as_ptr().cast()))?;
+            self.context.call(ACTION, || sys::cuModuleLoadData(&mut module, image.as_ptr().cast()))?;
             self.context.call(ACTION, || sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
         }
         Ok(Box::new(Function { context: self.context, function }))
@@ -163,7 +178,11 @@ impl Driver for Cuda {
         // SAFETY: the driver writes one pointer, which under unified addressing kernels can use too.
         let allocate = || unsafe { sys::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
         self.context.call("allocating", allocate)?;
-        Ok(Box::new(Allocation { context: self.context, address: host as u64, kind: Kind::Mapped }))
+        Ok(Box::new(Allocation {
+            context: self.context,
+            address: host as u64,
+            kind: Kind::Mapped(Mutex::default()),
+        }))
     }
 
     fn borrow(&self, address: u64) -> Result<Box<dyn Memory>> {
@@ -171,15 +190,13 @@ impl Driver for Cuda {
     }
 
     fn build(&self, source: &Source) -> Result<Box<dyn Program>> {
-        let nvrtc = Nvrtc::get()?;
-        let compiler = format!("{:?} sm_{} {:?}", nvrtc.version, self.architecture, nvrtc::OPTIONS);
+        let compiler = format!("{:?} {} {:?}", self.nvrtc.version, self.target, nvrtc::OPTIONS);
         Cache::for_user().load_or_compile(
             &[&self.driver, &compiler, &source.text(Api::Cuda)],
-            |cubin| self.load(cubin, source.entry),
+            |image| self.load(image, source.entry),
             || {
-                nvrtc
-                    .compile(source, self.architecture)
-                    .and_then(|cubin| Ok((self.load(&cubin, source.entry)?, cubin)))
+                let image = self.nvrtc.compile_to(source, self.target)?;
+                Ok((self.load(&image, source.entry)?, image))
             },
         )
     }
@@ -191,71 +208,6 @@ impl Driver for Cuda {
     fn finish_all(&self) -> Result<()> {
         // SAFETY: no pointer is passed.
         self.context.call("waiting for other streams", || unsafe { sys::cuCtxSynchronize() })
-    }
-}
-
-#[derive(PartialEq)]
-enum Kind {
-    Owned,
-    Borrowed,
-    /// Host memory that kernels write over the bus.
-    Mapped,
-}
-
-struct Allocation {
-    context: Context,
-    address: u64,
-    kind: Kind,
-}
-
-impl Memory for Allocation {
-    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let to = self.address + offset as u64;
-        if self.kind == Kind::Mapped {
-            self.context.finish()?;
-            // SAFETY: the range was checked, it is host memory, and the kernels that use it are done.
-            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to as *mut u8, bytes.len()) };
-            return Ok(());
-        }
-        // SAFETY: the range was checked, and the call returns once the source has been read.
-        let copy = || unsafe { sys::cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len()) };
-        self.context.call("copying in", copy)?;
-        // The bytes may still be on their way, and another library's stream would not wait for them.
-        self.context.finish()
-    }
-
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let (from, to, len) = (self.address + offset as u64, bytes.as_mut_ptr(), bytes.len());
-        if self.kind == Kind::Mapped {
-            self.context.finish()?;
-            // SAFETY: the range was checked, it is host memory, and the kernels that write it are done.
-            unsafe { ptr::copy_nonoverlapping(from as *const u8, to, len) };
-            return Ok(());
-        }
-        // SAFETY: the range was checked, and the call returns once the copy is done.
-        self.context.call("copying out", || unsafe { sys::cuMemcpyDtoH_v2(to.cast(), from, len) })
-    }
-
-    fn zero(&self, bytes: usize) -> Result<()> {
-        // SAFETY: the range was checked.
-        self.context.call("zeroing", || unsafe { sys::cuMemsetD8Async(self.address, 0, bytes, null_mut()) })
-    }
-
-    fn address(&self) -> Option<u64> {
-        Some(self.address)
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: the memory is ours and is freed once; the driver waits for work that still uses it.
-        let _ = unsafe {
-            match self.kind {
-                Kind::Owned => self.context.status(|| sys::cuMemFree_v2(self.address)),
-                Kind::Mapped => self.context.status(|| sys::cuMemFreeHost(self.address as *mut c_void)),
-                Kind::Borrowed => return,
-            }
-        };
     }
 }
 
