@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,61 @@ def test_it_is_lazy_and_refuses_early():
         truesum.dask.sum(never, axis=1)
     counted = da.arange(100, chunks=9)
     assert_same(truesum.dask.sum(counted[counted % 2 == 1], split_every=2).compute(), np.int64(2500))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "c8"])
+@pytest.mark.parametrize("name", ["sum", "nanmean", "var", "nanstd", "min", "nanmax", "argmax", "any"])
+def test_plain_functions_treat_a_dask_array_as_its_numpy_array(name, dtype, rng):
+    values = rng.integers(0, 9, (5, 4)).astype(dtype)
+    cases = [{}, {"axis": 0}, {"axis": -1, "keepdims": True}, {"dtype": "f8"}, {"ddof": 1.0}, {"ddof": 0.5}]
+    cases += [{"initial": 1}, {"axis": 2}, {"axis": 0, "out": np.zeros(4)}, {"where": values != 1}]
+
+    def outcome(a, options):
+        try:
+            result = getattr(truesum, name)(a, **options)
+        except (TypeError, ValueError) as error:
+            return type(error)
+        return type(result), result.dtype, result.shape, result.tobytes()
+
+    for options in cases:
+        for rows in 5, 0:
+            assert outcome(da.from_array(values[:rows], 3), options) == outcome(values[:rows], options), (
+                options
+            )
+
+
+def test_a_plain_mean_holds_only_some_chunks_at_once():
+    large = da.arange(2**24, dtype="f8", chunks=2**18)
+    for a in large, pytest.importorskip("xarray").DataArray(large):
+        with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+            tracemalloc.start()
+            mean = truesum.mean(a)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        assert (type(mean), mean, peak < large.nbytes / 4) == (np.float64, (2**24 - 1) / 2, True)
+
+
+def declared(dtype, *chunks):
+    delayed = pytest.importorskip("dask").delayed
+    return da.concatenate(
+        [da.from_delayed(delayed(np.array(chunk)), (len(chunk),), dtype) for chunk in chunks]
+    )
+
+
+def test_chunks_are_taken_as_the_declared_type():
+    mixed = declared("f8", [1, 2], [0.5, 4.0], [3])
+    assert_same([truesum.dask.sum(mixed).compute(), truesum.sum(mixed), truesum.norm1(mixed)], [10.5] * 3)
+    assert_same(truesum.dask.max(declared("f8", [1], [2])).compute(), 2.0)
+    with pytest.warns(RuntimeWarning, match="rounds the 9007199254740993"):
+        assert_same(truesum.sum(declared("f8", [2**53 + 1])), 2.0**53)
+
+
+def test_chunks_wider_than_the_declared_type_are_never_cut_down():
+    mixed = declared("i8", [1, 2], [0.5])
+    assert_same([truesum.norm1(mixed), truesum.sum(mixed.astype("f8"))], [3.5, 3.5])
+    assert_same(truesum.sum(declared("f4", [0.1], [0.0])), 0.1)
+    with pytest.raises(TypeError, match="declared int64"):
+        truesum.sum(mixed)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):

@@ -1,6 +1,8 @@
 """Other libraries' arrays, through DLPack. The CUDA cases need a GPU and that library."""
 
 import gc
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,7 +43,8 @@ def test_results_come_back_as_the_same_kind_with_the_cpus_bits(library, name, dt
         result = function(theirs, axis)
         assert type(result) is type(theirs)
         assert result.__dlpack_device__() == theirs.__dlpack_device__()
-        assert_same(back(result), function(a, axis))
+        is_jax_index = name == "argmin" and "jax" in type(theirs).__module__
+        assert_same(back(result), function(a, axis, dtype="i4" if is_jax_index else None))
 
 
 def test_views_masks_weights_and_other_devices(library, rng):
@@ -113,6 +116,99 @@ def test_a_traced_jax_array_is_refused():
     jax = pytest.importorskip("jax")
     with pytest.raises(TypeError, match="traced"):
         jax.grad(truesum.sum)(jax.numpy.ones(3))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.parametrize(
+    "call",
+    [
+        truesum.sum,
+        lambda x: truesum.group("sum", x, [0, 0, 1]),
+        lambda x: x * float(truesum.average(np.ones(3), weights=x)),
+        lambda x: x * float(truesum.sum([x, x])),
+        lambda x: x * float(truesum.Accumulator("sum").add(x).result()),
+        lambda x: x * truesum.soil.summarize(x).mean,
+    ],
+)
+def test_a_result_is_never_frozen_into_a_torch_trace(torch, call):
+    make_fx, x = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx, torch.ones(3)
+    # Recent releases of PyTorch have torch.jit.trace only under this name.
+    for trace in (
+        partial(torch.jit._trace.trace, lambda x: call(x)),
+        *(make_fx(lambda x: call(x), pre_dispatch=early) for early in (False, True)),
+    ):
+        with pytest.raises(TypeError, match="traced tensor"):
+            trace(x)
+    assert call(x).sum() > 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_jax_can_index_with_an_argmax():
+    jax = pytest.importorskip("jax")
+    j = jax.numpy.array([1.0, 5.0, -2.0])
+    assert (j[truesum.argmax(j)], j[truesum.nanargmin(j)]) == (5, -2)
+    assert truesum.argmax(j, dtype="i8").dtype == np.int64
+    with jax.enable_x64(True):
+        assert (truesum.argmax(j).dtype, j[truesum.argmax(j)]) == (np.int64, 5)
+
+
+@pytest.mark.parametrize(("device_type", "name"), [(8, "MPS"), (10, "ROCm"), (14, "oneAPI")])
+def test_a_device_that_cannot_be_read_is_named(device_type, name):
+    elsewhere = Foreign(np.ones(2))
+    elsewhere.__dlpack_device__ = lambda: (device_type, 0)
+    with pytest.raises(BufferError, match=name):
+        truesum.sum(elsewhere)
+
+
+def test_a_torch_device_that_cannot_be_read_is_named(torch, monkeypatch):
+    with pytest.raises(BufferError, match="META"):
+        truesum.sum(torch.ones(2, device="meta"))
+
+    class OnGpu(torch.Tensor):
+        is_cpu, is_cuda = False, True
+
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    with pytest.raises(BufferError, match="ROCm"):
+        truesum.sum(torch.ones(2).as_subclass(OnGpu))
+
+
+class KeepsResults(Foreign):
+    """Its library takes a result as it is."""
+
+    def __array_namespace__(self):
+        return SimpleNamespace(from_dlpack=lambda result: result)
+
+
+# The smallest results are held inline, and the largest are mapped.
+@pytest.mark.parametrize("length", [0, 1, 100, 2**20])
+def test_results_are_exported_as_the_standard_says(length):
+    result = truesum.sum(KeepsResults(np.ones((2, length))), 0)
+    for version, name in (
+        (None, '"dltensor"'),
+        ((0, 8), '"dltensor"'),
+        ((1, 0), "versioned"),
+        ((2, 1), "versioned"),
+    ):
+        assert name in repr(result.__dlpack__(max_version=version))
+    shared, again = np.from_dlpack(result), np.from_dlpack(result, device="cpu", copy=False)
+    shared += 1
+    copied = np.from_dlpack(result, copy=True)
+    copied += 1
+    for copy in None, False:
+        with pytest.raises(BufferError):
+            result.__dlpack__(dl_device=(2, 0), copy=copy)
+    del result, shared
+    gc.collect()
+    assert_same([again, copied], np.full((length, 2), [3.0, 4.0]).T)
+
+
+def test_a_result_on_the_gpu_is_copied_when_asked(torch):
+    require("cuda")
+    result = truesum.sum(Foreign(torch.ones(3, 2, device="cuda")), 0)
+    assert torch.from_dlpack(result.__dlpack__(copy=True)).add_(1).tolist() == [4, 4]
+    assert_same(np.from_dlpack(result, device="cpu"), np.float32([3, 3]))
+    with pytest.raises(BufferError, match="needs a copy"):
+        np.from_dlpack(result, device="cpu", copy=False)
 
 
 def test_negative_strides_on_the_gpu(rng):

@@ -127,7 +127,8 @@ def test_dot_and_average_follow_numpy():
 
 
 def test_a_python_number_keeps_its_value_and_leaves_the_type_alone():
-    assert_same(truesum.average(2**24 + 1, weights=np.float32([1, 2]), dtype="f8"), 2.0**24 + 1)
+    with pytest.warns(RuntimeWarning, match="enlarge"):
+        assert_same(truesum.average(2**24 + 1, weights=np.float32([1, 2]), dtype="f8"), 2.0**24 + 1)
     assert_same(truesum.average(np.float16([1, 2]), weights=1e5), np.float16(1.5))
     assert_same(truesum.average(np.float32([1, 2]), weights=1e-50), np.float32(1.5))
 

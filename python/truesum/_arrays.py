@@ -1,18 +1,29 @@
 """Adapts each library's arrays to the native module, and results back to the same kind."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from . import _tensors
+from ._frames import is_frame_or_column
 from ._native import DeviceArray
+from ._plain import library_of, refuse_masked
+from ._plain import to_numpy as to_numpy
 
 # Makes the caller's kind of array from a result. None stands for NumPy, which the native module makes.
 Restore = Callable[[DeviceArray], Any] | None
 
 _CUDA_DEVICE_TYPES = (2, 13)
+_UNREADABLE_DEVICE_TYPES = {
+    4: "OpenCL",
+    7: "Vulkan",
+    8: "Metal (MPS)",
+    10: "ROCm",
+    14: "oneAPI",
+    15: "WebGPU",
+}
 # truesum runs on CUDA's legacy default stream. A producer that is told so orders it after its own work.
 _OUR_STREAM = 1
 
@@ -24,31 +35,30 @@ def adopt(a: Any) -> tuple[object, Restore]:
     """``a`` as a NumPy array or a DLPack capsule over the same memory, and the way back."""
     if type(a) is np.ndarray:
         return a, None
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(a, torch.Tensor):
-        return _torch_capsule(torch, a), _to_torch
+    if _tensors.is_tensor(a):
+        capsule = _tensors.capsule(a)
+        if library_of(a) != "torch":
+            refuse_masked(a)
+        return capsule, _tensors.to_torch
     jax = sys.modules.get("jax")
     if jax is not None and isinstance(a, jax.core.Tracer):
         raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap")
-    if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__"):
+    if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__") or is_frame_or_column(a):
         return to_numpy(a), None
 
-    on_gpu = a.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
+    refuse_masked(a)
+    device_type = a.__dlpack_device__()[0]
+    if device_type in _UNREADABLE_DEVICE_TYPES:
+        raise _tensors.unreadable_device(_UNREADABLE_DEVICE_TYPES[device_type])
+    on_gpu = device_type in _CUDA_DEVICE_TYPES
     return _capsule(a, {"stream": _OUR_STREAM} if on_gpu else {}), _restorer(a, on_gpu)
 
 
-def to_numpy(a: Any) -> NDArray[Any]:
-    """As ``np.asarray``, but it drops no mask and rounds no integer."""
-    array = np.asanyarray(a)
-    if "numpy.ma" in sys.modules:
-        _refuse_masked([a, array])
-    # pandas' integers become floats where some are missing.
-    may_be_whole = isinstance(a, list | tuple) or getattr(getattr(a, "dtype", None), "kind", "") in ("i", "u")
-    if may_be_whole and array.dtype == np.float64 and np.fmax.reduce(np.abs(array), None, initial=0) >= 2**53:
-        for item in np.asarray(a, object).flat:
-            if isinstance(item, int | np.integer) and int(item) != float(item):
-                raise ValueError(f"NumPy would round {item} to float64; pass an array of the type you mean")
-    return np.asarray(array)
+def index_type(a: Any) -> str | None:
+    """The type for indices into ``a``, if not int64: JAX cannot index with that outside its 64-bit mode."""
+    jax = sys.modules.get("jax")
+    is_narrow = jax is not None and isinstance(a, jax.Array) and not jax.config.jax_enable_x64
+    return "int32" if is_narrow and a.size <= 2**31 else None
 
 
 def _capsule(a: Any, options: dict[str, int]) -> object:
@@ -56,48 +66,6 @@ def _capsule(a: Any, options: dict[str, int]) -> object:
         return a.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # The protocol's way to find a producer from before version 1.
         return a.__dlpack__(**options)
-
-
-def _refuse_masked(items: Sequence[Any]) -> None:
-    """NumPy drops the masks of arrays within a sequence."""
-    for item in items:
-        if isinstance(item, float | int | str | bytes | range | memoryview):
-            continue
-        if isinstance(item, np.ma.MaskedArray):
-            raise TypeError(
-                "truesum does not take a MaskedArray; pass a.filled(np.nan), "
-                "or to a reduction a.data with where=~np.ma.getmaskarray(a)"
-            )
-        if isinstance(item, Sequence):
-            _refuse_masked(item)
-
-
-def _torch_capsule(torch: Any, tensor: Any) -> object:
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise RuntimeError(
-            "truesum has no gradients, and this tensor has requires_grad set; "
-            "pass tensor.detach(), or call it under torch.no_grad()"
-        )
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise TypeError(f"truesum does not take a {type(tensor).__name__}; pass a plain tensor")
-    if tensor.layout is not torch.strided or tensor.is_nested:
-        raise TypeError(f"truesum does not take a nested or {tensor.layout} tensor; pass a dense one")
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise RuntimeError("truesum has no gradients, and this is a dual tensor; pass its primal")
-    # These hold a flag in place of their values.
-    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
-        tensor = tensor.clone()
-    # `accelerator`, from PyTorch 2.6 on, answers in a quarter of the time. The default stream's id is 0.
-    if (
-        tensor.is_cuda
-        and getattr(torch, "accelerator", torch.cuda).current_stream(tensor.get_device()).stream_id
-    ):
-        torch.cuda.default_stream(tensor.device).wait_stream(torch.cuda.current_stream(tensor.device))
-    return torch.utils.dlpack.to_dlpack(tensor)
-
-
-def _to_torch(result: DeviceArray) -> Any:
-    return sys.modules["torch"].utils.dlpack.from_dlpack(result.__dlpack__())
 
 
 def _to_jax(result: DeviceArray) -> Any:

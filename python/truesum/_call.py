@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import Restore, adopt, type_name
-
-Axis = int | Sequence[int] | None
+from ._arrays import Restore, adopt, index_type, type_name
+from ._options import Axis
+from ._plain import is_dask_array, refuse_masked, to_numpy, unlabelled
 
 
 def reduce(
@@ -31,24 +32,60 @@ def reduce(
     if second is not None:
         (a, first_type), (second, second_type) = _weak_scalar(a, second), _weak_scalar(second, a)
         dtype = first_type or second_type if dtype is None and out is None else dtype
-    a, restore = adopt(a)
-    second = second if second is None else adopt(second)[0]
-    where = np.asarray(where, bool) if isinstance(where, list | tuple) else where
-    mask = None if where is None or where is True else adopt(where)[0]
     dtype = dtype if dtype is None else type_name(dtype)
+    restore = None
     if out is not None:
         dtype, restore = _target(out, dtype)
-    export = restore is not None
-    result = _native.reduce(
-        op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export
-    )
-    result = result if restore is None else restore(result)
+    elif dtype is None and op in ("argmin", "argmax"):
+        dtype = index_type(a)
+    refuse_masked(initial)
+    where = to_numpy(where).astype(bool) if isinstance(where, list | tuple) else where
+    mask = None if where is None or where is True else adopt(where)[0]
+
+    is_simple = mask is second is grid is None and restore is None and device in (None, "cpu")
+    if is_simple and "dask.array" in sys.modules and _has_chunk_states(op, unlabelled(a), skip_nan, initial):
+        result = _by_chunks(op, unlabelled(a), axis, keepdims, skip_nan, ddof, initial, dtype)
+    else:
+        a, own_kind = adopt(a)
+        restore = own_kind if out is None else restore
+        second = second if second is None else adopt(second)[0]
+        export = restore is not None
+        result = _native.reduce(
+            op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export
+        )
+        result = result if restore is None else restore(result)
     if out is None:
         return result
     if tuple(out.shape) != tuple(result.shape):
         raise ValueError(f"out has the shape {tuple(out.shape)}, but the result has {tuple(result.shape)}")
     out[...] = result
     return out
+
+
+def _has_chunk_states(op: str, a: Any, skip_nan: bool, initial: Any) -> bool:
+    """Whether ``a`` is a Dask array whose chunks an accumulator can take."""
+    if not is_dask_array(a) or a.ndim == 0:
+        return False
+    if a.dtype.kind == "c":
+        return op in ("sum", "mean") and not skip_nan
+    # An accumulator has no initial value, so it needs an element. An unknown size is NaN.
+    return op in ("sum", "mean", "var", "std", "min", "max") and (initial is None or a.size > 0)
+
+
+def _by_chunks(
+    op: str, a: Any, axis: Axis, keepdims: bool, skip_nan: bool, ddof: int, initial: Any, dtype: str | None
+) -> Any:
+    from . import dask
+
+    # One element raises what a NumPy array would.
+    sample = np.zeros((1,) * a.ndim, a.dtype)
+    _native.reduce(op, sample, axis, keepdims, skip_nan, None, ddof, initial, dtype=dtype)
+    lazy = partial(getattr(dask, op), a, axis, keepdims=bool(keepdims), skip_nan=skip_nan, ddof=ddof)
+    if initial is None:
+        return lazy(dtype=dtype).compute()
+    return _native.reduce(
+        op, np.asarray(lazy().compute()), (), False, skip_nan, None, 0, initial, dtype=dtype
+    )
 
 
 def _weak_scalar(value: Any, other: Any) -> tuple[Any, str | None]:
@@ -77,4 +114,4 @@ def _target(out: Any, dtype: str | None) -> tuple[str, Restore]:
     own = type_name(out.dtype)
     if dtype is not None and dtype != own:
         raise TypeError(f"dtype is {dtype} but out holds {own}, which would round the result twice")
-    return own, adopt(out)[1]
+    return own, None if isinstance(out, np.ndarray) else adopt(out)[1]

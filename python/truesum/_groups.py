@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._arrays import adopt, type_name
-from ._call import Axis
-from ._options import device_name, whole
+from ._options import Axis, device_name, whole
+from ._plain import refuse_masked
 
 if TYPE_CHECKING:
     from ._native import _Options
@@ -17,6 +17,7 @@ def _options(op: str, dtype: Any, skip_nan: bool, ddof: int, device: Any) -> "_O
 
 
 def _grouped(options: "_Options", values: Any, index: Any, are_offsets: bool, size: Any, initial: Any) -> Any:
+    refuse_masked(initial)
     (values, restore), size = adopt(values), size if size is None else whole("size", size, 63)
     result = _native.group(options, values, adopt(index)[0], are_offsets, size, initial, restore is not None)
     return result if restore is None else restore(result)

@@ -1,7 +1,10 @@
-"""Checks on the plain arguments of the workloads."""
+"""Checks on the arguments that are not arrays."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
+
+Axis = int | Sequence[int] | None
 
 
 def whole(name: str, value: Any, bits: int = 32) -> int:

@@ -9,8 +9,9 @@ from typing import Any, Protocol, TypeVar
 
 from numpy import ndarray
 
-from ._call import Axis, reduce
+from ._call import reduce
 from ._native import reduce as reduce_natively
+from ._options import Axis
 
 _PARAMETERS = """
 
@@ -46,6 +47,8 @@ _DDOF = """ddof : int
 _INITIAL = """initial : number, optional
     One more element of every output. Without it, reducing nothing is a ValueError.
 """
+
+_PLAIN_INITIALS = (type(None), int, float)
 
 
 class Plain(Protocol):
@@ -164,7 +167,11 @@ def _extreme(name: str, summary: str) -> Extreme:
         skip_nan: bool = op != name,
         device: Any = None,
     ) -> Any:
-        if type(a) is ndarray and dtype is out is where is device is None:
+        if (
+            type(a) is ndarray
+            and dtype is out is where is device is None
+            and type(initial) in _PLAIN_INITIALS
+        ):
             return reduce_natively(op, a, axis, keepdims, skip_nan, None, 0, initial)
         return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, 0, initial)
 
@@ -236,8 +243,9 @@ def average(
 ) -> Any:
     """The exact weighted mean, rounded once.
 
-    ``weights`` broadcasts with ``a``, or has just the reduced axes. Weights that sum to zero are a
-    ZeroDivisionError. The other parameters are those of `sum`.
+    ``weights`` broadcasts with ``a``, or has just the reduced axes. If it repeats the values, as a row
+    does a column's, that is a RuntimeWarning. Weights that sum to zero are a ZeroDivisionError. The
+    other parameters are those of `sum`.
     """
     return reduce("average", a, axis, dtype, out, keepdims, where, skip_nan, device, second=weights)
 

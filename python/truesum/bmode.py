@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arrays import adopt, type_name
 from ._options import device_name
+from ._plain import to_numpy
 
 __all__ = ["compress", "pack_rgba", "phantom", "scan_convert", "unpack_rgba"]
 
@@ -84,7 +85,7 @@ def phantom() -> NDArray[np.complex64]:
 
 def unpack_rgba(frames: ArrayLike) -> NDArray[Any]:
     """The f32 or f64 in the four 8-bit or 16-bit channels of the last axis, the least significant first."""
-    channels = np.asarray(frames)
+    channels = to_numpy(frames)
     if channels.shape[-1:] != (4,) or channels.dtype.kind != "u" or channels.itemsize > 2:
         raise TypeError(
             f"packed frames are uint8 or uint16 with a last axis of 4, not {channels.dtype} {channels.shape}"
@@ -94,7 +95,7 @@ def unpack_rgba(frames: ArrayLike) -> NDArray[Any]:
 
 def pack_rgba(grey: ArrayLike) -> NDArray[Any]:
     """The reverse of `unpack_rgba`."""
-    levels = np.asarray(grey)
+    levels = to_numpy(grey)
     if levels.dtype.kind != "f" or levels.itemsize not in (4, 8):
         raise TypeError(f"only float32 and float64 can be packed, not {levels.dtype}")
     return np.ascontiguousarray(levels[..., None], f"<f{levels.itemsize}").view(f"<u{levels.itemsize // 4}")

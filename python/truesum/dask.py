@@ -12,10 +12,26 @@ from typing import Any, Protocol
 import dask.array
 import numpy as np
 
-from ._call import Axis
+from ._frames import is_frame_or_column
 from ._groups import Accumulator
+from ._options import Axis
+from ._plain import as_declared, is_dask_array, to_numpy, unlabelled
 
 __all__ = ["count", "max", "mean", "min", "std", "sum", "var"]
+
+
+def _to_dask(a: Any) -> Any:
+    """As ``dask.array.asarray``, but it drops no mask and rounds no integer."""
+    a = unlabelled(a)
+    if is_dask_array(a):
+        return a
+    if hasattr(a, "to_dask_array"):
+        return a.map_partitions(to_numpy)
+    if isinstance(a, list | tuple) and any(map(is_dask_array, a)):
+        return dask.array.stack([_to_dask(item) for item in a])
+    # An array in a file is left there, and each chunk is checked as it is read.
+    is_stored = isinstance(getattr(a, "dtype", None), np.dtype) and not isinstance(a, np.ndarray | np.generic)
+    return dask.array.from_array(a if is_stored and not is_frame_or_column(a) else to_numpy(a), asarray=False)
 
 
 def _states_in(nested: Any) -> Iterator[Accumulator]:
@@ -27,7 +43,15 @@ def _states_in(nested: Any) -> Iterator[Accumulator]:
 
 
 def _step(
-    given: Any, axis: Any, keepdims: bool, computing_meta: bool = False, *, stage: str, op: str, options: Any
+    given: Any,
+    axis: Any,
+    keepdims: bool,
+    computing_meta: bool = False,
+    *,
+    stage: str,
+    op: str,
+    declared: Any,
+    options: Any,
 ) -> Any:
     """A block's state, some states merged, or their result.
 
@@ -37,9 +61,15 @@ def _step(
         return given
     whole = Accumulator(op, axis, **options)
     if stage == "chunk":
-        return whole.add(given)
+        return whole.add(as_declared(given, declared))
     for state in _states_in(given):
-        whole.merge(state)
+        try:
+            whole.merge(state)
+        except TypeError as error:
+            raise TypeError(
+                f"this Dask array is declared {declared}, and some of its chunks have a wider type; "
+                "give them all one with astype"
+            ) from error
     if stage == "combine":
         return whole
     return np.expand_dims(whole.result(), axis) if keepdims else whole.result()
@@ -70,13 +100,14 @@ def _lazy(op: str) -> Lazy:
         ddof: int = 0,
         split_every: Any = None,
     ) -> Any:
-        a, options = dask.array.asarray(a), {"dtype": dtype, "skip_nan": skip_nan, "ddof": ddof}
+        a, options = _to_dask(a), {"dtype": dtype, "skip_nan": skip_nan, "ddof": ddof}
         # One element shows the result's type, and raises any error now that the workers would.
         sample = Accumulator(op, axis, **options).add(np.zeros((1,) * a.ndim, a.dtype)).result()
         axes = range(a.ndim) if axis is None else np.ravel(axis).tolist()
         axes = tuple(sorted(operator.index(each) % a.ndim for each in axes))
         chunk, combine, aggregate = (
-            partial(_step, stage=stage, op=op, options=options) for stage in ("chunk", "combine", "aggregate")
+            partial(_step, stage=stage, op=op, declared=a.dtype, options=options)
+            for stage in ("chunk", "combine", "aggregate")
         )
         return dask.array.reduction(
             a,

@@ -11,12 +11,13 @@ mod signals;
 mod soil;
 mod tally;
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
+use std::iter::repeat;
 use std::path::PathBuf;
 
 use errors::translate;
 use numpy::PyUntypedArray;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCapsule, PyList, PyTuple};
 use smallvec::{SmallVec, smallvec};
@@ -92,12 +93,14 @@ fn reduce<'py>(
 
     let mut reduction =
         Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?).ddof(ddof as u64);
+    let mut axes = SmallVec::new();
     if let Some(axis) = axis {
         // NumPy lets a scalar pass for one element in its ufuncs' reductions, but not in its statistics.
         let lenient =
             values.shape().is_empty() && !matches!(op, Op::Mean | Op::Var | Op::Std | Op::Average | Op::Dot);
         if !(lenient && matches!(axis.extract(), Ok(0 | -1i8))) {
-            reduction = reduction.axes(&axes_of(axis)?);
+            axes = axes_of(axis)?;
+            reduction = reduction.axes(&axes);
         }
     }
     if let Some(grid) = grid {
@@ -128,7 +131,26 @@ fn reduce<'py>(
         if export { result } else { result?.into_device(&Device::CPU) }
     };
     let result = if is_brief { run() } else { py.detach(run) }.map_err(translate)?;
+    if let (Op::Average, Some(weights)) = (op, &second) {
+        warn_if_enlarged(py, values.shape(), weights.view()?.shape(), &axes)?;
+    }
     deliver(py, result, export)
+}
+
+/// A column of values with a row of weights broadcasts to a square, whose average is the unweighted mean.
+fn warn_if_enlarged(py: Python<'_>, values: &[usize], weights: &[usize], axes: &[isize]) -> PyResult<()> {
+    let own = |axis: &isize| values.get(axis.rem_euclid(values.len().max(1) as isize) as usize);
+    let are_along_axes = axes.iter().map(own).eq(weights.iter().map(Some));
+    let mut lengths = values.iter().rev().chain(repeat(&1)).zip(weights.iter().rev());
+    if are_along_axes || !lengths.any(|(&values, &weights)| values == 1 && weights > 1) {
+        return Ok(());
+    }
+    let message = format!(
+        "weights of shape {weights:?} enlarge the values of shape {values:?}, so each value counts many times; \
+         give the weights the values' shape, or if this is meant, broadcast the values first"
+    );
+    // The caller is past `_call.reduce` and the public function.
+    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(message)?, 3)
 }
 
 fn open(device: Option<&str>) -> truesum::Result<Option<Device>> {

@@ -7,13 +7,44 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyFloat, PyInt, PyString};
 use truesum::{Array, DType, View};
 
 use crate::dlpack::DeviceArray;
 use crate::errors::translate;
 
-fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> PyResult<DType> {
+/// What an array of no numeric type holds, in its owner's words.
+pub fn contents(array: &Bound<'_, PyUntypedArray>) -> PyResult<String> {
+    let descr = array.dtype();
+    let what = match descr.kind() {
+        b'S' | b'T' | b'U' => "text".into(),
+        b'M' | b'm' => "dates or durations".into(),
+        b'O' => odd_object(array)?.unwrap_or("Python objects".into()),
+        _ => "an array".into(),
+    };
+    Ok(format!("{what} of dtype {descr}"))
+}
+
+/// The first object that kept NumPy from making an array of numbers.
+fn odd_object(array: &Bound<'_, PyUntypedArray>) -> PyResult<Option<String>> {
+    for item in array.getattr("flat")?.try_iter()? {
+        let item = item?;
+        if item.is_instance_of::<PyString>() {
+            return Ok(Some("text, in an array".into()));
+        } else if item.is_instance_of::<PyInt>() {
+            if item.extract::<i64>().is_err() && item.extract::<u64>().is_err() {
+                return Ok(Some("an integer past 64 bits, in an array".into()));
+            }
+        } else if !item.is_instance_of::<PyFloat>() {
+            return Ok(Some(format!("a {}, in an array", item.get_type().fully_qualified_name()?)));
+        }
+    }
+    Ok(None)
+}
+
+fn dtype_of(array: &Bound<'_, PyUntypedArray>) -> PyResult<DType> {
     use DType::*;
+    let descr = array.dtype();
     // Types that other packages add have numbers from 256 on, and any kind.
     let kind = if descr.num() < 256 { descr.kind() } else { b'V' };
     Ok(match (kind, descr.itemsize()) {
@@ -24,7 +55,7 @@ fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> PyResult<DType> {
         (b'c', 8) => C64,
         (b'c', 16) => C128,
         (b'V', 2) if descr.getattr("name")?.eq("bfloat16")? => BF16,
-        _ => return Err(PyTypeError::new_err(format!("truesum cannot reduce an array of dtype {descr}"))),
+        _ => return Err(PyTypeError::new_err(format!("truesum cannot reduce {}", contents(array)?))),
     })
 }
 
@@ -35,7 +66,7 @@ pub fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<View<'a>> {
     let view = unsafe {
         View::from_raw_parts(
             (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
-            dtype_of(&descr)?,
+            dtype_of(array)?,
             array.shape(),
             array.strides(),
         )
@@ -57,16 +88,16 @@ fn descr_of(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyArrayDescr>> 
 }
 
 /// A host array as a NumPy scalar, or as a NumPy array that owns it.
-pub fn from_array(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyAny>> {
+pub fn from_array(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>> {
     let descr = descr_of(py, array.dtype())?;
-    let data = |array: &Array| array.as_bytes().unwrap_or_default().as_ptr().cast_mut().cast();
     // NumPy makes a scalar of another package's type only by way of an array.
     if array.shape().is_empty() && array.dtype() != DType::BF16 {
+        let data = array.as_bytes_mut().unwrap_or_default().as_mut_ptr().cast();
         // SAFETY: the data is one element of this type, which NumPy copies.
         return unsafe {
             Bound::from_owned_ptr_or_err(
                 py,
-                PY_ARRAY_API.PyArray_Scalar(py, data(&array), descr.as_dtype_ptr(), null_mut()),
+                PY_ARRAY_API.PyArray_Scalar(py, data, descr.as_dtype_ptr(), null_mut()),
             )
         };
     }
@@ -77,7 +108,7 @@ pub fn from_array(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyAny>> {
     let result = unsafe {
         let (class, descr) =
             (npyffi::get_type_object(py, NpyTypes::PyArray_Type), descr.clone().into_dtype_ptr());
-        let (rank, data) = (shape.len() as i32, data(owner.get().array()));
+        let (rank, data) = (shape.len() as i32, owner.get().data());
         let made = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             class,

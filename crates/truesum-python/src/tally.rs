@@ -2,11 +2,13 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use truesum::{Device, Grouping};
 
 use crate::errors::translate;
-use crate::{Input, axes_of, deliver, open, scalar_of};
+use crate::{Input, axes_of, deliver, ndarray, open, scalar_of};
 
 /// The operation, the result's type, `skip_nan`, `ddof` and the device.
 type Options = (String, Option<String>, bool, u64, Option<String>);
@@ -22,6 +24,15 @@ pub fn group<'py>(
     initial: Option<&Bound<'py, PyAny>>,
     export: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
+    if let Ok(keys) = index.cast::<PyUntypedArray>()
+        && !are_offsets
+        && b"MmOSTU".contains(&keys.dtype().kind())
+    {
+        return Err(PyTypeError::new_err(format!(
+            "keys must be integers, not {}; number them with np.unique(keys, return_inverse=True)",
+            ndarray::contents(keys)?
+        )));
+    }
     let (py, inputs, initial) =
         (values.py(), [Input::new(values)?, Input::new(index)?], initial.map(scalar_of).transpose()?);
     let (op, dtype, skip_nan, ddof, device) = options;
