@@ -185,8 +185,13 @@ def test_a_short_variable_ends_in_missing_values_even_with_filling_off():
         file.createVariable("v", "f4", "time", fill_value=False)[:3] = [1, 2, 3]
         file.createVariable("empty", "i2", "time")
         file.createVariable("names", str, "time")[4] = "last"
+        file.createDimension("site", None)
+        file.createVariable("site", "i4", ("site", "time"))[:2, :1] = 7
     for name in "time", "v", "empty":
         assert_read("a.nc", name)
+    # netCDF-C misplaces the values of a variable that is short along a later axis.
+    assert_same(reduced("sum a.nc --array site --axis="), np.int64([[7, 0, 0, 0, 0]] * 2))
+    assert succeeds("reduce count a.nc --array site") == "2\n"
 
 
 def test_what_scipy_writes_no_records_and_a_streamed_count():

@@ -68,7 +68,7 @@ impl Listing {
         Ok(())
     }
 
-    pub fn datasets(&self) -> impl Iterator<Item = &Dataset> {
+    pub fn datasets(&self) -> impl Iterator<Item = &Dataset> + Clone {
         self.datasets.values()
     }
 

@@ -46,32 +46,42 @@ pub(super) fn attribute(dataset: &Dataset, name: &str) -> Option<Attribute> {
     Some(numbers.unwrap_or_else(|| Attribute::Text(found.read_string().unwrap_or_default())))
 }
 
-/// For each unlimited axis, the address of its dimension's dataset. Coordinates are their own first dimension.
-fn unlimited_dimensions(dataset: &Dataset) -> Vec<(usize, u64)> {
-    let list = dataset.attribute("DIMENSION_LIST").ok();
-    let reference_size = dataset.vlen_reference_size();
-    let address = |axis: usize| {
-        let Some(list) = &list else {
-            return (axis == 0 && has(dataset, "CLASS")).then(|| dataset.address());
-        };
-        let reference = list.raw_data.chunks_exact(reference_size).nth(axis)?;
-        Some(u64::from_le_bytes(*dataset.resolve_vlen_reference_bytes(reference, 8).ok()?.first_chunk()?))
+fn dimension_ids(dataset: &Dataset, name: &str) -> Vec<i32> {
+    dataset.attribute(name).and_then(|ids| ids.read_1d()).unwrap_or_default()
+}
+
+/// For each unlimited axis, the address of its dimension's dataset. A variable of coordinates is its own first
+/// dimension, and gives any others by their ids.
+fn unlimited_dimensions(dataset: &Dataset, by_id: &HashMap<i32, u64>) -> Vec<(usize, u64)> {
+    let address = |axis: usize| match dataset.attribute("DIMENSION_LIST") {
+        Ok(list) => {
+            let reference = list.raw_data.chunks_exact(dataset.vlen_reference_size()).nth(axis)?;
+            Some(u64::from_le_bytes(*dataset.resolve_vlen_reference_bytes(reference, 8).ok()?.first_chunk()?))
+        }
+        Err(_) if axis == 0 => Some(dataset.address()),
+        Err(_) => by_id.get(dimension_ids(dataset, "_Netcdf4Coordinates").get(axis)?).copied(),
     };
     let axes = dataset.max_dims().unwrap_or_default().iter().take(dataset.ndim()).enumerate();
     axes.filter(|(_, len)| **len == u64::MAX).filter_map(|(axis, _)| Some((axis, address(axis)?))).collect()
 }
 
 /// An unlimited dimension is as long as the longest variable along it, and the others end in cells never written.
-pub(super) fn shape_of<'a>(variable: &Dataset, datasets: impl Iterator<Item = &'a Dataset>) -> Vec<usize> {
+pub(super) fn shape_of<'a>(
+    variable: &Dataset,
+    datasets: impl Iterator<Item = &'a Dataset> + Clone,
+) -> Vec<usize> {
     let mut shape: Vec<_> = variable.shape().iter().map(|&len| len as usize).collect();
+    let id_of =
+        |dataset: &Dataset| Some((*dimension_ids(dataset, "_Netcdf4Dimid").first()?, dataset.address()));
+    let by_id = datasets.clone().filter(|dataset| has(dataset, "CLASS")).filter_map(id_of).collect();
     let mut lengths = HashMap::new();
     for dataset in datasets.filter(|dataset| !is_bare_dimension(dataset)) {
-        for (axis, dimension) in unlimited_dimensions(dataset) {
+        for (axis, dimension) in unlimited_dimensions(dataset, &by_id) {
             let len = lengths.entry(dimension).or_insert(0);
             *len = dataset.shape()[axis].max(*len);
         }
     }
-    for (axis, dimension) in unlimited_dimensions(variable) {
+    for (axis, dimension) in unlimited_dimensions(variable, &by_id) {
         shape[axis] = shape[axis].max(lengths.get(&dimension).map_or(0, |&len| len as usize));
     }
     shape

@@ -32,6 +32,7 @@ pub(crate) enum Attribute {
 }
 
 impl Attribute {
+    #[allow(clippy::unnecessary_cast)] // The type may be f64 already.
     pub fn of_numbers(bytes: &[u8], dtype: DType, big_endian: bool) -> Result<Attribute, Cause> {
         let view = View::from_bytes(bytes, dtype)?;
         let array = if big_endian { view.swap_bytes() } else { view }.to_device(&Device::CPU)?;
