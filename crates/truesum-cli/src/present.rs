@@ -160,7 +160,7 @@ pub fn is_a_code(character: char) -> bool {
 /// Everything for standard error goes through here, since a message may quote any file.
 pub fn say(message: impl Display) {
     let mut shown = String::new();
-    for character in message.to_string().chars() {
+    for character in message.to_string().replace("\r\n", "\n").chars() {
         if is_a_code(character) && !matches!(character, '\n' | '\t') {
             shown.extend(character.escape_default());
         } else {

@@ -69,8 +69,6 @@ impl Md {
         (settings.skin, settings.kernel) = (options.skin, options.kernel);
         let mut start = Start::new(&options, settings)?;
         start.plan.adopt(&options, &start.simulation)?;
-        // From here the run ends by itself, so that it gives up its claims.
-        crate::signals::defer();
         let outputs = Outputs::open(&options, &start)?;
         run::run(&options, start, outputs, Table::new(out, common.json))
     }

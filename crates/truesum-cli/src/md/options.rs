@@ -63,7 +63,7 @@ pub struct Options {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
     pub shift: Option<bool>,
 
-    /// Add the long-range corrections to the energy and the pressure [default: likewise]
+    /// Add the long-range corrections to the energy and the pressure [default: as for --shift]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
     pub tail: Option<bool>,
 

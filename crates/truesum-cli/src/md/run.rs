@@ -65,6 +65,7 @@ impl Runner<'_> {
     }
 
     fn take_steps(&mut self, is_resumed: bool) -> Result<()> {
+        signals::defer();
         let (first, mut saved_at) = (self.simulation.step(), Instant::now());
         let Options { checkpoint, checkpoint_every, trajectory, .. } = self.options;
         let save_every = checkpoint_every.map(|every| every.0);
