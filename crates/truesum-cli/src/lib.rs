@@ -16,6 +16,7 @@ mod settings;
 mod signals;
 mod soil;
 mod stdout;
+mod tables;
 mod verify;
 
 use std::ffi::OsString;

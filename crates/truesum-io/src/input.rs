@@ -51,15 +51,21 @@ impl Input {
     /// Whether it is Parquet, or text.
     pub fn is_table(&self) -> bool {
         let is_utf_16 = matches!(self.start[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-        let is_text =
-            self.start.iter().take(64).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+        // The reader of text has more to say of a terminal's colours, or of a stray NUL.
+        let is_text = self
+            .start
+            .iter()
+            .take(64)
+            .all(|byte| !byte.is_ascii_control() || b"\t\n\x0c\r\x1b\0".contains(byte))
+            && !self.start.windows(2).any(|pair| pair == [0, 0]);
         let is_octave =
             self.start.starts_with(b"# Created") && self.start.windows(6).any(|word| word == b"Octave");
         let is_array =
             self.start.starts_with(b"MATLAB 5.") || self.start.starts_with(b"MATLAB 7.") || is_octave;
         self.is_parquet()
             || is_utf_16
-            || (is_text && !is_array && !self.start.is_empty() && !self.start.contains(&0))
+            || self.start.starts_with(&crate::table::text::GZIP_MARK)
+            || (is_text && !is_array && !self.start.is_empty())
     }
 
     pub(crate) fn into_bytes(self) -> io::Result<Bytes> {

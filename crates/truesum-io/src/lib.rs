@@ -40,9 +40,9 @@ pub use npy::{npy_header, write_npy};
 pub use picture::{Picture, PngWriter, read_png, ticks};
 pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
-pub use rows::{Cell, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink, Totals};
+pub use rows::{Cell, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
 pub use stored::{StoredArray, read_array};
-pub use table::{Grid, Table, read_text};
+pub use table::{Findings, Grid, Header, Lines, Separator, Stated, Table, Totals, read_grid, read_text};
 pub use values::Values;
 
 /// A file that could not be read or written, and why.

@@ -2,6 +2,8 @@
 #![no_main]
 #![allow(dead_code)]
 
+#[path = "../../../crates/truesum-cli/src/reduce/keys.rs"]
+mod keys;
 #[path = "../../../crates/truesum-cli/src/reduce/state.rs"]
 mod state;
 #[path = "../../../crates/truesum-cli/src/reduce/summary.rs"]

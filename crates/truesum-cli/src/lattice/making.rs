@@ -1,7 +1,7 @@
 //! What the jobs that make boards share: their flags, and what becomes of the boards.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
@@ -40,7 +40,7 @@ pub struct Run {
     plot: Option<PathBuf>,
 
     #[command(flatten)]
-    place: Place,
+    pub(super) place: Place,
 }
 
 pub struct Outcome {
@@ -57,16 +57,12 @@ impl Run {
     }
 
     /// Finds what would be wrong with the outputs before the work is done.
-    pub fn prepare(
-        &mut self,
-        boards: Option<&Array>,
-        input: Option<PathBuf>,
-    ) -> Result<(Model, Option<Device>)> {
-        let (model, mut inputs) = std::mem::take(&mut self.place.description).build(boards)?;
-        inputs.extend(input);
+    pub fn prepare(&mut self, boards: Option<(&Array, &Path)>) -> Result<(Model, Option<Device>)> {
+        let (model, inputs) = std::mem::take(&mut self.place.description).build(boards, &self.place.text)?;
         self.output.iter().try_for_each(|path| check_output(path, &["npy", "png"], &inputs))?;
         self.plot.iter().try_for_each(|path| check_output(path, &["svg"], &inputs))?;
-        let cells = boards.map_or(self.boards as usize * model.shape()[0] * model.shape()[1], Array::len);
+        let cells = boards
+            .map_or(self.boards as usize * model.shape()[0] * model.shape()[1], |(boards, _)| boards.len());
         if self.zoom.is_some_and(|zoom| cells.saturating_mul(usize::from(zoom).pow(2)) > MOST_SHEET_PIXELS) {
             bail!("with that --zoom, the sheet would be past the limit of 2^30 pixels");
         }
@@ -74,7 +70,7 @@ impl Run {
     }
 
     pub fn chains(&mut self, sweeps: u32) -> Result<(Model, Chains)> {
-        let ((model, device), mut chains) = (self.prepare(None, None)?, Chains::default());
+        let ((model, device), mut chains) = (self.prepare(None)?, Chains::default());
         (chains.count, chains.sweeps, chains.seed, chains.records, chains.device) =
             (self.boards, sweeps, self.seed, self.records(), device);
         Ok((model, chains))

@@ -14,6 +14,7 @@ use truesum_lattice::{Chains, Method, Model, Relax};
 use crate::options::{Common, count};
 use crate::paths::check_output;
 use crate::present::{self, Bar};
+use crate::tables::TextFlags;
 
 /// Energies, solving and sampling for patterns on a grid
 #[derive(clap::Args)]
@@ -133,6 +134,9 @@ struct Place {
 
     #[command(flatten)]
     description: Description,
+
+    #[command(flatten)]
+    text: TextFlags,
 }
 
 impl Lattice {
@@ -195,9 +199,9 @@ impl Lattice {
 
 impl Measure {
     fn open(&mut self, output: Option<&PathBuf>) -> Result<(Model, Array, Option<Device>)> {
-        let boards = read_boards(&self.boards)?;
-        let (model, mut inputs) = std::mem::take(&mut self.place.description).build(Some(&boards))?;
-        inputs.push(self.boards.clone());
+        let boards = read_boards(&self.boards, &self.place.text)?;
+        let (model, inputs) = std::mem::take(&mut self.place.description)
+            .build(Some((&boards, &self.boards)), &self.place.text)?;
         output.iter().try_for_each(|path| check_output(path, &["npy"], &inputs))?;
         Ok((model, boards, self.place.common.chosen_device(self.place.device.as_deref())?))
     }
@@ -205,8 +209,8 @@ impl Measure {
 
 impl Descend {
     fn run(mut self, out: &mut dyn Write) -> Result<()> {
-        let given = self.start.as_deref().map(read_boards).transpose()?;
-        let (model, device) = self.run.prepare(given.as_ref(), self.start)?;
+        let given = self.start.as_deref().map(|path| read_boards(path, &self.run.place.text)).transpose()?;
+        let (model, device) = self.run.prepare(given.as_ref().zip(self.start.as_deref()))?;
         let start = given.map_or_else(|| model.random_boards(self.run.boards as usize, self.run.seed), Ok)?;
         if start.is_empty() {
             bail!("there are no boards to start from");

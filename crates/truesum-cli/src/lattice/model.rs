@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Deserializer};
 use truesum::{Array, DType, Device, Op, Reduction, View};
-use truesum_io::{Grid, Table};
+use truesum_io::{Grid, Stated};
 use truesum_lattice::{Model, Terms};
 
 use crate::options::Numbers;
 use crate::paths::extension;
 use crate::present::warn;
 use crate::settings;
+use crate::tables::{TextFlags, report};
 
 /// A TOML file has these keys too.
 #[derive(clap::Args, Deserialize, Default, PartialEq)]
@@ -78,8 +79,12 @@ pub struct Description {
     pins: Option<PathBuf>,
 }
 
+fn is_text(path: &Path) -> bool {
+    matches!(extension(path).as_str(), "csv" | "tsv" | "txt" | "dat" | "gz")
+}
+
 /// A board, a batch of them, a field or pins.
-fn read_grid(path: &Path, kind: Grid) -> Result<Array> {
+fn read_grid(path: &Path, kind: Grid, stated: Stated) -> Result<Array> {
     Ok(match extension(path).as_str() {
         "png" if kind == Grid::SharesWithGaps => {
             let levels = truesum_io::read_png(path)?;
@@ -89,15 +94,18 @@ fn read_grid(path: &Path, kind: Grid) -> Result<Array> {
                 .to_device(&Device::CPU)?
         }
         "png" => truesum_io::read_png(path)?,
-        "csv" | "tsv" | "txt" | "dat" => Table::parse(&truesum_io::read_text(path)?)
-            .and_then(|table| table.grid(kind))
-            .map_err(|cause| cause.at(path))?,
+        _ if is_text(path) => {
+            let (grid, findings) =
+                truesum_io::read_grid(path, kind, stated).map_err(|cause| cause.at(path))?;
+            report(path, &findings);
+            grid
+        }
         _ => truesum_io::read_array(path, None)?.view().to_device(&Device::CPU)?,
     })
 }
 
-pub fn read_boards(path: &Path) -> Result<Array> {
-    let boards = read_grid(path, Grid::Shares)?;
+pub fn read_boards(path: &Path, text: &TextFlags) -> Result<Array> {
+    let boards = read_grid(path, Grid::Shares, text.stated())?;
     let extreme = |op| Reduction::new(op).skip_nan(true).dtype(DType::F64).run(&boards)?.item::<f64>();
     if let [Ok(least), Ok(greatest)] = [Op::Min, Op::Max].map(extreme)
         && (least < 0.0 || greatest > 1.0)
@@ -137,8 +145,15 @@ impl Description {
         }
     }
 
-    /// The model, and the files that it was read from.
-    pub fn build(mut self, boards: Option<&Array>) -> Result<(Model, Vec<PathBuf>)> {
+    /// The model, and the files that it and the boards were read from.
+    pub fn build(self, boards: Option<(&Array, &Path)>, text: &TextFlags) -> Result<(Model, Vec<PathBuf>)> {
+        let (model, mut inputs) = self.model(boards.map(|(boards, _)| boards), text.stated())?;
+        inputs.extend(boards.map(|(_, path)| path.into()));
+        text.check_used(inputs.iter().any(|path| is_text(path)))?;
+        Ok((model, inputs))
+    }
+
+    fn model(mut self, boards: Option<&Array>, stated: Stated) -> Result<(Model, Vec<PathBuf>)> {
         if self == Description::default() {
             if let Some([rows, columns]) =
                 boards.and_then(|boards| boards.shape().last_chunk()).filter(|&shape| *shape != [5, 5])
@@ -156,8 +171,9 @@ impl Description {
                 .for_each(|named| *named = settings::beside(path, named));
             self = self.over(base);
         }
-        let read =
-            |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_grid(path, kind)).transpose();
+        let read = |path: &Option<PathBuf>, kind| {
+            path.as_deref().map(|path| read_grid(path, kind, stated)).transpose()
+        };
         let (field, pins) = (read(&self.field, Grid::Numbers)?, read(&self.pins, Grid::SharesWithGaps)?);
         let shown = || {
             [field.as_ref(), pins.as_ref(), boards]
@@ -171,6 +187,18 @@ impl Description {
             Some(&[rows, columns]) => [rows, columns],
             Some(other) => bail!("a size is a side, or rows and columns, not {other:?}"),
         };
+
+        if let Some(path) = self.pins.as_ref().filter(|path| is_text(path) && shape[0] != shape[1])
+            && self.shape.is_none()
+            && field.is_none()
+            && boards.is_none()
+        {
+            let [rows, columns] = shape;
+            warn(format_args!(
+                "{}: with its empty cells, which are free, it makes a board of {rows} x {columns}; if that is meant, add --size {rows}x{columns}",
+                path.display()
+            ));
+        }
 
         let mut terms = Terms::default();
         terms.mirrors = self.mirrors.iter().flatten().map(|name| name.parse()).collect::<Result<_, _>>()?;

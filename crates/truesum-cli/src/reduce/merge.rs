@@ -87,7 +87,7 @@ impl Merge {
         if let Some(mut table) = merged.table {
             (table.question.dtype, table.question.ddof) = (dtype, ddof);
             table.question.check()?;
-            self.delivery.deliver_table(&table, self.common.json, out)?;
+            self.delivery.deliver_table(&table, &[], self.common.json, out)?;
         } else if let Some(array) = merged.array {
             let array = dtype.into_iter().fold(array.ddof(ddof), Accumulator::dtype);
             if let Some(result) = self.delivery.result_of(&array)? {

@@ -1,6 +1,9 @@
+mod alike;
 mod arrays;
 mod delivery;
+mod keys;
 mod merge;
+mod report;
 mod state;
 mod summary;
 mod tables;

@@ -5,11 +5,15 @@ use serde::{Deserialize, Serialize};
 use truesum::workload::Keyed;
 use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
 
+use super::keys::{Keys, check_room};
 use super::summary::{Column, Question, Summary, cells_of, text_of};
 
 pub const MAGIC: &[u8] = b"\x89TRUETB\n";
 /// A state with no decimals, durations or keys of empty text is written in version 1, for older readers.
 const VERSION: u32 = 2;
+/// About what a cell of a key takes in a [`Header`] beside its text, and a group of a column while it is saved.
+const KEY_CELL_BYTES: usize = 160;
+const SAVED_BYTES: usize = 48;
 const DAMAGED: &str = "the state is damaged or cut short";
 
 /// Whether a file that starts so is a state, of a table or of an array.
@@ -43,6 +47,7 @@ impl Summary {
     /// With the groups in order, so that the bytes depend on neither the threads nor the order of the rows.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (&Question { statistic, skip_nan, ddof, dtype, ref by }, order) = (&self.question, self.order()?);
+        self.keys.check_room(KEY_CELL_BYTES * by.len() + SAVED_BYTES * self.columns.len(), 4)?;
         let mut places = vec![0; order.len()];
         (0..).zip(&order).for_each(|(place, &group)| places[group as usize] = place);
         let parts_of = |column: &Column| {
@@ -54,7 +59,7 @@ impl Summary {
         let parts = self.columns.iter().map(parts_of).collect::<truesum::Result<Vec<_>>>()?;
         let is_first_version = parts.iter().all(|[.., decimals]| decimals.is_empty())
             && self.columns.iter().all(|column| column.unit.is_none())
-            && self.keys.iter().flat_map(|key| cells_of(key)).all(|cell| cell != EMPTY_TEXT);
+            && self.keys.iter().flat_map(cells_of).all(|cell| cell != EMPTY_TEXT);
         let version = if is_first_version { 1 } else { VERSION };
         let cells = |&group: &u32| {
             cells_of(&self.keys[group as usize])
@@ -102,8 +107,11 @@ impl Summary {
             rest = after;
             rest.split_off(..u64::from_le_bytes(*len) as usize).context(DAMAGED)
         };
+        let json = part()?;
+        let count = |mark: u8| json.iter().filter(|&&byte| byte == mark).count();
+        check_room(count(b'[').saturating_sub(3), KEY_CELL_BYTES * count(b',') + 2 * json.len())?;
         let Header { op, skip_nan, ddof, dtype, by, rows, columns, keys } =
-            serde_json::from_slice(part()?).context(DAMAGED)?;
+            serde_json::from_slice(json).context(DAMAGED)?;
         let question = Question {
             statistic: op.parse()?,
             skip_nan,
@@ -122,9 +130,10 @@ impl Summary {
                 Some("") if version > 1 => EMPTY_TEXT,
                 cell => cell.unwrap_or_default().as_bytes(),
             });
-            Vec::from_iter(cells).join(&KEY_SEPARATOR).into()
+            Vec::from_iter(cells).join(&KEY_SEPARATOR)
         };
-        let summary = Summary { rows, keys: keys.iter().map(joined).collect(), columns, question };
+        let mut summary = Summary { rows, keys: Keys::default(), columns, question };
+        keys.iter().try_for_each(|cells| summary.keys.group_of(&joined(cells)).map(drop))?;
         let is_sound = summary.keys.len() == keys.len()
             && keys.iter().all(|cells| cells.len() == summary.question.by.len());
         (is_sound && !summary.columns.is_empty() && rest.is_empty()).then_some(summary).context(DAMAGED)

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use anyhow::{Result, bail};
-use indexmap::IndexSet;
 use rayon::slice::ParallelSliceMut;
 use truesum::workload::{Keyed, Team};
 use truesum::{Array, Cpu, DType, Statistic};
 use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
+
+use super::keys::Keys;
 
 #[derive(Clone)]
 pub struct Question {
@@ -39,7 +40,7 @@ pub struct Column {
 pub struct Summary {
     pub question: Question,
     pub rows: u64,
-    pub keys: IndexSet<Box<[u8]>, foldhash::fast::RandomState>,
+    pub keys: Keys,
     pub columns: Vec<Column>,
 }
 
@@ -65,14 +66,8 @@ impl Summary {
             Column { name: name.clone(), is_narrow, unit: unit.map(String::from), empty: 0, state }
         };
         // With no keys there is one group, even of no rows.
-        let keys = question.by.is_empty().then(Box::default).into_iter().collect();
+        let keys = if question.by.is_empty() { Keys::of_one_group() } else { Keys::default() };
         Summary { rows: 0, keys, columns: columns.iter().map(column).collect(), question }
-    }
-
-    #[inline]
-    pub fn group_of(&mut self, key: &[u8]) -> truesum::Result<u32> {
-        let group = self.keys.get_index_of(key).unwrap_or_else(|| self.keys.insert_full(key.into()).0);
-        group.try_into().map_err(|_| truesum::Error::Invalid("a table may have at most 2^32 groups".into()))
     }
 
     /// Both, or the second alone.
@@ -96,8 +91,9 @@ impl Summary {
             let [(columns, by), (other_columns, other_by)] = [&whole, &second].map(names);
             bail!("it is of {other_columns:?} by {other_by:?}, and those before it of {columns:?} by {by:?}");
         }
+        second.keys.check_room(size_of::<u64>(), 0)?;
         let places =
-            second.keys.iter().map(|key| whole.group_of(key)).collect::<truesum::Result<Vec<_>>>()?;
+            second.keys.iter().map(|key| whole.keys.group_of(key)).collect::<truesum::Result<Vec<_>>>()?;
         for (ours, theirs) in whole.columns.iter_mut().zip(second.columns) {
             if let Some((ours, unit)) = ours.unit.as_ref().zip(theirs.unit.as_ref()).filter(|(a, b)| a != b) {
                 bail!("its column {:?} counts {unit}, and those before it {ours}", theirs.name);
@@ -114,6 +110,7 @@ impl Summary {
 
     /// The groups by their keys: as numbers where a column has only those, and otherwise as text.
     pub fn order(&self) -> Result<Vec<u32>> {
+        self.keys.check_room(2 * size_of::<f64>() * self.question.by.len() + size_of::<u32>(), 0)?;
         let numbers_in = |column: usize| -> Option<Vec<f64>> {
             let number = |cell: &[u8]| {
                 // A duration is a number of seconds.
@@ -145,7 +142,10 @@ impl Summary {
     /// Each column's result for each group, or nothing for a column whose results are its exact decimals.
     pub fn results(&self) -> Result<Vec<Option<Array>>> {
         let Question { statistic, ddof, dtype, .. } = self.question;
+        // About what a group of ordinary cells takes in the copy that is made to finish a column.
+        let state_bytes = if matches!(statistic, Statistic::Var | Statistic::Std) { 96 } else { 40 };
         let result = |column: &Column| {
+            self.keys.check_room(state_bytes, 0)?;
             let usual = (column.is_narrow && statistic != Statistic::Count).then_some(DType::F32);
             (dtype.is_some() || !column.state.gives_decimals())
                 .then(|| column.state.result(dtype.or(usual), ddof))

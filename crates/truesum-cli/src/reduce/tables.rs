@@ -10,9 +10,11 @@ use truesum_io::{Cell, Chosen, Column, Input, Selection, Sink, Totals};
 use super::summary::{Question, Summary};
 use super::{Reduce, first_given};
 use crate::present::Bar;
+use crate::tables::{TextFlags, as_json, report};
 
-/// A thread adds its cells to their groups this many rows at a time.
-const BATCH: usize = 1 << 12;
+/// A thread adds its cells to their groups this many rows at a time, or in a wide table about so many cells.
+const BATCH_ROWS: usize = 1 << 12;
+const BATCH_CELLS: usize = 1 << 20;
 /// Bounds the memory that short keys take beside the summary's own.
 const MOST_SHORT_KEYS: usize = 1 << 16;
 
@@ -44,6 +46,7 @@ fn shortened(key: &[u8]) -> Option<ShortKey> {
 /// groups.
 struct Collector {
     summary: Summary,
+    rows_until_flush: usize,
     /// The groups of short keys again, which are found here with no pointer to follow.
     short_keys: foldhash::HashMap<ShortKey, u32>,
     wholes: Vec<(Vec<i64>, Vec<u32>)>,
@@ -57,12 +60,18 @@ impl Collector {
         if let Some(&group) = short.and_then(|short| self.short_keys.get(&short)) {
             return Ok(group);
         }
-        let group = self.summary.group_of(key)?;
-        self.short_keys.extend(short.map(|short| (short, group)));
+        let group = self.summary.keys.group_of(key)?;
+        if let Some(short) = short
+            && self.short_keys.try_reserve(1).is_ok()
+        {
+            self.short_keys.insert(short, group);
+        }
         Ok(group)
     }
 
     fn flush(&mut self) -> truesum::Result<()> {
+        let batch = batch_of(self.wholes.len());
+        self.summary.rows += (batch - std::mem::replace(&mut self.rows_until_flush, batch)) as u64;
         for ((column, wholes), reals) in
             self.summary.columns.iter_mut().zip(&mut self.wholes).zip(&mut self.reals)
         {
@@ -76,6 +85,10 @@ impl Collector {
         }
         Ok(())
     }
+}
+
+fn batch_of(columns: usize) -> usize {
+    BATCH_ROWS.min(BATCH_CELLS.div_ceil(columns))
 }
 
 #[inline(always)]
@@ -98,8 +111,8 @@ impl Sink for Collector {
                 }
             }
         }
-        self.summary.rows += 1;
-        if self.summary.rows.is_multiple_of(BATCH as u64) { self.flush() } else { Ok(()) }
+        self.rows_until_flush -= 1;
+        if self.rows_until_flush == 0 { self.flush() } else { Ok(()) }
     }
 }
 
@@ -117,9 +130,8 @@ pub struct Flags {
     #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
     missing: Vec<String>,
 
-    /// The first row is data
-    #[arg(long, help_heading = "Tables")]
-    no_header: bool,
+    #[command(flatten)]
+    text: TextFlags,
 
     /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
     #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
@@ -133,9 +145,9 @@ impl Flags {
             ("--column", !self.column.is_empty()),
             ("--by", !self.by.is_empty()),
             ("--missing", !self.missing.is_empty()),
-            ("--no-header", self.no_header),
             ("--totals", self.totals.is_some()),
         ])
+        .or(self.text.first_given())
     }
 }
 
@@ -177,13 +189,13 @@ impl Reduce {
         let mut selection = Selection::default();
         (selection.columns, selection.keys, selection.missing) =
             (names(&self.tables.column), question.by.clone(), self.tables.missing.clone());
-        (selection.has_no_header, selection.takes_text) =
-            (self.tables.no_header, statistic == Statistic::Count);
+        (selection.stated, selection.takes_text) = (self.tables.text.stated(), statistic == Statistic::Count);
         selection.totals = self.tables.totals;
 
         let threads = self.common.cpu()?.threads_in_use()?;
         truesum::set_threads(threads)?;
-        let mut whole: Option<Summary> = None;
+        let (mut whole, mut files) = (None, Vec::new());
+        selection.reports_others = selection.columns.is_empty();
         for input in [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| Input::open(path))) {
             let input = input?;
             let path = input.path().to_owned();
@@ -192,12 +204,15 @@ impl Reduce {
             }
             let collector = |Chosen { keys, columns, .. }: &Chosen| Collector {
                 summary: Summary::new(Question { by: names_of(keys), ..question.clone() }, columns),
+                rows_until_flush: batch_of(columns.len()),
                 short_keys: Default::default(),
                 wholes: vec![Default::default(); columns.len()],
                 reals: vec![Default::default(); columns.len()],
             };
             let (chosen, collectors) =
                 input.into_rows(&selection, threads, &mut Bar::new("MiB"), collector)?;
+            report(&path, &chosen.findings);
+            files.push(as_json(&path, &chosen.findings));
             (selection.keys, selection.columns) = (names_of(&chosen.keys), names_of(&chosen.columns));
             for mut collector in collectors {
                 collector.flush()?;
@@ -207,6 +222,6 @@ impl Reduce {
                 );
             }
         }
-        whole.map_or(Ok(()), |whole| self.delivery.deliver_table(&whole, self.common.json, out))
+        whole.map_or(Ok(()), |whole| self.delivery.deliver_table(&whole, &files, self.common.json, out))
     }
 }

@@ -1,3 +1,4 @@
+mod agents;
 mod pictures;
 mod rows;
 mod setup;

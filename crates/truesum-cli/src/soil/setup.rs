@@ -1,17 +1,18 @@
 //! An ensemble from flags, from a TOML file, or from both.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use serde::Deserialize;
-use truesum_io::Table;
-use truesum_soil::{Agents, Ensemble, Parameter, Parameters};
+use truesum_soil::{Ensemble, Parameter, Parameters};
 
+use super::agents::AgentFiles;
 use crate::options::{Common, Steps, as_flag};
 use crate::paths::check_is_no_job;
 use crate::settings;
+use crate::tables::TextFlags;
 
 /// What `--layout clustered` gives each kind of agent.
 const CLUSTERS: f64 = 5.0;
@@ -59,6 +60,9 @@ pub struct Setup {
 
     #[command(flatten)]
     flags: Flags,
+
+    #[command(flatten)]
+    text: TextFlags,
 }
 
 #[derive(Default, Deserialize)]
@@ -111,16 +115,6 @@ impl Args for Flags {
     }
 }
 
-fn read_agents(path: &Path) -> Result<Agents> {
-    let table =
-        Table::parse(&truesum_io::read_text(path)?).and_then(|table| table.columns(["x", "y", "carbon"]));
-    let mut agents = Agents::default();
-    for (line, [x, y, carbon]) in table.map_err(|cause| cause.at(path))? {
-        agents.push(x, y, carbon).map_err(|error| anyhow!("{}: line {line}: {error}", path.display()))?;
-    }
-    Ok(agents)
-}
-
 impl Setup {
     pub fn has_flag(&self, parameter: Parameter) -> bool {
         self.flags.0.iter().any(|(typed, _)| *typed == parameter)
@@ -160,6 +154,7 @@ impl Setup {
             .chain(clusters(self.layout))
             .chain(typed)
             .collect();
+        let mut agent_files = AgentFiles::default();
         for &parameter in Parameter::ALL {
             let Some((_, text, source)) = in_order.iter().rfind(|(name, ..)| *name == parameter) else {
                 continue;
@@ -188,12 +183,14 @@ impl Setup {
                         &mut ensemble.colonies
                     } else {
                         &mut ensemble.deposits
-                    }) = Some(read_agents(&path)?);
+                    }) = Some(agent_files.read(&path, self.text.stated())?);
                     inputs.push(path);
                 }
                 _ => bail!("{place}{parameter} must be a number, not {text:?}"),
             }
         }
+        agent_files.warn_of_mixed_units();
+        self.text.check_used(ensemble.colonies.is_some() || ensemble.deposits.is_some())?;
         let mut named = stated
             .iter()
             .map(|(parameter, ..)| parameter)

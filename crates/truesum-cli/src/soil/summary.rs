@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
-use truesum_io::{Panel, Series, Table};
+use truesum_io::{Panel, Series, Stated, Table};
 use truesum_soil::{Outcome, Parameter, Parameters, Summary};
 
 use super::rows::FORMAT;
 use crate::paths::check_output;
 use crate::present;
+use crate::tables::report;
 
 const MEASURES: [&str; 4] = ["co2", "biomass", "steps", "dormant"];
 /// A plot has lines for up to this many settings of the other parameters, and otherwise up to this many dots.
@@ -77,18 +78,20 @@ impl Summaries {
         let (names, mut rows) = ([(); LEN].map(|()| names.next().unwrap_or_default()), Vec::new());
         let mut shared = None;
         for path in paths {
-            let table = Table::parse(&truesum_io::read_text(path)?).map_err(|cause| cause.at(path))?;
+            let table = Table::read(path, &names, Stated::default()).map_err(|cause| cause.at(path))?;
             for (line, cells) in
                 table.cells(["worlds", "seed", "max_steps", "layout"]).map_err(|cause| cause.at(path))?
             {
-                if *shared.get_or_insert_with(|| cells.map(String::from)) != cells {
+                if *shared.get_or_insert_with(|| cells.clone()) != cells {
                     bail!(
                         "{}: line {line}: its worlds, seed, max_steps or layout is not that of the first row",
                         path.display()
                     );
                 }
             }
-            let found = table.columns(names).map_err(|cause| cause.at(path))?;
+            let (found, mut findings) = table.numbers(names).map_err(|cause| cause.at(path))?;
+            findings.left_out.clear();
+            report(path, &findings);
             rows.extend(found.into_iter().map(|(line, cells)| (path, line, cells)));
         }
         rows.sort_by(|a, b| a.2[1].total_cmp(&b.2[1]));

@@ -1,19 +1,16 @@
 //! The rows of a table of any length, as keys and numbers.
 
-mod blocks;
-mod fields;
-mod head;
 pub(crate) mod parquet;
 mod parser;
-mod record;
 pub(crate) mod text;
 
+use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use truesum::workload::Decimal;
 
-use crate::table::is_headed;
-use crate::{Cause, reject};
+use crate::table::headings::Headings;
+use crate::{Cause, Findings, Stated, Totals, reject};
 
 /// Stands between the cells of a key. No UTF-8 has it.
 pub const KEY_SEPARATOR: u8 = 0xff;
@@ -30,20 +27,14 @@ pub struct Selection {
     pub keys: Vec<String>,
     /// Words that stand for an empty cell.
     pub missing: Vec<String>,
-    /// The first row is data.
-    pub has_no_header: bool,
+    /// What is not to be guessed of text.
+    pub stated: Stated,
+    /// The columns were not named by the user, but found in another table, so any others are reported.
+    pub reports_others: bool,
     /// Cells are only counted, so any text will do.
     pub takes_text: bool,
     /// With none, a row of text that is labelled as a total is an error.
     pub totals: Option<Totals>,
-}
-
-/// What becomes of a row that is labelled as a total.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Totals {
-    Skip,
-    Keep,
 }
 
 /// The columns that a selection found in a table.
@@ -53,6 +44,7 @@ pub enum Totals {
 pub struct Chosen {
     pub keys: Vec<Column>,
     pub columns: Vec<Column>,
+    pub findings: Findings,
 }
 
 impl Chosen {
@@ -92,62 +84,57 @@ pub trait Sink: Send {
     fn row(&mut self, key: &[u8], cells: &[Cell]) -> truesum::Result<()>;
 }
 
-/// The columns that a name may mean: those spelt just so, or else those in another letter case or with a unit.
-fn headed(headings: &[String], name: &str) -> Vec<usize> {
-    let tests: [&dyn Fn(&str) -> bool; 3] = [
-        &|heading| heading == name,
-        &|heading| heading.to_lowercase() == name.trim().to_lowercase(),
-        &|heading| is_headed(heading, name),
-    ];
-    let found = tests.map(|test| (0..headings.len()).filter(|&at| test(&headings[at])).collect::<Vec<_>>());
-    found.into_iter().find(|found| !found.is_empty()).unwrap_or_default()
-}
-
-fn position(headings: &[String], name: &str) -> Result<usize, Cause> {
-    match (&headed(headings, name)[..], name.parse::<usize>()) {
-        (&[only], _) => Ok(only),
-        ([], Ok(number)) if (1..=headings.len()).contains(&number) => Ok(number - 1),
-        ([], _) => reject!("it has no column {name:?}; it has {:.300}", format!("{headings:?}")),
-        (&[first, second, ..], _) => {
-            reject!("columns {} and {} are both {name:?}; give one's number", first + 1, second + 1)
-        }
-    }
-}
-
 impl Selection {
-    fn find(&self, headings: &[String], has_numbers: impl Fn(usize) -> bool) -> Result<Chosen, Cause> {
-        let at = |place: usize| {
-            let is_told_apart = !headings[place].is_empty() && headed(headings, &headings[place]) == [place];
-            let name = if is_told_apart { headings[place].clone() } else { (place + 1).to_string() };
-            Column { name, is_narrow: false, scale: None, unit: None, place }
+    /// `is_void` says that a column is known to hold nothing, so that there is no need to report it.
+    fn find(
+        &self,
+        headings: &Headings,
+        has_numbers: impl Fn(usize) -> bool,
+        is_void: impl Fn(usize) -> bool,
+    ) -> Result<Chosen, Cause> {
+        let at = |place: usize| Column {
+            name: headings.name_of(place),
+            is_narrow: false,
+            scale: None,
+            unit: None,
+            place,
         };
         let named = |name: &String| {
-            let column = at(position(headings, name)?);
-            Ok(if headed(headings, name).is_empty() {
-                column
-            } else {
-                Column { name: name.clone(), ..column }
-            })
+            let column = at(headings.place_of(name)?);
+            Ok(if headings.named(name).is_empty() { column } else { Column { name: name.clone(), ..column } })
         };
         let all_named = |names: &[String]| names.iter().map(named).collect::<Result<Vec<_>, Cause>>();
-        let chosen = Chosen { keys: all_named(&self.keys)?, columns: all_named(&self.columns)? };
-        let [keys, columns] = chosen.places();
-        if !columns.is_empty() {
-            return Ok(chosen);
-        }
-        let others: Vec<_> =
-            (0..headings.len()).filter(|at| !keys.contains(at) && !headings[*at].is_empty()).collect();
-        let numeric: Vec<_> = others.iter().copied().filter(|&at| has_numbers(at)).collect();
-        let choices = if self.takes_text { vec![numeric, others, keys.clone()] } else { vec![numeric] };
-        let Some(columns) = choices.into_iter().find(|columns| !columns.is_empty()) else {
-            reject!("no column seems to hold numbers; name one with --column");
+        let mut chosen = Chosen {
+            keys: all_named(&self.keys)?,
+            columns: all_named(&self.columns)?,
+            findings: Findings::default(),
         };
-        Ok(Chosen { columns: columns.into_iter().map(at).collect(), ..chosen })
+        let others = |chosen: &Chosen| {
+            let taken = HashSet::<usize>::from_iter(chosen.places().concat());
+            (0..headings.all.len()).filter(move |place| !taken.contains(place))
+        };
+        if self.columns.is_empty() {
+            let headed = Vec::from_iter(others(&chosen).filter(|&place| !headings.all[place].is_empty()));
+            let numeric = Vec::from_iter(headed.iter().copied().filter(|&place| has_numbers(place)));
+            let [keys, _] = chosen.places();
+            let choices = if self.takes_text { vec![numeric, headed, keys] } else { vec![numeric] };
+            let Some(columns) = choices.into_iter().find(|columns| !columns.is_empty()) else {
+                reject!("no column seems to hold numbers; name one with --column");
+            };
+            chosen.columns = columns.into_iter().map(at).collect();
+        }
+        if self.columns.is_empty() || self.reports_others {
+            chosen.findings.left_out = others(&chosen)
+                .filter(|&place| !is_void(place))
+                .map(|place| headings.name_of(place))
+                .collect();
+        }
+        Ok(chosen)
     }
 }
 
 /// Gives each sink a thread, which takes pieces in their order. Of several errors, the first piece's is returned.
-fn share_out<P, S: Sink>(
+fn share_out<P, S: Send>(
     pieces: impl Iterator<Item = Result<P, Cause>> + Send,
     sinks: &mut [S],
     read: impl Fn(P, &mut S) -> Result<(), Cause> + Sync,

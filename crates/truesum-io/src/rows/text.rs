@@ -2,13 +2,11 @@
 
 use std::io::Read;
 
-use super::blocks::{BLOCK_BYTES, Block, Blocks};
-use super::fields::Separator;
-use super::head::Head;
-use super::parser::Parser;
+use super::parser::{Parser, Seen};
 use super::{Chosen, Selection, Sink, share_out};
-use crate::table::numbers::{Notation, is_meant_as_one};
-use crate::{Cause, reject};
+use crate::table::text::{Request, Text};
+use crate::table::totals::doubt_of_last_row;
+use crate::{Cause, Totals, reject};
 
 pub fn read<S: Sink>(
     bytes: impl Read + Send,
@@ -16,45 +14,41 @@ pub fn read<S: Sink>(
     threads: usize,
     sink: impl Fn(&Chosen) -> S,
 ) -> Result<(Chosen, Vec<S>), Cause> {
-    let mut reader =
-        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut start = Vec::new();
-    let is_all = reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut start)? < BLOCK_BYTES;
-    let newline = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
-    let Some(whole_lines) =
-        if is_all { Some(start.len()) } else { memchr::memrchr(newline, &start) }.map(|end| &start[..end])
-    else {
-        reject!("its first line is longer than 1 MiB");
-    };
-
-    let head = Head::of(whole_lines, selection)?;
-    let sample = head.sample(whole_lines);
+    let &Selection { stated, totals, ref missing, .. } = selection;
+    let names = selection.columns.iter().chain(&selection.keys).map(String::as_str).collect();
+    let Text { layout, findings, sample, rest, judged: (rows, is_all) } =
+        Text::open(bytes, &Request { stated, names, missing, totals, ..Request::default() })?;
     // The stump of any file could pass for a header.
-    if sample.is_empty() && selection.columns.is_empty() {
+    if rows == 0 && selection.columns.is_empty() {
         reject!("it is truncated, or a table with no rows; for such a table, name its columns with --column");
     }
-    let cells_in =
-        |column: usize| sample.iter().filter_map(move |record| record.cells.get(column)).map(String::as_str);
     // A column with any number is taken, so that a mistyped cell is an error and does not drop the rest.
-    let chosen = selection.find(&head.headings, |column| {
-        cells_in(column).any(is_meant_as_one) || cells_in(column).all(str::is_empty)
+    let has_numbers = |at: usize| layout.columns[at].has_number || !layout.columns[at].has_value;
+    let is_void = |at: usize| is_all && !layout.columns[at].has_value;
+    let mut chosen = selection.find(&layout.headings, has_numbers, is_void).map_err(|cause| {
+        let header = findings.header.map_or("no header".into(), |line| format!("its header on line {line}"));
+        Cause::Contents(format!(
+            "{cause}. It was read with the separator {} and {header}; see --separator and --header",
+            layout.separator
+        ))
     })?;
-    let numbers = chosen.columns.iter().flat_map(|column| cells_in(column.place));
-    let usual = match head.separator {
-        Separator::Mark(b',') => Some('.'),
-        Separator::Mark(b';') => Some(','),
-        _ => None,
-    };
-    let notation = Notation::of(numbers, usual == Some(','))
-        .or_else(usual, || Notation::of((0..head.headings.len()).flat_map(cells_in), false));
-    drop(sample);
+    chosen.findings = crate::Findings { left_out: chosen.findings.left_out, ..findings };
+    let parser = Parser::new(selection, layout, &mut chosen);
 
-    let mut rest = Block { text: start, first_line: 1, newline };
-    rest.first_line = rest.line_of(head.body);
-    rest.text.drain(..head.body);
-    let blocks = Blocks { reader, separator: head.separator, rest };
-    let parser = Parser::new(selection, head, notation, &chosen);
-    let mut sinks = Vec::from_iter((0..threads).map(|_| sink(&chosen)));
-    share_out(blocks, &mut sinks, |block, sink| parser.read(&block, sink))?;
+    let mut parts = Vec::from_iter((0..threads).map(|_| (sink(&chosen), Seen::new(chosen.columns.len()))));
+    share_out(sample.into_iter().map(Ok).chain(rest), &mut parts, |block, (sink, seen)| {
+        parser.read(&block, sink, seen)
+    })?;
+    let (sinks, seen): (_, Vec<_>) = parts.into_iter().unzip();
+    seen.iter().for_each(|seen| chosen.findings.lines.merge(&seen.lines));
+    if let Some((_, last)) = seen.iter().filter_map(|seen| seen.last.as_ref()).max_by_key(|(line, _)| *line)
+        && totals != Some(Totals::Keep)
+    {
+        let columns =
+            chosen.columns.iter().enumerate().map(|(at, column)| {
+                (&column.name[..], seen.iter().map(|seen| seen.sums[at]).sum(), last[at])
+            });
+        chosen.findings.doubts.extend(doubt_of_last_row(seen.iter().map(|seen| seen.rows).sum(), columns));
+    }
     Ok((chosen, sinks))
 }

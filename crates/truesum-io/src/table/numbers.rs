@@ -2,13 +2,22 @@
 
 use crate::Cell;
 
-/// What a file's cells show of its decimal mark.
+/// The decimal marks that some cells show.
+#[derive(Clone, Copy, Default)]
+pub struct Marks {
+    pub point: bool,
+    pub comma: bool,
+}
+
+/// How the numbers of a column are written.
 #[derive(Clone, Copy)]
 pub struct Notation {
     has_decimal_point: bool,
     has_decimal_comma: bool,
     /// Files with semicolons come from where a point may group digits.
     doubts_points: bool,
+    /// The mark that needs no second thought, or else a digit.
+    plain_mark: u8,
 }
 
 /// The whole part of a number, if `mark` groups it in threes.
@@ -26,7 +35,20 @@ fn with_mark(cell: &str, decimal: char) -> Option<f64> {
     if let Some(plain) = cell.parse().ok().filter(|_| decimal == '.' || !cell.contains('.')) {
         return Some(plain);
     }
-    let cell = cell.replace('−', "-");
+    // Words, dates and times are told with nothing allocated.
+    if !cell.ends_with(|last: char| last.is_ascii_digit() || last == decimal)
+        || cell.starts_with(char::is_alphabetic)
+        || cell.as_bytes().windows(2).any(|pair| matches!(pair, [b'0'..=b'9', b'-' | b'/' | b':']))
+    {
+        return None;
+    }
+    let mut cell = cell.replace('−', "-");
+    // Fortran's exponent. With neither a mark nor a sign, `1d3` is likelier a name.
+    if let Some(at) =
+        cell.find(['d', 'D']).filter(|&at| cell.contains(decimal) || cell[at + 1..].starts_with(['+', '-']))
+    {
+        cell.replace_range(at..=at, "e");
+    }
     let (whole, fraction) = cell
         .split_once(decimal)
         .map_or((&cell[..], String::new()), |(whole, fraction)| (whole, format!(".{fraction}")));
@@ -36,17 +58,32 @@ fn with_mark(cell: &str, decimal: char) -> Option<f64> {
     format!("{whole}{fraction}").parse().ok().filter(|_| !whole.contains('.'))
 }
 
+/// The number with a decimal point, and with a decimal comma.
+pub fn readings(cell: &str) -> [Option<f64>; 2] {
+    ['.', ','].map(|decimal| with_mark(cell, decimal))
+}
+
 fn truth(cell: &str) -> Option<f64> {
     ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|value| value as f64)
 }
 
 pub fn resembles_one(cell: &str) -> bool {
-    with_mark(cell, '.').or(with_mark(cell, ',')).or(truth(cell)).is_some()
+    with_mark(cell, '.').or_else(|| with_mark(cell, ',')).or(truth(cell)).is_some()
 }
 
 /// Also a price, a share or a limit, which is then an error, and no heading or label.
 pub fn is_meant_as_one(cell: &str) -> bool {
     resembles_one(cell.trim_matches(['$', '€', '£', '¥', '%', '<', '>', '~', ' ', '\u{a0}']))
+}
+
+/// Also a number as accounts write one, which no header is made of: `(200)`, `200-` or `USD 200`.
+pub fn may_be_one(cell: &str) -> bool {
+    const CODES: [&str; 5] = ["CHF", "EUR", "GBP", "JPY", "USD"];
+    let bare =
+        CODES.iter().find_map(|code| cell.strip_prefix(code).or(cell.strip_suffix(code))).unwrap_or(cell);
+    let bare = bare
+        .trim_matches(|mark: char| "()-$'= ".contains(mark) || !(mark.is_ascii() || mark.is_alphanumeric()));
+    is_meant_as_one(cell) || (bare.starts_with(|first: char| first.is_ascii_digit()) && resembles_one(bare))
 }
 
 /// The number that `text` was read as, exactly, if it is a truth or a whole number in groups of digits.
@@ -59,36 +96,24 @@ pub fn as_whole(text: &str, read: f64) -> Option<i64> {
 }
 
 impl Notation {
-    pub fn of<'a>(cells: impl Iterator<Item = &'a str>, doubts_points: bool) -> Notation {
-        let mut notation = Notation { has_decimal_point: false, has_decimal_comma: false, doubts_points };
-        for cell in cells {
-            let shows = |mark, other| {
-                cell.contains(['.', ','])
-                    && with_mark(cell, mark).is_some()
-                    && with_mark(cell, other).is_none()
-            };
-            notation.has_decimal_point = notation.has_decimal_point || shows('.', ',');
-            notation.has_decimal_comma =
-                notation.has_decimal_comma || (cell.contains(',') && shows(',', '.'));
-        }
-        notation
+    pub fn new(Marks { point, comma }: Marks, doubts_points: bool) -> Notation {
+        let plain_mark = match (point, comma) {
+            (false, true) => b',',
+            (_, false) if point || !doubts_points => b'.',
+            _ => b'0',
+        };
+        Notation { has_decimal_point: point, has_decimal_comma: comma, doubts_points, plain_mark }
     }
 
-    /// Asks other columns, if these cells showed no mark. Those may be dates or lists, so they can confirm the
-    /// mark that is `usual` beside the separator, and otherwise only raise a doubt.
-    pub fn or_else(self, usual: Option<char>, others: impl FnOnce() -> Notation) -> Notation {
-        if self.has_decimal_point || self.has_decimal_comma {
-            return self;
-        }
-        let others = others();
-        match usual {
-            Some('.') => Notation { has_decimal_point: others.has_decimal_point, ..self },
-            Some(_) => Notation { has_decimal_comma: others.has_decimal_comma, ..self },
-            None => Notation { doubts_points: others.has_decimal_comma, ..self },
-        }
+    pub fn stated(mark: char) -> Notation {
+        Notation::new(Marks { point: mark == '.', comma: mark == ',' }, false)
     }
 
-    pub fn has_only_commas(self) -> bool {
+    pub fn mark(self) -> char {
+        if self.has_only_commas() { ',' } else { '.' }
+    }
+
+    fn has_only_commas(self) -> bool {
         self.has_decimal_comma && !self.has_decimal_point
     }
 
@@ -98,11 +123,6 @@ impl Notation {
     pub fn read_plainly(self, cell: &[u8]) -> Option<Cell<'static>> {
         const TENS: [f64; 15] =
             [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-        let mark = match (self.has_decimal_point, self.has_decimal_comma) {
-            (false, true) => Some(b','),
-            (has_point, false) if has_point || !self.doubts_points => Some(b'.'),
-            _ => None,
-        };
         let (sign, digits) = if let [b'-', rest @ ..] = cell { (-1, rest) } else { (1, cell) };
         let (mut whole, mut decimals) = (0, None);
         if !(1..=15).contains(&digits.len()) {
@@ -111,7 +131,7 @@ impl Notation {
         for (at, &byte) in digits.iter().enumerate() {
             match byte {
                 b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
-                _ if Some(byte) == mark && decimals.is_none() && at > 0 => {
+                _ if byte == self.plain_mark && decimals.is_none() && at > 0 => {
                     decimals = Some(digits.len() - 1 - at)
                 }
                 _ => return None,
@@ -147,18 +167,18 @@ impl Notation {
                 match (self.has_decimal_point, self.has_decimal_comma) {
                     (true, false) if !(self.doubts_points && cell.contains(',')) => Ok(point),
                     (false, true) => Ok(comma),
-                    _ => Err(format!(
-                        "{cell:?} could be {point} or {comma}; write it with no grouping of digits, or another number of decimals"
-                    )),
+                    _ => Err(format!("{cell:?} could be {point} or {comma}; settle it with --decimal-mark")),
                 }
             }
             // Only the start of a stream decides, and what it took for granted may have been wrong.
             (None, Some(_)) if !self.has_decimal_comma && (self.has_decimal_point || !self.doubts_points) => {
-                Err(format!("{cell:?} has a decimal comma, and the numbers before it were read with points"))
+                Err(format!(
+                    "{cell:?} has a decimal comma, and its column is read with points; see --decimal-mark"
+                ))
             }
-            (Some(_), None) if self.has_only_commas() => {
-                Err(format!("{cell:?} has a decimal point, and the numbers before it were read with commas"))
-            }
+            (Some(_), None) if self.has_only_commas() => Err(format!(
+                "{cell:?} has a decimal point, and its column is read with commas; see --decimal-mark"
+            )),
             _ if cell.is_empty() => Err("it is empty".into()),
             (point, comma) => {
                 point.or(comma).or(truth(cell)).ok_or_else(|| format!("{cell:.40?} is not a number"))

@@ -12,6 +12,7 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 
 use super::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, share_out};
 use crate::bytes::Bytes;
+use crate::table::headings::Headings;
 use crate::{Cause, reject};
 
 /// About so many values are decoded at a time.
@@ -109,8 +110,8 @@ pub fn read<S: Sink>(
             .unzip())
     })?;
     // pandas stores its index under such a name.
-    let mut chosen = selection
-        .find(&headings, |at| kinds[at].has_numbers() && !headings[at].starts_with("__index_level_"))?;
+    let has_numbers = |at: usize| kinds[at].has_numbers() && !headings[at].starts_with("__index_level_");
+    let mut chosen = selection.find(&Headings::new(headings.clone()), has_numbers, |_| false)?;
     if let Some(Column { place, name, .. }) =
         chosen.keys.iter().chain(&chosen.columns).find(|column| kinds[column.place] == Kind::Nested)
     {

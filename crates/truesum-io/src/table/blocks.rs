@@ -4,11 +4,11 @@ use std::io::Read;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::fields::Separator;
+use super::fields::{Fields, Separator};
 use crate::{Cause, reject};
 
 pub const BLOCK_BYTES: usize = 1 << 20;
-const LONGEST_RECORD: usize = 16 << 20;
+pub const LONGEST_RECORD: usize = 16 << 20;
 
 pub struct Block {
     pub text: Vec<u8>,
@@ -19,6 +19,19 @@ pub struct Block {
 impl Block {
     pub fn line_of(&self, byte: usize) -> usize {
         self.first_line + memchr_iter(self.newline, &self.text[..byte]).count()
+    }
+
+    /// Visits each record, with its line and its first byte.
+    pub fn each_record(
+        &self,
+        separator: Separator,
+        visit: &mut dyn FnMut(usize, usize, Fields<'_>) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let (mut line, mut counted) = (self.first_line, 0);
+        separator.each_record(&self.text, |byte, record| {
+            (line, counted) = (line + memchr_iter(self.newline, &self.text[counted..byte]).count(), byte);
+            visit(line, byte, record)
+        })
     }
 
     /// Where the last whole record ends, and where a quote opens that is not closed. A quote opens only at the
@@ -58,7 +71,7 @@ impl<R: Read> Blocks<R> {
     fn read(&mut self) -> Result<Option<Block>, Cause> {
         loop {
             let wanted = BLOCK_BYTES.max(self.rest.text.len() / 2);
-            self.rest.text.reserve_exact(wanted);
+            self.rest.text.try_reserve_exact(wanted).map_err(std::io::Error::from)?;
             let is_last = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.rest.text)? < wanted;
             let (end, open) = self.rest.boundary(self.separator);
             let end = if is_last && open.is_none() { self.rest.text.len() } else { end };
