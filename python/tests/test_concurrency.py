@@ -1,4 +1,5 @@
 import multiprocessing
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -54,3 +55,26 @@ def test_a_forked_child_starts_its_own_threads(threads):
     assert truesum.sum(a) == 2**20
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(truesum.sum, [a, 2 * a]).get(60) == [2**20, 2**21]
+
+
+@pytest.mark.parametrize(
+    "call", ["truesum.sum(endless)", "truesum.var(endless, axis=1)", "held.add(endless)"]
+)
+def test_ctrl_c_stops_a_long_call(call, device):
+    if call.startswith("held") and device == "webgpu":
+        pytest.skip("WebGPU has no accumulators")
+    program = f"""
+import signal, numpy as np, truesum
+from functools import partial
+endless = np.broadcast_to(np.arange(4096, dtype=np.float32), (1 << 26, 4096))
+held = truesum.Accumulator("sum", device="{device}").add(np.float32([1, 2]))
+truesum.sum, truesum.var = (partial(each, device="{device}") for each in (truesum.sum, truesum.var))
+endless = np.broadcast_to(endless, (16, *endless.shape))
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+try:
+    {call}
+except KeyboardInterrupt:
+    print(held.result())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120) == "3.0\n"

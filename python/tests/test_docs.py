@@ -83,17 +83,22 @@ def folder(tmp_path_factory):
 
 
 def run_in_a_copy(folder, here, lines):
+    """Gives what each line printed."""
+    printed = {}
     shutil.copytree(folder, here, dirs_exist_ok=True)
     has_cuda = any(name.startswith("cuda") for name in truesum.devices())
     start = f'set -eo pipefail; truesum() {{ command {shlex.join(COMMAND)} "$@"; }}; '
     for line in lines:
-        line = shortened(line if has_cuda else line.replace("--device cuda", "--device cpu"))
+        typed = shortened(line)
+        line = typed if has_cuda else typed.replace("--device cuda", "--device cpu")
         # This file's run is of another system than the checkpoint that the line before it left.
         if "run.toml" in line:
             (here / "state.ckpt").unlink()
         home = line.replace("~/", f"{here}/")
         done = subprocess.run(["bash", "-c", start + home], cwd=here, capture_output=True, text=True)
         assert done.returncode == 0, f"{line}\n{done.stderr}"
+        printed[typed] = done.stdout
+    return printed
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
@@ -104,9 +109,15 @@ def test_python(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
 def test_commands_and_the_pictures_that_they_make(page, folder, here):
-    lines = "".join(blocks(page, "sh")).replace("cargo run --release --", "truesum").splitlines()
-    lines = [line for line in lines if "truesum " in line]
-    run_in_a_copy(folder, here, lines)
+    text = "".join(blocks(page, "sh")).replace("cargo run --release --no-default-features --", "truesum")
+    lines = [line for line in text.splitlines() if "truesum " in line]
+    printed = run_in_a_copy(folder, here, lines)
+    for line, promised in re.findall(r"(.*)\n# prints.*?: (.*)", text):
+        assert printed[line].split() == promised.split()
+    # The slow suite's longer runs of MD have no record.
+    if not IS_SLOW or page != "docs/md.md":
+        transcript = "".join(f"$ {line}\n{output}" for line, output in printed.items())
+        assert transcript == (ROOT / "python/tests/data/printed" / f"{Path(page).stem}.txt").read_text()
     for line in lines:
         for picture in re.findall(r"docs/pictures/\S+", line) if line == shortened(line) else []:
             assert (here / picture).read_bytes() == (ROOT / picture).read_bytes(), picture

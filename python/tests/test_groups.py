@@ -10,7 +10,7 @@ import truesum
 from conftest import assert_same, fails, succeeds
 from truesum import Accumulator
 
-STATISTICS = ["sum", "mean", "min", "max", "var", "std"]
+STATISTICS = ["sum", "mean", "min", "max", "var", "std", "sem", "rms", "norm1", "count_nonzero"]
 
 
 @pytest.mark.parametrize("op", STATISTICS)
@@ -105,3 +105,51 @@ def test_array_files_reduce_as_one_and_their_states_merge(here, rng):
     assert "must include it" in fails("reduce sum a.npy b.npy --axis 1")
     assert "have sum, mean" in fails("reduce prod a.npy b.npy")
     assert "already in use" in fails("reduce sum a.npy --save-state a.npy")
+
+
+@pytest.mark.parametrize("op", ["average", "dot"])
+def test_weights_in_groups_segments_and_chunks(op, rng, reproducible_device):
+    values, weights = rng.normal(size=(60, 3)).astype(np.float32), rng.integers(1, 9, 60)
+    keys, options = np.arange(60) // 20, {"device": reproducible_device}
+
+    def plain(rows):
+        pair = values[rows], weights[rows, None]
+        return truesum.dot(*pair, axis=0) if op == "dot" else truesum.average(pair[0], 0, weights[rows])
+
+    expected = np.stack([plain(keys == key) for key in range(3)])
+    assert_same(truesum.group(op, values, keys, weights=weights, **options), expected)
+    assert_same(truesum.segment(op, values, [0, 20, 40, 60], weights=weights, **options), expected)
+    first, second = (
+        Accumulator(op, 0, **options).add(values[rows], weights[rows]) for rows in (keys < 1, keys > 0)
+    )
+    assert_same(first.merge(pickle.loads(pickle.dumps(second))).result(), plain(keys >= 0))
+
+
+def test_weights_that_sum_to_zero_and_operations_with_no_state():
+    assert_same(truesum.group("average", [1.0, 2.0, 3.0], [0, 0, 1], weights=[1, -1, 2]), [np.nan, 3.0])
+    with pytest.raises(ZeroDivisionError):
+        Accumulator("average").add([1.0, 2.0], weights=[1, -1]).result()
+    for op in "prod", "argmin", "argmax", "logsumexp":
+        with pytest.raises(ValueError, match=op):
+            truesum.group(op, [1.0], [0])
+    with pytest.raises(ValueError, match="average"):
+        truesum.group("mean", [1.0], [0], weights=[1.0])
+
+
+def test_rms_and_sem_are_alike_wherever_they_are_offered(here, device):
+    values = np.array([1, 1, 7, 7], np.float32)
+    np.save("values", values)
+    Path("values.csv").write_text("x\n1\n1\n7\n7\n")
+    for op, ddof, exact in ("rms", None, 5.0), ("sem", None, np.sqrt(3.0)), ("sem", 0, 1.5):
+        options, flag = ({}, "") if ddof is None else ({"ddof": ddof}, f"--ddof {ddof}")
+        assert_same(getattr(truesum, op)(values, device=device, **options), np.float32(exact))
+        assert_same(truesum.coarsen(op, values, (1,), **options), np.float32([exact]))
+        assert_same(truesum.group(op, values, [0] * 4, **options), np.float32([exact]))
+        assert_same(truesum.segment(op, values, [0, 4], **options), np.float32([exact]))
+        assert_same(Accumulator(op, **options).add(values).result(), np.float32(exact))
+        assert float(succeeds(f"reduce {op} values.npy --dtype f64 --device {device} {flag}")) == exact
+        for name in "values.npy --dtype f64", "values.csv":
+            succeeds(f"reduce {op} {name} --save-state part.state {flag}")
+            assert float(succeeds("merge part.state").split()[-1]) == exact
+    assert "ddof" in fails("reduce rms values.npy --ddof 1")
+    assert "dot is for arrays" in fails("reduce dot values.csv")

@@ -23,7 +23,7 @@ def reduce(
     where: Any,
     skip_nan: bool,
     device: Any,
-    ddof: int = 0,
+    ddof: int | None = None,
     initial: Any = None,
     second: Any = None,
     grid: Sequence[int] | None = None,
@@ -68,12 +68,21 @@ def _has_chunk_states(op: str, a: Any, skip_nan: bool, initial: Any) -> bool:
         return False
     if a.dtype.kind == "c":
         return op in ("sum", "mean") and not skip_nan
+    from . import dask
+
     # An accumulator has no initial value, so it needs an element. An unknown size is NaN.
-    return op in ("sum", "mean", "var", "std", "min", "max") and (initial is None or a.size > 0)
+    return op in dask.__all__ and (initial is None or a.size > 0)
 
 
 def _by_chunks(
-    op: str, a: Any, axis: Axis, keepdims: bool, skip_nan: bool, ddof: int, initial: Any, dtype: str | None
+    op: str,
+    a: Any,
+    axis: Axis,
+    keepdims: bool,
+    skip_nan: bool,
+    ddof: int | None,
+    initial: Any,
+    dtype: str | None,
 ) -> Any:
     from . import dask
 

@@ -11,15 +11,23 @@ if TYPE_CHECKING:
     from ._native import _Options
 
 
-def _options(op: str, dtype: Any, skip_nan: bool, ddof: int, device: Any) -> "_Options":
+def _options(op: str, dtype: Any, skip_nan: bool, ddof: int | None, device: Any) -> "_Options":
     dtype = dtype if dtype is None else type_name(dtype)
-    return op, dtype, bool(skip_nan), whole("ddof", ddof, 64), device_name(device)
+    return op, dtype, bool(skip_nan), ddof if ddof is None else whole("ddof", ddof, 64), device_name(device)
 
 
-def _grouped(options: "_Options", values: Any, index: Any, are_offsets: bool, size: Any, initial: Any) -> Any:
+def _adopted(weights: Any) -> Any:
+    return weights if weights is None else adopt(weights)[0]
+
+
+def _grouped(
+    options: "_Options", values: Any, weights: Any, index: Any, are_offsets: bool, size: Any, initial: Any
+) -> Any:
     refuse_masked(initial)
     (values, restore), size = adopt(values), size if size is None else whole("size", size, 63)
-    result = _native.group(options, values, adopt(index)[0], are_offsets, size, initial, restore is not None)
+    result = _native.group(
+        options, (values, _adopted(weights)), adopt(index)[0], are_offsets, size, initial, restore is not None
+    )
     return result if restore is None else restore(result)
 
 
@@ -29,20 +37,25 @@ def group(
     keys: Any,
     size: int | None = None,
     *,
+    weights: Any = None,
     dtype: Any = None,
     skip_nan: bool = False,
-    ddof: int = 0,
+    ddof: int | None = None,
     initial: Any = None,
     device: Any = None,
 ) -> Any:
-    """The exact ``sum``, ``mean``, ``count``, ``min``, ``max``, ``var`` or ``std`` of each group of rows.
+    """The exact statistic of each group of rows.
+
+    ``op`` is ``"count"`` or the name of any reduction but ``prod``, ``argmin``, ``argmax`` and
+    ``logsumexp``. ``weights`` is the second array of ``"average"`` or ``"dot"``. It has an element for each
+    row, or broadcasts with ``values``. A group whose weights sum to zero is NaN.
 
     Row ``r`` of ``values`` is in group ``keys[r]``, an integer from 0 to ``size - 1``. By default ``size``
     is the greatest key plus one. The result has a row for each group, and is the same kind of array as
     ``values``, on its device. An empty group's ``min`` or ``max`` is ``initial``, or else NaN, or for
     integers an error. The other options are those of `truesum.sum`.
     """
-    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, keys, False, size, initial)
+    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, weights, keys, False, size, initial)
 
 
 def segment(
@@ -50,18 +63,21 @@ def segment(
     values: Any,
     offsets: Any,
     *,
+    weights: Any = None,
     dtype: Any = None,
     skip_nan: bool = False,
-    ddof: int = 0,
+    ddof: int | None = None,
     initial: Any = None,
     device: Any = None,
 ) -> Any:
     """As `group`, where group ``g`` is ``values[offsets[g] : offsets[g + 1]]``."""
-    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, offsets, True, None, initial)
+    return _grouped(
+        _options(op, dtype, skip_nan, ddof, device), values, weights, offsets, True, None, initial
+    )
 
 
 class Accumulator:
-    """The exact state of a ``sum``, ``mean``, ``count``, ``min``, ``max``, ``var`` or ``std``.
+    """The exact state of any statistic that `group` has.
 
     Chunks and other accumulators can be taken in any order, and the result is that of all the elements at
     once. It takes its type from the first. With ``axis``, it keeps the other axes. Chunks may be on a GPU,
@@ -78,14 +94,17 @@ class Accumulator:
         *,
         dtype: Any = None,
         skip_nan: bool = False,
-        ddof: int = 0,
+        ddof: int | None = None,
         device: Any = None,
     ) -> None:
         self._core = _native.Accumulator(_options(op, dtype, skip_nan, ddof, device), axis)
 
-    def add(self, chunk: Any) -> "Accumulator":
-        """Adds an array's elements, and returns this accumulator."""
-        self._core.add(adopt(chunk)[0])
+    def add(self, chunk: Any, weights: Any = None) -> "Accumulator":
+        """Adds an array's elements, and returns this accumulator.
+
+        ``weights`` is the second array of ``"average"`` or ``"dot"``, as in the plain reduction.
+        """
+        self._core.add(adopt(chunk)[0], _adopted(weights))
         return self
 
     def merge(self, other: "Accumulator") -> "Accumulator":

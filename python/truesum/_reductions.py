@@ -74,7 +74,7 @@ class Spread(Protocol):
         *,
         dtype: Any = None,
         out: Any = None,
-        ddof: int = 0,
+        ddof: int = ...,
         keepdims: bool = False,
         where: Any = None,
         skip_nan: bool = ...,
@@ -130,7 +130,7 @@ def _plain(name: str, summary: str) -> Plain:
     return _publish(function, name, summary)
 
 
-def _spread(name: str, summary: str) -> Spread:
+def _spread(name: str, summary: str, usual_ddof: int = 0) -> Spread:
     op = name.removeprefix("nan")
 
     def function(
@@ -139,7 +139,7 @@ def _spread(name: str, summary: str) -> Spread:
         *,
         dtype: Any = None,
         out: Any = None,
-        ddof: int = 0,
+        ddof: int = usual_ddof,
         keepdims: bool = False,
         where: Any = None,
         skip_nan: bool = op != name,
@@ -186,6 +186,7 @@ prod = _plain(
 sum_squares = _plain("sum_squares", "The exact sum of the squares, rounded once.")
 norm1 = _plain("norm1", "The exact sum of the magnitudes, rounded once.")
 norm2 = _plain("norm2", "The square root of the exact sum of the squares, rounded once.")
+rms = _plain("rms", "The square root of the exact mean of the squares, rounded once; NaN of nothing.")
 argmin = _plain("argmin", "The first index, in C order, of the least element or of a NaN.")
 argmax = _plain("argmax", "The first index, in C order, of the greatest element or of a NaN.")
 any = _plain("any", "Whether any element is not zero.")
@@ -195,6 +196,7 @@ logsumexp = _plain("logsumexp", "The log of the sum of the exponentials, reprodu
 log_sum = _plain("log_sum", "The log of the exact sum, reproducibly and without overflow.")
 var = _spread("var", "The exact variance, rounded once.")
 std = _spread("std", "The square root of the exact variance, rounded once.")
+sem = _spread("sem", "The standard error of the mean: the root of `var` over the count, rounded once.", 1)
 min = amin = _extreme("min", "The least element, with -0 below +0; NaN if any is NaN.")
 max = amax = _extreme("max", "The greatest element, with +0 above -0; NaN if any is NaN.")
 
@@ -257,7 +259,7 @@ def coarsen(
     *,
     dtype: Any = None,
     out: Any = None,
-    ddof: int = 0,
+    ddof: int | None = None,
     initial: Any = None,
     weights: Any = None,
     where: Any = None,

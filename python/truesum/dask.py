@@ -1,7 +1,7 @@
 """Lazy reductions of Dask arrays, with the same bits for any chunks and any number of workers.
 
 Each takes ``axis``, ``dtype``, ``keepdims``, ``skip_nan`` and Dask's ``split_every``, and returns a Dask
-array. ``var`` and ``std`` take ``ddof`` too. Every worker needs truesum.
+array. ``var``, ``std`` and ``sem`` take ``ddof`` too. Every worker needs truesum.
 """
 
 import operator
@@ -17,7 +17,7 @@ from ._groups import Accumulator
 from ._options import Axis
 from ._plain import as_declared, is_dask_array, to_numpy, unlabelled
 
-__all__ = ["count", "max", "mean", "min", "std", "sum", "var"]
+__all__ = ["count", "max", "mean", "min", "norm1", "norm2", "rms", "sem", "std", "sum", "sum_squares", "var"]
 
 
 def _to_dask(a: Any) -> Any:
@@ -84,7 +84,7 @@ class Lazy(Protocol):
         dtype: Any = None,
         keepdims: bool = False,
         skip_nan: bool = False,
-        ddof: int = 0,
+        ddof: int | None = None,
         split_every: Any = None,
     ) -> Any: ...
 
@@ -97,7 +97,7 @@ def _lazy(op: str) -> Lazy:
         dtype: Any = None,
         keepdims: bool = False,
         skip_nan: bool = False,
-        ddof: int = 0,
+        ddof: int | None = None,
         split_every: Any = None,
     ) -> Any:
         a, options = _to_dask(a), {"dtype": dtype, "skip_nan": skip_nan, "ddof": ddof}
@@ -129,3 +129,4 @@ def _lazy(op: str) -> Lazy:
 
 
 sum, mean, count, min, max, var, std = map(_lazy, ("sum", "mean", "count", "min", "max", "var", "std"))
+sum_squares, norm1, norm2, rms, sem = map(_lazy, ("sum_squares", "norm1", "norm2", "rms", "sem"))

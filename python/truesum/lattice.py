@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import adopt
+from ._arrays import adopt, to_numpy
 from ._options import device_name, whole
 
 __all__ = ["Energy", "History", "Model", "Relaxed", "Solved"]
@@ -176,10 +176,9 @@ class Model:
 
 def _host_copy(grid: Any) -> Any:
     if isinstance(grid, list | tuple):
-        copied = np.array(grid, np.float32)
+        copied = to_numpy(grid).astype(np.float32)
     else:
-        # The product of one element is that element.
-        copied = np.asarray(_native.reduce("prod", adopt(grid)[0], (), False, False, None, dtype="f32"))
+        copied = np.asarray(_native.cast(adopt(grid)[0], "f32"))
     copied.flags.writeable = False
     return copied
 

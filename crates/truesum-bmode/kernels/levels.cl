@@ -1,7 +1,7 @@
 // Magnitudes to grey levels. The twin of src/curve.rs, which explains it. `extra` holds the first
 // magnitude's offset, whether each frame has its own reference, and the curve's slope, offset and floor.
 
-#define QUADS (TILE / GROUP_SIZE / 4)
+#define QUADS (TILE / BLOCK_SIZE / 4)
 #define QUAD_WORDS REAL_SIZE
 #define SCALED_EXPONENT 20
 
@@ -55,7 +55,7 @@ KERNEL levels(Piece piece, const GLOBAL u8* magnitudes, const GLOBAL Real* refer
     curve.top_rest = real_log2(curve.reference * curve.scale, &curve.top_whole);
 
     if (tile.start < tile.first || tile.start + TILE > tile.end || curve.reference == 0) {
-        for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {
+        for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += BLOCK_SIZE) {
             if (at < tile.first) continue;
             store_level(grey, at, level_of(&curve, ((const GLOBAL Real*)magnitudes)[at], curve.reference == 0));
         }
@@ -63,7 +63,7 @@ KERNEL levels(Piece piece, const GLOBAL u8* magnitudes, const GLOBAL Real* refer
     }
     u32 words[QUADS * QUAD_WORDS], first = tile.start + 4 * THREAD_ID;
     UNROLL for (int word = 0; word < QUADS * QUAD_WORDS; word += 4) {
-        u64 quad = first + word / QUAD_WORDS * 4 * GROUP_SIZE;
+        u64 quad = first + word / QUAD_WORDS * 4 * BLOCK_SIZE;
         load_16_bytes(magnitudes + quad * REAL_SIZE + word % QUAD_WORDS * 4, words + word);
     }
     UNROLL for (int quad = 0; quad < QUADS; quad++) {
@@ -72,6 +72,6 @@ KERNEL levels(Piece piece, const GLOBAL u8* magnitudes, const GLOBAL Real* refer
             const u32* own = words + (4 * quad + e) * REAL_SIZE / 4;
             levels[e] = level_of(&curve, real_of_bits(own[0] | (u64)own[REAL_SIZE / 8] << 32), false);
         }
-        store_quad(grey, first + quad * 4 * GROUP_SIZE, levels);
+        store_quad(grey, first + quad * 4 * BLOCK_SIZE, levels);
     }
 }

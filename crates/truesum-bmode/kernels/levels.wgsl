@@ -28,8 +28,8 @@ fn levels_of(x: vec4<f32>, reference: f32) -> vec4<f32> {
 }
 
 @compute @workgroup_size(THREADS)
-fn levels(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = tile_of(group.x);
+fn levels(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = tile_of(block.x);
     let reference = references[piece.extra_1.x * (piece.frame_lead + tile.frame)];
     for (var at = tile.start + 4 * thread; at < min(tile.end, tile.start + TILE); at += 4 * THREADS) {
         let quad = levels_of(magnitudes[at / 4], reference);

@@ -29,12 +29,12 @@ KERNEL magnitudes(Piece piece, const GLOBAL u8* echoes, const GLOBAL Real* gains
     Tile tile = tile_of(&piece);
     u64 frame_offset = piece.extra[0] + (piece.frame_origin + piece.frame_lead + tile.frame) * piece.extra[1];
     u32 at = tile.start + THREAD_ID;
-    if (at < tile.first) at += GROUP_SIZE;
+    if (at < tile.first) at += BLOCK_SIZE;
     u64 along = piece.first_column + (at - tile.first);
     u64 row = piece.first_row + along / piece.columns, column = along % piece.columns;
-    u64 rows_on = GROUP_SIZE / piece.columns, columns_on = GROUP_SIZE % piece.columns;
+    u64 rows_on = BLOCK_SIZE / piece.columns, columns_on = BLOCK_SIZE % piece.columns;
     u32 nans = 0, infinities = 0, negatives = 0;
-    for (u32 end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {
+    for (u32 end = min(tile.end, tile.start + TILE); at < end; at += BLOCK_SIZE) {
         const GLOBAL u8* from = echoes + (i64)(frame_offset + row * piece.extra[2] + column * piece.extra[3]);
         Real value = IS_COMPLEX ? modulus(load_part(from), load_part(from + PART_SIZE)) : load_part(from);
         Real magnitude = HAS_GAINS ? fabs(value) * gains[row] : fabs(value), infinity = two_to(BIAS + 1);

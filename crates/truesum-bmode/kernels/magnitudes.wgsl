@@ -35,8 +35,8 @@ fn count(kind: u32, amount: u32) {
 }
 
 @compute @workgroup_size(THREADS)
-fn magnitudes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = tile_of(group.x);
+fn magnitudes(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = tile_of(block.x);
     var counts = vec3(0u);
     for (var at = tile.start + thread; at < min(tile.end, tile.start + TILE); at += THREADS) {
         if at < tile.first { continue; }

@@ -15,17 +15,17 @@ KERNEL count_digits(PARAMETERS) {
     RealBits above = IS_FIRST ? 0 : found[piece.frame_origin + piece.frame_lead + tile.frame] >> shift >> 8;
     own[THREAD_ID] = 0;
     BARRIER();
-    for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += GROUP_SIZE) {
+    for (u32 at = tile.start + THREAD_ID, end = min(tile.end, tile.start + TILE); at < end; at += BLOCK_SIZE) {
         if (at >= tile.first && pixels[at] >> shift >> 8 == above) atomic_add_u32(own + (u8)(pixels[at] >> shift), 1);
     }
     BARRIER();
     if (own[THREAD_ID]) atomic_add_u64(counts + tile.frame * (DIGITS + 1) + THREAD_ID, own[THREAD_ID]);
 }
 
-// A group for each frame takes the digit that the rank falls in, and clears the counts.
+// A block for each frame takes the digit that the rank falls in, and clears the counts.
 KERNEL pick_digits(PARAMETERS) {
     SHARED u64 own[DIGITS];
-    counts += GROUP_ID * (DIGITS + 1), found += piece.frame_origin + piece.frame_lead + GROUP_ID;
+    counts += BLOCK_ID * (DIGITS + 1), found += piece.frame_origin + piece.frame_lead + BLOCK_ID;
     own[THREAD_ID] = IS_FIRST && THREAD_ID >= DIGITS / 2 ? 0 : counts[THREAD_ID];
     counts[THREAD_ID] = 0;
     BARRIER();

@@ -8,8 +8,8 @@ const DIGITS = 256u;
 var<workgroup> own: array<atomic<u32>, DIGITS>;
 
 @compute @workgroup_size(THREADS)
-fn count_digits(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = tile_of(group.x);
+fn count_digits(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = tile_of(block.x);
     let shift = piece.extra_1.x;
     let above = (found[piece.frame_lead + tile.frame] >> shift) >> 8;
     atomicStore(&own[thread], 0u);
@@ -38,9 +38,9 @@ fn rank_in(total: u32, share: u32) -> u32 {
 }
 
 @compute @workgroup_size(THREADS)
-fn pick_digits(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn pick_digits(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     _ = &magnitudes;
-    let first = group.x * (DIGITS + 1);
+    let first = block.x * (DIGITS + 1);
     let is_first = piece.extra_1.x == 24;
     atomicStore(&own[thread], select(atomicExchange(&counts[first + thread], 0u), 0u, is_first && thread >= DIGITS / 2));
     workgroupBarrier();
@@ -53,6 +53,6 @@ fn pick_digits(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
         rank -= atomicLoad(&own[digit]);
     }
     atomicStore(&counts[first + DIGITS], rank);
-    let frame = piece.frame_lead + group.x;
+    let frame = piece.frame_lead + block.x;
     found[frame] = select(found[frame], 0u, is_first) | (digit << piece.extra_1.x);
 }

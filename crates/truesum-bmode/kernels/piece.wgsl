@@ -29,10 +29,10 @@ struct Tile {
     start: u32,
 }
 
-fn tile_of(group: u32) -> Tile {
-    let frame = group / piece.tiles;
+fn tile_of(block: u32) -> Tile {
+    let frame = block / piece.tiles;
     let first = piece.pixel_lead + frame * piece.len;
-    return Tile(frame, first, first + piece.len, first / 4 * 4 + (group - frame * piece.tiles) * TILE);
+    return Tile(frame, first, first + piece.len, first / 4 * 4 + (block - frame * piece.tiles) * TILE);
 }
 
 fn two_to(exponent: i32) -> f32 { return bitcast<f32>(u32(exponent + 127) << 23); }

@@ -1,12 +1,10 @@
 //! What to compress to, and the checks on it.
 
 use std::fmt;
-use std::ops::{AddAssign, Range};
+use std::ops::AddAssign;
 use std::str::FromStr;
 
-use truesum::{Array, DType, Device, Error, Result, View, refuse, workload};
-
-use crate::pipeline::Pipeline;
+use truesum::{Array, DType, Device, Error, Result, refuse};
 
 /// Within these, in dB, no intermediate value leaves the range of f32.
 const MOST_DYNAMIC_RANGE: f64 = 600.0;
@@ -71,7 +69,7 @@ pub struct Compression {
     pub(crate) dtype: DType,
     pub(crate) gain_per_row: f64,
     pub(crate) rf: bool,
-    device: Option<Device>,
+    pub(crate) device: Option<Device>,
 }
 
 impl Default for Compression {
@@ -137,63 +135,7 @@ impl Compression {
         Compression { device: Some(device.into()), ..self }
     }
 
-    /// Compresses a frame (depth, lateral) or a loop (frame, depth, lateral) of envelope, IQ or RF.
-    pub fn run<'v>(&self, echoes: impl Into<View<'v>>) -> Result<Compressed> {
-        let echoes = echoes.into();
-        let home = echoes.device();
-        let pipeline =
-            self.pipeline(echoes.dtype(), echoes.shape(), self.device.as_ref().unwrap_or(&home))?;
-        let (grey, tally) = pipeline.run(&workload::with_rank(&echoes, 3))?;
-        Ok(Compressed { grey: grey.into_shape(echoes.shape())?.into_device(&home)?, tally })
-    }
-
-    /// Compresses a loop that need not fit in memory, a few frames at a time. `read` is asked for ranges of
-    /// frames in order, twice over for [`Reference::Loop`]; `write` is given their grey levels.
-    pub fn stream<E: From<Error>>(
-        &self,
-        dtype: DType,
-        shape: [usize; 3],
-        mut read: impl FnMut(Range<usize>) -> std::result::Result<Array, E>,
-        mut write: impl FnMut(Array) -> std::result::Result<(), E>,
-    ) -> std::result::Result<Tally, E> {
-        let mut pipeline = self.pipeline(dtype, &shape, self.device.as_ref().unwrap_or(&Device::CPU))?;
-        let mut checked = |frames: Range<usize>| -> std::result::Result<Array, E> {
-            let (wanted, batch) = ([frames.len(), shape[1], shape[2]], read(frames)?);
-            let wrong =
-                || Error::Invalid(format!("frames of {dtype} in the shape {wanted:?} were asked for"));
-            Ok(Some(batch)
-                .filter(|batch| (batch.dtype(), batch.shape()) == (dtype, &wanted[..]))
-                .ok_or_else(wrong)?)
-        };
-        if pipeline.needs_first_pass() {
-            for frames in pipeline.batches() {
-                pipeline.survey(&checked(frames)?.view())?;
-            }
-        }
-        let mut tally = Tally::default();
-        for frames in pipeline.batches() {
-            let batch = checked(frames)?;
-            let mut grey = workload::allocate(self.dtype, batch.shape(), &Device::CPU)?;
-            tally += pipeline.compress_to_host(&batch.view(), workload::elements_mut(&mut grey))?;
-            write(grey)?;
-        }
-        Ok(tally)
-    }
-
-    fn pipeline<'a>(&'a self, input: DType, shape: &[usize], device: &'a Device) -> Result<Pipeline<'a>> {
-        let shape = match *shape {
-            [rows, columns] => [1, rows, columns],
-            [frames, rows, columns] => [frames, rows, columns],
-            _ => refuse!(
-                Invalid,
-                "the shape {shape:?} is neither a frame (depth, lateral) nor a loop (frame, depth, lateral)"
-            ),
-        };
-        self.check(input, shape[1])?;
-        Pipeline::new(self, input, shape, device)
-    }
-
-    fn check(&self, input: DType, rows: usize) -> Result<()> {
+    pub(crate) fn check(&self, input: DType, rows: usize) -> Result<()> {
         let Compression { dynamic_range, gain, dtype, .. } = *self;
         let deepest_gain = self.gain_per_row * rows.saturating_sub(1) as f64;
         if !(dynamic_range > 0.0 && dynamic_range <= MOST_DYNAMIC_RANGE) {

@@ -2,13 +2,15 @@
 
 use std::marker::PhantomData;
 
-use truesum::workload::{self, Level, Team};
-use truesum::{Array, Cpu, DType, Device, Result, View, bf16, f16, vectorized};
+use truesum::{Array, Cpu, DType, Device, Result, View, bf16, f16};
+use truesum_simd::Level;
+use truesum_simd::Threads;
+use truesum_simd::vectorized;
 
 use crate::Tally;
 use crate::curve::{Curve, INFINITY_MARK, NAN_MARK};
-use crate::pipeline::{Stages, Target};
 use crate::real::Real;
+use crate::stages::{Stages, Target};
 
 /// The pixels in one thread's task.
 const TASK: usize = 1 << 16;
@@ -23,7 +25,7 @@ struct Loops<T> {
 }
 
 pub fn stages(cpu: &Cpu, working: DType, curve: Curve) -> Result<Box<dyn Stages>> {
-    let (cpu, level) = (*cpu, workload::level(cpu)?);
+    let (cpu, level) = (*cpu, cpu.level()?);
     Ok(match working {
         DType::F64 => Box::new(Loops::<f64> { cpu, level, curve, working: PhantomData }),
         _ => Box::new(Loops::<f32> { cpu, level, curve, working: PhantomData }),
@@ -137,8 +139,8 @@ fn percentile<T: Real>(frame: &[T], share: u32) -> T {
 }
 
 impl<T: Real> Loops<T> {
-    fn team(&self, pixels: usize) -> Result<Team> {
-        Team::for_work(&self.cpu, 4 * pixels)
+    fn threads(&self, pixels: usize) -> Result<Threads> {
+        Threads::for_work(&self.cpu, 4 * pixels)
     }
 
     fn levels_as<L: bytemuck::Pod + Send>(
@@ -151,7 +153,7 @@ impl<T: Real> Loops<T> {
         let (all, curve, level) =
             (elements::<T>(magnitudes).expect("it is read in place"), self.curve, self.level);
         let tasks = all.chunks(TASK).zip(bytemuck::cast_slice_mut(bytes).chunks_mut(TASK)).enumerate();
-        self.team(all.len())?.map(tasks, |(task, (magnitudes, levels))| {
+        self.threads(all.len())?.map(tasks, |(task, (magnitudes, levels))| {
             for (frame, part) in runs(task * TASK, magnitudes.len(), all.len() / references.len()) {
                 vectorized!(
                     level,
@@ -172,14 +174,12 @@ impl<T: Real> Stages for Loops<T> {
         let packed = echoes.as_bytes().is_none().then(|| echoes.to_device(&Device::CPU)).transpose()?;
         let bytes = echoes.as_bytes().or(packed.as_ref().and_then(Array::as_bytes)).unwrap_or_default();
         let (mut magnitudes, dtype, level) =
-            (workload::allocate(T::DTYPE, echoes.shape(), &Device::CPU)?, echoes.dtype(), self.level);
+            (Array::allocate(T::DTYPE, echoes.shape(), &Device::CPU)?, echoes.dtype(), self.level);
         let (gains, run) =
             if gains.is_empty() { (&[1.0][..], echoes.len()) } else { (gains, echoes.shape()[2]) };
-        let tasks = bytes
-            .chunks(TASK * dtype.size())
-            .zip(workload::elements_mut::<T>(&mut magnitudes).chunks_mut(TASK));
+        let tasks = bytes.chunks(TASK * dtype.size()).zip(magnitudes.elements_mut::<T>().chunks_mut(TASK));
         let mut tally = Tally::default();
-        let tallies = self.team(echoes.len())?.map(tasks.enumerate(), |(task, (bytes, values))| {
+        let tallies = self.threads(echoes.len())?.map(tasks.enumerate(), |(task, (bytes, values))| {
             let mut tally = Tally::default();
             vectorized!(level, decode(dtype, bytes, values));
             for (row, part) in runs(task * TASK, values.len(), run) {
@@ -194,7 +194,7 @@ impl<T: Real> Stages for Loops<T> {
     fn percentiles(&self, magnitudes: &View<'_>, share: u32) -> Result<Array> {
         let all = elements::<T>(magnitudes).expect("it is read in place");
         let found = self
-            .team(all.len())?
+            .threads(all.len())?
             .map(all.chunks(all.len() / magnitudes.shape()[0]), |frame| percentile(frame, share));
         View::from(&found).to_device(&Device::CPU)
     }

@@ -1,7 +1,7 @@
 //! From the grid that a probe samples on to square pixels.
 
-use truesum::workload::{self, Team};
 use truesum::{Array, Cpu, DType, Device, Result, View, refuse};
+use truesum_simd::Threads;
 
 /// Past this many pixels in a picture, the spacing is more likely wrong than meant.
 const MOST_PIXELS: f64 = (1u64 << 27) as f64;
@@ -144,14 +144,14 @@ impl Scan {
         else {
             refuse!(Invalid, "the shape {:?} is not that of frames of {:?}", grey.shape(), self.frame);
         };
-        let mut pictures = workload::allocate(grey.dtype(), &[frames, &self.picture].concat(), &Device::CPU)?;
-        let (levels, team) = (grey.to_device(&Device::CPU)?, Team::for_work(cpu, 16 * pictures.len())?);
+        let mut pictures = Array::allocate(grey.dtype(), &[frames, &self.picture].concat(), &Device::CPU)?;
+        let (levels, threads) = (grey.to_device(&Device::CPU)?, Threads::for_work(cpu, 16 * pictures.len())?);
         match grey.dtype() {
             DType::U8 => {
-                self.interpolate(&team, levels.as_slice()?, &mut pictures, |level| (level + 0.5) as u8)
+                self.interpolate(&threads, levels.as_slice()?, &mut pictures, |level| (level + 0.5) as u8)
             }
-            DType::F32 => self.interpolate(&team, levels.as_slice()?, &mut pictures, |level| level as f32),
-            DType::F64 => self.interpolate(&team, levels.as_slice()?, &mut pictures, |level| level),
+            DType::F32 => self.interpolate(&threads, levels.as_slice()?, &mut pictures, |level| level as f32),
+            DType::F64 => self.interpolate(&threads, levels.as_slice()?, &mut pictures, |level| level),
             other => refuse!(Type, "grey levels are u8, f32 or f64, not {other}"),
         }
         pictures.into_device(&grey.device())
@@ -159,20 +159,19 @@ impl Scan {
 
     fn interpolate<T: bytemuck::Pod + Into<f64> + Send + Sync>(
         &self,
-        team: &Team,
+        threads: &Threads,
         levels: &[T],
         pictures: &mut Array,
         store: impl Fn(f64) -> T + Sync,
     ) {
         const TASK: usize = 1 << 14;
         let [rows, columns] = self.frame;
-        let frames = levels
-            .chunks(rows * columns)
-            .zip(workload::elements_mut::<T>(pictures).chunks_mut(self.sources.len()));
+        let frames =
+            levels.chunks(rows * columns).zip(pictures.elements_mut::<T>().chunks_mut(self.sources.len()));
         let tasks = frames.flat_map(|(frame, picture)| {
             self.sources.chunks(TASK).zip(picture.chunks_mut(TASK)).map(move |task| (frame, task))
         });
-        team.map(tasks, |(frame, (sources, pixels))| {
+        threads.map(tasks, |(frame, (sources, pixels))| {
             for (&[row, column], pixel) in sources.iter().zip(pixels).filter(|([row, _], _)| !row.is_nan()) {
                 let (top, left) = ((row as usize).min(rows - 1), (column as usize).min(columns - 1));
                 // A neighbour with no share may be infinite, or NaN.

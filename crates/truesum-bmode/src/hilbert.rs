@@ -2,8 +2,8 @@
 
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
-use truesum::workload::{self, Team};
 use truesum::{Array, Cpu, DType, Device, Result, View};
+use truesum_simd::Threads;
 
 use crate::cpu::decode;
 
@@ -16,10 +16,10 @@ pub fn envelope(cpu: &Cpu, echoes: &View<'_>, dtype: DType) -> Result<Array> {
     let mut planner = FftPlanner::new();
     let (forward, inverse) = (planner.plan_fft_forward(depth), planner.plan_fft_inverse(depth));
     let (mut envelope, task) =
-        (workload::allocate(dtype, lines.shape(), &Device::CPU)?, (TASK / depth).max(1) * depth);
+        (Array::allocate(dtype, lines.shape(), &Device::CPU)?, (TASK / depth).max(1) * depth);
     let inputs = lines.as_bytes().unwrap_or_default().chunks(task * lines.dtype().size());
-    let tasks = inputs.zip(workload::elements_mut::<u8>(&mut envelope).chunks_mut(task * dtype.size()));
-    Team::for_work(cpu, 64 * lines.len())?.map(tasks, |(input, output)| {
+    let tasks = inputs.zip(envelope.elements_mut::<u8>().chunks_mut(task * dtype.size()));
+    Threads::for_work(cpu, 64 * lines.len())?.map(tasks, |(input, output)| {
         let mut samples = vec![0f64; output.len() / dtype.size()];
         decode(lines.dtype(), input, &mut samples);
         let mut signal: Vec<_> =

@@ -21,6 +21,7 @@ mod hilbert;
 mod phantom;
 mod pipeline;
 mod real;
+mod stages;
 
 pub use compression::{Compressed, Compression, Mode, Reference, Tally};
 pub use geometry::{Geometry, Scan};

@@ -1,45 +1,77 @@
 //! The stages of a compression, in the order that every back end runs them.
-//!
-//! *Magnitudes* are dense floats of the working type, finite and not negative; a NaN is marked by -1 and an
-//! infinity by -2, so that no maximum sees them. An envelope usually is such an array as it stands. The
-//! library's maximum of its bits, as unsigned integers, then gives the reference and proves that, since a
-//! sign, an infinity or a NaN would exceed every finite magnitude.
 
 use std::ops::Range;
 
-use truesum::{Array, DType, Device, Op, Reduction, Result, View, refuse, workload};
+use truesum::{Array, DType, Device, Error, Op, Reduction, Result, View, refuse};
 
 use crate::curve::Curve;
-use crate::{Compression, Reference, Tally, cpu, gpu, hilbert};
+use crate::stages::{Stages, Target};
+use crate::{Compressed, Compression, Reference, Tally, cpu, gpu, hilbert};
 
 /// The input bytes for each CPU thread in a batch, which then stays in cache between the stages.
 const CPU_BATCH_BYTES: usize = 2 << 20;
 /// The input bytes that go to a GPU at a time.
 const GPU_BATCH_BYTES: usize = 16 << 20;
 
-/// Where grey levels go: where the stages run.
-pub enum Target<'a> {
-    Host(&'a mut [u8]),
-    Device(&'a Array),
+impl Compression {
+    /// Compresses a frame (depth, lateral) or a loop (frame, depth, lateral) of envelope, IQ or RF.
+    pub fn run<'v>(&self, echoes: impl Into<View<'v>>) -> Result<Compressed> {
+        let echoes = echoes.into();
+        let home = echoes.device();
+        let pipeline =
+            self.pipeline(echoes.dtype(), echoes.shape(), self.device.as_ref().unwrap_or(&home))?;
+        let (grey, tally) = pipeline.run(&echoes.with_rank(3))?;
+        Ok(Compressed { grey: grey.into_shape(echoes.shape())?.into_device(&home)?, tally })
+    }
+
+    /// Compresses a loop that need not fit in memory, a few frames at a time. `read` is asked for ranges of
+    /// frames in order, twice over for [`Reference::Loop`]; `write` is given their grey levels.
+    pub fn stream<E: From<Error>>(
+        &self,
+        dtype: DType,
+        shape: [usize; 3],
+        mut read: impl FnMut(Range<usize>) -> std::result::Result<Array, E>,
+        mut write: impl FnMut(Array) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Tally, E> {
+        let mut pipeline = self.pipeline(dtype, &shape, self.device.as_ref().unwrap_or(&Device::CPU))?;
+        let mut checked = |frames: Range<usize>| -> std::result::Result<Array, E> {
+            let (wanted, batch) = ([frames.len(), shape[1], shape[2]], read(frames)?);
+            let wrong =
+                || Error::Invalid(format!("frames of {dtype} in the shape {wanted:?} were asked for"));
+            Ok(Some(batch)
+                .filter(|batch| (batch.dtype(), batch.shape()) == (dtype, &wanted[..]))
+                .ok_or_else(wrong)?)
+        };
+        if pipeline.needs_first_pass() {
+            for frames in pipeline.batches() {
+                pipeline.survey(&checked(frames)?.view())?;
+            }
+        }
+        let mut tally = Tally::default();
+        for frames in pipeline.batches() {
+            let batch = checked(frames)?;
+            let mut grey = Array::allocate(self.dtype, batch.shape(), &Device::CPU)?;
+            tally += pipeline.compress_to_host(&batch.view(), grey.elements_mut())?;
+            write(grey)?;
+        }
+        Ok(tally)
+    }
+
+    fn pipeline<'a>(&'a self, input: DType, shape: &[usize], device: &'a Device) -> Result<Pipeline<'a>> {
+        let shape = match *shape {
+            [rows, columns] => [1, rows, columns],
+            [frames, rows, columns] => [frames, rows, columns],
+            _ => refuse!(
+                Invalid,
+                "the shape {shape:?} is neither a frame (depth, lateral) nor a loop (frame, depth, lateral)"
+            ),
+        };
+        self.check(input, shape[1])?;
+        Pipeline::new(self, input, shape, device)
+    }
 }
 
-/// What a back end does. Its arrays are loops, on its device; but for the echoes, they are dense.
-pub trait Stages {
-    /// Whether it can read a dense view where it lies.
-    fn reads_in_place(&self, magnitudes: &View<'_>) -> bool;
-
-    /// `gains` has a factor for each row, or is empty.
-    fn magnitudes(&self, echoes: &View<'_>, gains: &[f64]) -> Result<(Array, Tally)>;
-
-    /// Each frame's finite magnitude of rank `ceil(share * count / 10^8)`, and at least the first; zero if
-    /// there is none.
-    fn percentiles(&self, magnitudes: &View<'_>, share: u32) -> Result<Array>;
-
-    /// `references` has one magnitude, or one for each frame. It may not wait for the device.
-    fn levels(&self, magnitudes: &View<'_>, references: &Array, target: &mut Target<'_>) -> Result<()>;
-}
-
-pub struct Pipeline<'a> {
+struct Pipeline<'a> {
     settings: &'a Compression,
     device: &'a Device,
     stages: Box<dyn Stages + 'a>,
@@ -52,7 +84,7 @@ pub struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(
+    fn new(
         settings: &'a Compression,
         input: DType,
         [frames, rows, columns]: [usize; 3],
@@ -70,7 +102,7 @@ impl<'a> Pipeline<'a> {
         };
         let frame_bytes = rows.saturating_mul(columns).saturating_mul(input.size().max(working.size()));
         let is_compensated = settings.gain_per_row != 0.0 && frames.min(columns) > 0;
-        let mut gains = workload::try_filled(0.0, if is_compensated { rows } else { 0 })?;
+        let mut gains = truesum_exact::try_filled(0.0, if is_compensated { rows } else { 0 })?;
         for (row, gain) in gains.iter_mut().enumerate() {
             *gain = truesum_math::exp10(settings.gain_per_row * row as f64 / 20.0);
         }
@@ -79,21 +111,21 @@ impl<'a> Pipeline<'a> {
         Ok(Pipeline { settings, device, stages, working, gains, frames, frames_per_batch, surveyed: None })
     }
 
-    pub fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+    fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let (frames, len) = (self.frames, self.frames_per_batch);
         (0..frames).step_by(len).map(move |first| first..frames.min(first + len))
     }
 
-    pub fn needs_first_pass(&self) -> bool {
+    fn needs_first_pass(&self) -> bool {
         self.settings.reference == Reference::Loop && self.frames > self.frames_per_batch
     }
 
     /// A loop on the device goes through whole, and any other in batches.
-    pub fn run(mut self, echoes: &View<'_>) -> Result<(Array, Tally)> {
+    fn run(mut self, echoes: &View<'_>) -> Result<(Array, Tally)> {
         let is_resident = self.device.gpu().is_some() && echoes.device() == *self.device;
         let place = if is_resident { self.device } else { &Device::CPU };
         let (mut grey, mut tally) =
-            (workload::allocate(self.settings.dtype, echoes.shape(), place)?, Tally::default());
+            (Array::allocate(self.settings.dtype, echoes.shape(), place)?, Tally::default());
         if echoes.is_empty() {
             return Ok((grey, tally));
         } else if is_resident && !self.settings.rf {
@@ -105,7 +137,7 @@ impl<'a> Pipeline<'a> {
         if self.needs_first_pass() {
             self.batches().try_for_each(|frames| self.survey(&echoes.slice(0, frames)?))?;
         }
-        let bytes = workload::elements_mut::<u8>(&mut grey);
+        let bytes = grey.elements_mut::<u8>();
         for (frames, bytes) in
             self.batches().zip(bytes.chunks_mut(bytes.len() / self.frames * self.frames_per_batch))
         {
@@ -115,7 +147,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Takes a batch into the loop's maximum.
-    pub fn survey(&mut self, echoes: &View<'_>) -> Result<()> {
+    fn survey(&mut self, echoes: &View<'_>) -> Result<()> {
         let brought = self.bring(echoes)?;
         let echoes = brought.as_ref().map_or(echoes.clone(), Array::view);
         let as_they_stand =
@@ -131,13 +163,13 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    pub fn compress_to_host(&self, echoes: &View<'_>, bytes: &mut [u8]) -> Result<Tally> {
+    fn compress_to_host(&self, echoes: &View<'_>, bytes: &mut [u8]) -> Result<Tally> {
         let brought = self.bring(echoes)?;
         let echoes = brought.as_ref().map_or(echoes.clone(), Array::view);
         if self.device.gpu().is_none() {
             return self.compress(&echoes, &mut Target::Host(bytes));
         }
-        let grey = workload::allocate(self.settings.dtype, echoes.shape(), self.device)?;
+        let grey = Array::allocate(self.settings.dtype, echoes.shape(), self.device)?;
         let tally = self.compress(&echoes, &mut Target::Device(&grey))?;
         grey.as_buffer().map(|buffer| buffer.read(0, bytes)).transpose()?;
         Ok(tally)
@@ -173,7 +205,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn are_perhaps_magnitudes(&self, echoes: &View<'_>) -> bool {
-        let is_plain = echoes.dtype() == self.working && self.gains.is_empty() && workload::is_dense(echoes);
+        let is_plain = echoes.dtype() == self.working && self.gains.is_empty() && echoes.is_dense();
         is_plain && self.stages.reads_in_place(echoes)
     }
 
@@ -185,7 +217,7 @@ impl<'a> Pipeline<'a> {
 
     fn maxima_of_bits(&self, echoes: &View<'_>) -> Result<Array> {
         let unsigned = if self.working == DType::F64 { DType::U64 } else { DType::U32 };
-        self.maximum().run(workload::reinterpret(echoes, unsigned))
+        self.maximum().run(echoes.reinterpret(unsigned))
     }
 
     /// The greatest of some maxima of bits, if it is a finite magnitude.

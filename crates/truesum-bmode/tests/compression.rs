@@ -1,10 +1,10 @@
 //! Compression on every back end, against the original kernel's values and a plain reading of the formulas.
 
 use serde_json::Value;
-use truesum::workload::testing::{self, cramped, is_webgpu};
 use truesum::{Array, Complex, DType, Device, Element, Error, View, bf16, f16};
 use truesum_bmode::{Compression, Mode, Reference, Tally};
 use truesum_math::random::{normals, philox};
+use truesum_testkit::devices::{self, cramped, is_webgpu};
 
 fn shaped<'a, T: Element>(values: &'a [T], shape: &[usize]) -> View<'a> {
     View::from(values).reshape(shape).unwrap()
@@ -34,7 +34,7 @@ fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64, context: impl 
 fn everywhere(compression: &Compression, echoes: &View<'_>, expected: &[f64], tolerance: f64) -> Tally {
     let first = compression.run(echoes).unwrap();
     let is_wide = echoes.dtype().part() == DType::F64 || first.grey.dtype() == DType::F64;
-    for device in testing::all() {
+    for device in devices::all() {
         let (compression, resident) =
             (compression.clone().device(device.clone()), echoes.to_device(&device).unwrap());
         for (input, home) in [(echoes.clone(), Device::CPU), (resident.view(), resident.device())] {
@@ -209,7 +209,7 @@ fn every_type_gives_its_magnitudes() {
 #[test]
 fn subnormal_frames_keep_their_contrast() {
     let values = [0, 3, 100, 2000].map(f32::from_bits);
-    for device in testing::reproducible() {
+    for device in devices::reproducible() {
         let grey = unrounded().device(device.clone()).run(shaped(&values, &[2, 2])).unwrap().grey;
         assert_close(&levels(&grey), &by_formula(&widened(&values), 4, greatest), 1e-3, device);
     }
@@ -266,7 +266,7 @@ fn strides_pieces_and_batches_change_nothing() {
             (Reference::Loop, by_formula(&wide, len, |_| top)),
             (Reference::Percentile(100.0), by_formula(&wide, len, greatest)),
         ] {
-            for device in testing::all().iter().map(|device| cramped(device, limit)) {
+            for device in devices::all().iter().map(|device| cramped(device, limit)) {
                 let (compression, resident) = (
                     Compression::new().reference(reference).device(device.clone()),
                     View::from(&values).to_device(&device).unwrap(),
@@ -302,5 +302,5 @@ fn bad_settings_are_named() {
 
 #[test]
 fn every_kernel_compiles_for_cuda() {
-    testing::compile_for_cuda(&truesum_bmode::kernel_sources());
+    devices::compile_for_cuda(&truesum_bmode::kernel_sources());
 }

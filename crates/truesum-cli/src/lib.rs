@@ -1,19 +1,27 @@
 //! The `truesum` command, as a library so that the Python package can carry it too.
 
+// What only a missing tool uses is left to the linker.
+#![cfg_attr(not(feature = "default"), allow(dead_code))]
+
 mod bench;
+#[cfg(feature = "bmode")]
 mod bmode;
 mod claim;
 mod completions;
 mod devices;
+#[cfg(feature = "lattice")]
 mod lattice;
+#[cfg(feature = "md")]
 mod md;
 mod missing;
 mod options;
 mod paths;
 mod present;
 mod reduce;
+#[cfg(feature = "settings")]
 mod settings;
 mod signals;
+#[cfg(feature = "soil")]
 mod soil;
 mod stdout;
 mod tables;
@@ -47,12 +55,19 @@ enum Command {
     Verify(verify::Verify),
     Devices(devices::Devices),
     Bench(bench::Bench),
+    #[cfg(feature = "bmode")]
     Bmode(Box<bmode::Bmode>),
+    #[cfg(feature = "lattice")]
     Lattice(Box<lattice::Lattice>),
+    #[cfg(feature = "soil")]
     Soil(Box<soil::Soil>),
+    #[cfg(feature = "md")]
     Md(Box<md::Md>),
     Completions(completions::Completions),
 }
+
+/// The commands that each have a Cargo feature of the same name.
+const TOOLS: [&str; 4] = ["bmode", "lattice", "md", "soil"];
 
 /// Gives each of a command's jobs the examples that name it.
 fn share_examples(command: clap::Command) -> clap::Command {
@@ -70,7 +85,15 @@ fn share_examples(command: clap::Command) -> clap::Command {
 #[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let args = Vec::from_iter(args);
-    let matches = Cli::command().mut_subcommands(share_examples).try_get_matches_from(&args);
+    let (cli, asked) = (Cli::command(), args.iter().skip(1).find(|&arg| arg != "help"));
+    if let Some(tool) = TOOLS
+        .iter()
+        .find(|&tool| asked.is_some_and(|asked| asked == tool) && cli.find_subcommand(tool).is_none())
+    {
+        present::say(format_args!("error: this build leaves out the Cargo feature `{tool}`"));
+        return 1;
+    }
+    let matches = cli.mut_subcommands(share_examples).try_get_matches_from(&args);
     let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(usage) => {
@@ -92,9 +115,13 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Verify(command) => command.run(&mut out),
         Command::Devices(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),
+        #[cfg(feature = "bmode")]
         Command::Bmode(command) => command.run(&mut out),
+        #[cfg(feature = "lattice")]
         Command::Lattice(command) => command.run(&mut out),
+        #[cfg(feature = "soil")]
         Command::Soil(command) => command.run(&mut out),
+        #[cfg(feature = "md")]
         Command::Md(command) => command.run(&mut out),
         Command::Completions(command) => command.run(&mut out),
     };

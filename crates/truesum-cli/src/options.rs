@@ -1,12 +1,10 @@
 //! Flags that several commands share.
 
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
-use serde::{Deserialize, Deserializer};
 use truesum::{Cpu, DType, Device};
 use truesum_io::{Cause, Input, StoredArray};
 
@@ -76,14 +74,6 @@ impl FromStr for Steps {
     }
 }
 
-/// In a file of settings, a value that is read as its flag's text is.
-pub fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
-}
-
 /// Numbers as people type them: `1,2`, `(1, 2)` or `64x64`.
 #[derive(Clone, PartialEq)]
 pub struct Numbers<T>(pub Vec<T>);
@@ -98,14 +88,6 @@ impl<T: FromStr> FromStr for Numbers<T> {
         let kind = kind.map_or("a whole number, 0 or more", |(_, kind)| kind);
         let numbers = words.map(|word| word.parse().map_err(|_| format!("{word:?} is not {kind}")));
         numbers.collect::<Result<_, _>>().map(Numbers)
-    }
-}
-
-/// In a file of settings, one number, a list or the text of a flag.
-impl<'de, T: FromStr> Deserialize<'de> for Numbers<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = toml::Value::deserialize(deserializer)?;
-        value.as_str().unwrap_or(&value.to_string()).parse().map_err(serde::de::Error::custom)
     }
 }
 

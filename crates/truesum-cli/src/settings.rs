@@ -1,11 +1,15 @@
 //! Files of settings, in TOML.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
+use crate::options::Numbers;
 use crate::present::warn;
 
 /// A file may state this as `version`, and is taken to be of it if it does not.
@@ -65,4 +69,20 @@ fn plain_within(value: Value) -> Result<Value> {
 /// A path in a file of settings is relative to that file.
 pub fn beside(settings: &Path, named: &Path) -> PathBuf {
     settings.parent().unwrap_or(settings).join(named)
+}
+
+/// A value that is read as its flag's text is.
+pub fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
+}
+
+/// One number, a list or the text of a flag.
+impl<'de, T: FromStr> Deserialize<'de> for Numbers<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        value.as_str().unwrap_or(&value.to_string()).parse().map_err(serde::de::Error::custom)
+    }
 }

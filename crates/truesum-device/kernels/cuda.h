@@ -9,9 +9,9 @@ typedef unsigned int u32;
 typedef long long i64;
 typedef unsigned long long u64;
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE) void
-// A kernel whose registers are limited so that this many groups fit on a multiprocessor.
-#define RESIDENT_KERNEL(groups) extern "C" __global__ __launch_bounds__(GROUP_SIZE, groups) void
+#define KERNEL extern "C" __global__ __launch_bounds__(BLOCK_SIZE) void
+// A kernel whose registers are limited so that this many blocks fit on a multiprocessor.
+#define RESIDENT_KERNEL(blocks) extern "C" __global__ __launch_bounds__(BLOCK_SIZE, blocks) void
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -20,12 +20,12 @@ typedef unsigned long long u64;
 #define ROLLED _Pragma("unroll 1")
 
 #define THREAD_ID ((u32)threadIdx.x)
-#define GROUP_ID ((u32)blockIdx.x)
+#define BLOCK_ID ((u32)blockIdx.x)
 #define BARRIER() __syncthreads()
-// Also orders what the group wrote to global memory.
+// Also orders what the block wrote to global memory.
 #define FULL_BARRIER() __syncthreads()
-// The same for a team of this many threads: a group, or on CUDA alone a warp.
-#define TEAM_BARRIER(team) (team < GROUP_SIZE ? __syncwarp() : __syncthreads())
+// The same for this many threads: a block, or on CUDA alone a warp.
+#define BARRIER_OF(threads) (threads < BLOCK_SIZE ? __syncwarp() : __syncthreads())
 
 // Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
 #define WARP_SIZE 32
@@ -65,7 +65,7 @@ INLINE u32 multiply_high_u32(u32 a, u32 b) { return __umulhi(a, b); }
 INLINE u32 leading_zeros(u64 bits) { return __clzll((i64)bits); }
 INLINE u32 count_ones(u32 bits) { return __popc(bits); }
 
-// Adds to a total that the group shares, once for each warp where it can. Every thread must call it.
+// Adds to a total that the block shares, once for each warp where it can. Every thread must call it.
 INLINE void add_together(u32* total, u32 amount) {
     UNROLL for (int distance = 16; distance > 0; distance /= 2) amount += __shfl_xor_sync(~0u, amount, distance);
     if (THREAD_ID % 32 == 0) atomicAdd(total, amount);

@@ -13,8 +13,8 @@ typedef uint u32;
 typedef long i64;
 typedef ulong u64;
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
-#define RESIDENT_KERNEL(groups) KERNEL
+#define KERNEL __kernel __attribute__((reqd_work_group_size(BLOCK_SIZE, 1, 1))) void
+#define RESIDENT_KERNEL(blocks) KERNEL
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -28,10 +28,10 @@ typedef ulong u64;
 #endif
 
 #define THREAD_ID ((u32)get_local_id(0))
-#define GROUP_ID ((u32)get_group_id(0))
+#define BLOCK_ID ((u32)get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define TEAM_BARRIER(team) FULL_BARRIER()
+#define BARRIER_OF(threads) FULL_BARRIER()
 
 #define WARP_SIZE 1
 #define ROUNDS_TO_HALVES 0

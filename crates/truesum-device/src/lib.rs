@@ -4,18 +4,17 @@
 //! Every driver is loaded at run time, so this crate builds and runs on a machine with none. Each
 //! device has one queue, which runs work in the order it was given.
 
-mod buffer;
+mod api;
 #[cfg(feature = "disk-cache")]
 mod cache;
 #[cfg(feature = "cuda")]
 mod cuda;
-mod driver;
 mod error;
-mod gpu;
-mod kernel;
+mod handle;
 #[cfg(feature = "cuda")]
 #[doc(hidden)]
 pub mod nvrtc;
+mod open;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod source;
@@ -24,13 +23,13 @@ mod target;
 #[cfg(feature = "webgpu")]
 mod webgpu;
 
-pub use buffer::Buffer;
+pub use api::{Api, Info, Limits};
 pub use error::{Error, Result};
-pub use gpu::{Api, Gpu, Info, Limits};
 #[doc(hidden)]
-pub use kernel::{Arg, Kernel, Window};
+pub use handle::{Arg, Kernel, Window};
+pub use handle::{Buffer, Gpu};
 #[doc(hidden)]
-pub use source::{File, GROUP_SIZE, Source};
+pub use source::{BLOCK_SIZE, File, Source};
 
 /// Locks a mutex whose contents stay valid even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

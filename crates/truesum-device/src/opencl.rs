@@ -14,8 +14,8 @@ use opencl3::types::{CL_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{platform, program};
 
 use crate::cache::Cache;
-use crate::driver::{Driver, Memory, Program};
-use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, Window, lock};
+use crate::handle::driver::{Driver, Memory, Program};
+use crate::{Api, Arg, BLOCK_SIZE, Error, Info, Limits, Result, Source, Window, lock};
 
 const OPTIONS: &str = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
 const INSTALL: &str = "install your GPU's OpenCL driver, or PoCL (Debian: pocl-opencl-icd)";
@@ -61,7 +61,7 @@ fn describe(index: usize, device: &Device) -> opencl3::Result<Info> {
         (extensions.contains("cl_khr_int64_base_atomics"), "64-bit atomics"),
         (device.single_fp_config()? & device::CL_FP_DENORM != 0, "f32 subnormals"),
         (device.single_fp_config()? & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0, "exact f32 division"),
-        (device.max_work_group_size()? >= GROUP_SIZE, "groups of 256 threads"),
+        (device.max_work_group_size()? >= BLOCK_SIZE, "blocks of 256 threads"),
         (device.endian_little()?, "little-endian memory"),
     ];
     let lacks: Vec<_> = needs.iter().filter(|(has, _)| !has).map(|(_, what)| *what).collect();
@@ -75,7 +75,7 @@ fn describe(index: usize, device: &Device) -> opencl3::Result<Info> {
         compute_units: device.max_compute_units()? as usize,
         software: is_software(device),
         problem: (!lacks.is_empty()).then(|| format!("the device lacks {}; use cpu", lacks.join(" and "))),
-        limits: Limits { buffer_bytes, binding_bytes: buffer_bytes, groups: u32::MAX as usize / GROUP_SIZE },
+        limits: Limits { buffer_bytes, binding_bytes: buffer_bytes, groups: u32::MAX as usize / BLOCK_SIZE },
     })
 }
 
@@ -199,7 +199,7 @@ struct Entry {
 }
 
 impl Program for Entry {
-    unsafe fn launch(&self, [groups, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, [blocks, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
         let failed = failed("launching a kernel");
         let kernel = lock(&self.kernel);
         for (index, arg) in (0..).zip(args) {
@@ -217,10 +217,10 @@ impl Program for Entry {
             };
             set.map_err(&failed)?;
         }
-        let threads = groups * GROUP_SIZE;
+        let threads = blocks * BLOCK_SIZE;
         // SAFETY: as above; both sizes are one-dimensional.
         let event = unsafe {
-            self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &threads, &GROUP_SIZE, &[])
+            self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &threads, &BLOCK_SIZE, &[])
         };
         event.map(drop).map_err(failed)
     }

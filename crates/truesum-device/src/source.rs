@@ -3,8 +3,8 @@ use std::hash::{Hash, Hasher};
 
 use crate::Api;
 
-/// Threads in every group of every CUDA or OpenCL launch.
-pub const GROUP_SIZE: usize = 256;
+/// Threads in every block of every CUDA or OpenCL launch.
+pub const BLOCK_SIZE: usize = 256;
 
 /// A kernel file built into the program. Its name identifies it.
 #[derive(Debug, Clone, Copy, Eq)]
@@ -61,7 +61,7 @@ impl Source {
             Api::OpenCl => kernel_file!("opencl.h"),
             Api::WebGpu => return self.wgsl(),
         };
-        let mut text = format!("#define GROUP_SIZE {GROUP_SIZE}\n");
+        let mut text = format!("#define BLOCK_SIZE {BLOCK_SIZE}\n");
         for (name, value) in &self.defines {
             // A long constant has no portable spelling that the preprocessor can also test.
             let _ = match i32::try_from(*value) {

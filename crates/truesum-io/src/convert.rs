@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use truesum::{DType, Device, MAX_RANK, View, workload};
+use truesum::{DType, Device, MAX_RANK, View};
 
 use crate::bytes::Bytes;
 use crate::slabs::{SLAB_LEN, slabs};
@@ -42,7 +42,7 @@ fn write_as(to: &mut dyn Write, parts: &[View<'_>], dtype: DType) -> Result<(), 
     let size = dtype.part().size();
     let mut elements = vec![0; parts[0].len() * dtype.size()];
     for (at, part) in parts.iter().enumerate() {
-        let part = workload::converted(part, dtype.part(), &Device::CPU)?;
+        let part = part.cast(dtype.part(), &Device::CPU)?;
         for (element, bytes) in elements
             .chunks_exact_mut(dtype.size())
             .zip(part.as_bytes().unwrap_or_default().chunks_exact(size))

@@ -92,7 +92,7 @@ impl Frames {
     fn view(&self) -> View<'_> {
         let view = self.stored.view();
         let moved = match self.order {
-            Order::OneFrame => Ok(truesum::workload::with_rank(&view, 3)),
+            Order::OneFrame => Ok(view.with_rank(3)),
             Order::FramesAlong(axis) => view.move_axis(axis, 0),
             Order::Transposed => view.move_axis(2, 1),
         };

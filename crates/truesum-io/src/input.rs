@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use truesum::Progress;
 
 use crate::bytes::Bytes;
+use crate::formats::reader_for;
 use crate::rows::{self, Chosen, Selection, Sink};
-use crate::stored::reader_for;
-use crate::{Cause, Error, StoredArray};
+use crate::{Cause, Error, StoredArray, Values};
 
 /// An HDF5 file's mark may come after a block of the user's. A pipe is not waited on for so much.
 const START_OF_A_FILE: u64 = 4200;
@@ -94,7 +94,10 @@ impl Input {
     ) -> Result<(Chosen, Vec<S>), Error> {
         let path = self.path.clone();
         let read = || match self.is_parquet() {
+            #[cfg(feature = "parquet")]
             true => rows::parquet::read(self.into_bytes()?, selection, threads, sink),
+            #[cfg(not(feature = "parquet"))]
+            true => Err(Cause::left_out("Parquet", "parquet")),
             false => {
                 let (done, whole) = (self.start.len() as u64, self.file.metadata()?.len());
                 let rest = Watched { file: self.file, done, whole, progress };
@@ -102,6 +105,15 @@ impl Input {
             }
         };
         read().map_err(|cause: Cause| cause.at(&path))
+    }
+}
+
+/// Reads an array in a .npy, .npz, safetensors, MATLAB, NetCDF or HDF5 file. `name` may be left out if there is
+/// only one. One with missing values is refused.
+pub fn read_array(path: &Path, name: Option<&str>) -> Result<Values, Error> {
+    match Input::open(path)?.into_array(name)?.values().map_err(|cause| cause.at(path))? {
+        values if values.missing() == 0 => Ok(values),
+        values => Err(Cause::Contents(format!("{} of its values are missing", values.missing())).at(path)),
     }
 }
 

@@ -8,19 +8,29 @@
 //! truesum_io::write_npy("means.npy".as_ref(), &means)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The Cargo features `hdf5` (which NetCDF-4 and MATLAB 7.3 need too), `parquet` and `pictures` are on by default.
+
+// What only a missing format uses is left to the linker.
+#![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports))]
 
 mod atomic;
 mod bytes;
 mod convert;
 mod decimal;
+mod formats;
 mod frames;
+#[cfg(feature = "hdf5")]
 mod hdf5;
 mod input;
 mod mat;
 mod netcdf;
+mod netcdf3;
 mod npy;
 mod npz;
+#[cfg(feature = "pictures")]
 mod picture;
+#[cfg(feature = "pictures")]
 mod plot;
 mod raw;
 mod rows;
@@ -35,14 +45,18 @@ use std::path::{Path, PathBuf};
 pub use atomic::{WholeFile, abandon_unfinished, check_name, write_whole};
 pub use decimal::shortest_decimal;
 pub use frames::Frames;
-pub use input::Input;
+pub use input::{Input, read_array};
 pub use npy::{npy_header, write_npy};
+#[cfg(feature = "pictures")]
 pub use picture::{Picture, PngWriter, read_png, ticks};
+#[cfg(feature = "pictures")]
 pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
-pub use rows::{Cell, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
-pub use stored::{StoredArray, read_array};
-pub use table::{Findings, Grid, Header, Lines, Separator, Stated, Table, Totals, read_grid, read_text};
+pub use rows::{Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
+pub use stored::StoredArray;
+pub use table::{
+    Cell, Findings, Grid, Header, Lines, Separator, Stated, Table, Totals, read_grid, read_text,
+};
 pub use values::Values;
 
 /// A file that could not be read or written, and why.
@@ -75,6 +89,11 @@ impl Cause {
     /// The error that this is, in a file.
     pub fn at(self, path: &Path) -> Error {
         Error { path: path.into(), cause: self }
+    }
+
+    #[cfg(not(all(feature = "hdf5", feature = "parquet")))]
+    fn left_out(format: &str, feature: &str) -> Cause {
+        Cause::Contents(format!("it is {format}, and this build leaves out the Cargo feature `{feature}`"))
     }
 }
 

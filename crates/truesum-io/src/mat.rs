@@ -10,7 +10,7 @@ use truesum::{DType, View};
 use crate::bytes::Bytes;
 use crate::convert::{complex_of, joined};
 use crate::stored::{Description, StoredArray, choose};
-use crate::{Cause, hdf5, reject};
+use crate::{Cause, reject};
 
 const HEADER_BYTES: usize = 128;
 const MATRIX: u32 = 14;
@@ -168,7 +168,10 @@ pub(crate) fn read(file: Bytes, name: Option<&str>) -> Result<StoredArray, Cause
     let big_endian = match file.get(HEADER_BYTES - 4..HEADER_BYTES) {
         Some(b"\0\x01IM") => false,
         Some(b"\x01\0MI") => true,
-        Some(b"\0\x02IM" | b"\x02\0MI") => return hdf5::read_matlab(file, name),
+        #[cfg(feature = "hdf5")]
+        Some(b"\0\x02IM" | b"\x02\0MI") => return crate::hdf5::read_matlab(file, name),
+        #[cfg(not(feature = "hdf5"))]
+        Some(b"\0\x02IM" | b"\x02\0MI") => return Err(Cause::left_out("of MATLAB 7.3", "hdf5")),
         _ => return Err(damaged("its header has no known version")),
     };
     let found = variables(&file, big_endian)?;

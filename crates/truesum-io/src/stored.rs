@@ -1,15 +1,12 @@
-//! Opens an array file of any format, which its first bytes tell.
+//! An array as it lies in a file of any format.
 
 use std::ops::Range;
-use std::path::Path;
 
 use truesum::{DType, View};
 
 use crate::bytes::Bytes;
-use crate::netcdf::{self, Conventions};
-use crate::{Cause, Error, Input, Values, hdf5, mat, npy, npz, reject, safetensors};
-
-const HDF5_MAGIC: &[u8] = b"\x89HDF\r\n\x1a\n";
+use crate::netcdf::Conventions;
+use crate::{Cause, reject};
 
 /// What a header says of an array, and where in the file its elements are.
 #[derive(Clone)]
@@ -157,44 +154,6 @@ impl StoredArray {
             flat.reshape(shape)?
         };
         Ok(if *big_endian { view.swap_bytes() } else { view })
-    }
-}
-
-/// Reads an array in a .npy, .npz, safetensors, MATLAB, NetCDF or HDF5 file. `name` may be left out if there is
-/// only one. One with missing values is refused.
-pub fn read_array(path: &Path, name: Option<&str>) -> Result<Values, Error> {
-    match Input::open(path)?.into_array(name)?.values().map_err(|cause| cause.at(path))? {
-        values if values.missing() == 0 => Ok(values),
-        values => Err(Cause::Contents(format!("{} of its values are missing", values.missing())).at(path)),
-    }
-}
-
-type Reader = fn(Bytes, Option<&str>) -> Result<StoredArray, Cause>;
-
-pub(crate) fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
-    match start {
-        [] => reject!("it is empty"),
-        _ if npy::MAGIC.starts_with(&start[..start.len().min(npy::MAGIC.len())]) => Ok(npy::read),
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(npz::read),
-        [b'C', b'D', b'F', 1 | 2 | 5, ..] => Ok(netcdf::classic::read),
-        [_, _, _, _, _, _, _, 0, b'{', ..] => Ok(safetensors::read),
-        _ if start.starts_with(b"MATLAB") => Ok(mat::read),
-        // An HDF5 file may begin with a block of the user's, whose size is a power of two.
-        _ if [0, 512, 1024, 2048, 4096]
-            .iter()
-            .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(HDF5_MAGIC))) =>
-        {
-            Ok(hdf5::read)
-        }
-        _ if start.starts_with(b"# Created") => {
-            reject!("it is in Octave's text format; write it with save -v7")
-        }
-        [14, 3, 19, 1, ..] => reject!("it is HDF4, which is not read; convert it to HDF5 or NetCDF"),
-        [b'G', b'R', b'I', b'B', ..] => reject!("it is GRIB, which is not read; convert it to NetCDF"),
-        [0x80, 2..=5, ..] => {
-            reject!("it is a Python pickle, which is never run; save the array with numpy.save")
-        }
-        _ => reject!("it is not a .npy, .npz, safetensors, MATLAB (v5 to v7.3), NetCDF or HDF5 file"),
     }
 }
 

@@ -47,31 +47,25 @@ impl StoredArray {
     /// All its values. Packed ones are unpacked: into a temporary file, if they are many.
     pub fn values(&self) -> Result<Values, Cause> {
         let conventions = self.conventions_that_matter()?;
-        self.decoded(
-            self.view(),
-            conventions,
-            conventions.is_some_and(Conventions::is_packed).then_some(f64::NAN),
-            SLAB_LEN,
-        )
+        self.decoded(self.view(), conventions, conventions.is_some_and(Conventions::is_packed), SLAB_LEN)
     }
 
-    /// Its values in C order, a few MiB or `len` at a time, as far as cutting only the first `axes` allows. A missing
-    /// one is the nearest to `filler` that the type has. Values that are as they are stored come all at once.
+    /// Its values in C order, a few MiB or `len` at a time, as far as cutting only the first `axes` allows.
+    /// Values that are as they are stored come all at once.
     pub fn slabs(
         &self,
         axes: usize,
         len: usize,
-        filler: f64,
     ) -> Result<impl Iterator<Item = Result<Values, Cause>>, Cause> {
         let (conventions, len) = (self.conventions_that_matter()?, len.max(SLAB_LEN));
         let slabs = slabs(self.view(), len, if conventions.is_some() { axes } else { 0 });
-        Ok(slabs.map(move |slab| self.decoded(slab, conventions, Some(filler), len)))
+        Ok(slabs.map(move |slab| self.decoded(slab, conventions, true, len)))
     }
 
     /// All its values, with NaN for those that are missing, for which whole ones become floats.
     pub(crate) fn values_or_nan(&self) -> Result<Values, Cause> {
         let conventions = self.conventions_that_matter()?.cloned().map(Conventions::giving_floats);
-        self.decoded(self.view(), conventions.as_ref(), Some(f64::NAN), SLAB_LEN)
+        self.decoded(self.view(), conventions.as_ref(), true, SLAB_LEN)
     }
 
     fn conventions_that_matter(&self) -> Result<Option<&Conventions>, Cause> {
@@ -89,13 +83,13 @@ impl StoredArray {
         Ok(None)
     }
 
-    /// With no conventions or no `filler`, `part` is all of it, and stays where it is. More than
+    /// With no conventions or no call to unpack, `part` is all of it, and stays where it is. More than
     /// `in_memory` values go to a temporary file.
     fn decoded(
         &self,
         part: View<'_>,
         conventions: Option<&Conventions>,
-        filler: Option<f64>,
+        unpack: bool,
         in_memory: usize,
     ) -> Result<Values, Cause> {
         let mut whole = Values { array: self.clone(), present: None, missing: 0 };
@@ -107,13 +101,11 @@ impl StoredArray {
             let presence = conventions.presence(&stored)?;
             whole.missing += presence.iter().filter(|&&present| present == 0).count();
             present.write_all(&presence)?;
-            if let Some(filler) = filler {
-                values.write_all(
-                    conventions.values(stored, &presence, filler)?.as_bytes().unwrap_or_default(),
-                )?;
+            if unpack {
+                values.write_all(conventions.values(stored, &presence)?.as_bytes().unwrap_or_default())?;
             }
         }
-        if filler.is_some() {
+        if unpack {
             whole.array = StoredArray::dense(values.finish()?, conventions.dtype(), part.shape(), false)?;
         }
         if whole.missing > 0 {

@@ -3,10 +3,10 @@
 typedef struct {
     double count_weight, count_target;
     u32 rows, columns, cells;
-    // Groups for each board.
+    // Blocks for each board.
     u32 tiles;
     u32 center;
-    // TEAM cells, as whole rows and the rest.
+    // TILE_THREADS cells, as whole rows and the rest.
     u32 rows_on, columns_on;
     u32 terms;
     float symmetry, binarize, coupling, center_weight, center_target;
@@ -38,21 +38,21 @@ typedef struct {
     u32 at, row, column;
 } Cell;
 
-// A tile is taken by a team: a group, or to relax small boards a warp.
-#define TEAM_ID (GROUP_ID * (GROUP_SIZE / TEAM) + THREAD_ID / TEAM)
-#define MEMBER (THREAD_ID % TEAM)
+// A tile is taken by TILE_THREADS threads: a block, or to relax small boards a warp.
+#define TILE_ID (BLOCK_ID * (BLOCK_SIZE / TILE_THREADS) + THREAD_ID / TILE_THREADS)
+#define RANK (THREAD_ID % TILE_THREADS)
 
 // The thread's first cell, where tiles are `len` cells apart.
 INLINE Cell first_cell(const Job* job, u32 len) {
-    u32 at = TEAM_ID % job->tiles * len + MEMBER;
+    u32 at = TILE_ID % job->tiles * len + RANK;
     Cell cell = {at, at / job->columns, at % job->columns};
     return cell;
 }
 
-INLINE u32 end_of_tile(const Job* job) { return min(job->cells, (TEAM_ID % job->tiles + 1) * TILE); }
+INLINE u32 end_of_tile(const Job* job) { return min(job->cells, (TILE_ID % job->tiles + 1) * TILE); }
 
 INLINE Cell next_cell(const Job* job, Cell cell) {
-    Cell next = {cell.at + TEAM, cell.row + job->rows_on, cell.column + job->columns_on};
+    Cell next = {cell.at + TILE_THREADS, cell.row + job->rows_on, cell.column + job->columns_on};
     if (next.column >= job->columns) next.row++, next.column -= job->columns;
     return next;
 }

@@ -1,4 +1,4 @@
-// The twin of board.h. Each kernel defines `value`, the cell at an index of its group's board.
+// The twin of board.h. Each kernel defines `value`, the cell at an index of its block's board.
 
 struct Job {
     wide_count: vec4<u32>,
@@ -49,16 +49,16 @@ const PINS = 5u;
 const ROWS_WRAP = 6u;
 const COLUMNS_WRAP = 7u;
 
-// Where the group's board starts.
+// Where the block's board starts.
 var<private> origin: u32;
 
 fn has(term: u32) -> bool { return ((select(job.terms, u32(max(KNOWN_TERMS, 0)), KNOWN_TERMS >= 0) >> term) & 1) == 1; }
 
 // The thread's first cell and the end of its tile. It sets `origin`.
-fn enter(group: u32, thread: u32) -> vec2<u32> {
+fn enter(block: u32, thread: u32) -> vec2<u32> {
     _ = &pins;
-    origin = group / job.tiles * job.cells;
-    return vec2(group % job.tiles * TILE + thread, min(job.cells, (group % job.tiles + 1) * TILE));
+    origin = block / job.tiles * job.cells;
+    return vec2(block % job.tiles * TILE + thread, min(job.cells, (block % job.tiles + 1) * TILE));
 }
 
 fn image(at: u32, mirror: u32) -> u32 {

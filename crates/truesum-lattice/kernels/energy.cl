@@ -21,8 +21,8 @@ INLINE void add_cell(const Job* job, LOCAL u32* sums, const GLOBAL float* board,
 }
 
 KERNEL energy(BOARD_PARAMETERS, const GLOBAL float* boards, GLOBAL u64* totals) {
-    SHARED u32 sums[GROUP_SUMS_WORDS];
-    u64 board = GROUP_ID / job.tiles;
+    SHARED u32 sums[BLOCK_SUMS_WORDS];
+    u64 board = BLOCK_ID / job.tiles;
     clear_sums(sums);
     BARRIER();
     for (Cell cell = first_cell(&job, TILE); cell.at < end_of_tile(&job); cell = next_cell(&job, cell)) {

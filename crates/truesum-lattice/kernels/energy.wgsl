@@ -14,8 +14,8 @@ fn value(at: u32) -> f32 { return boards[origin + at]; }
 fn squared(weight: f32, a: f32, b: f32) -> f32 { return weight * ((a - b) * (a - b)); }
 
 @compute @workgroup_size(THREADS)
-fn energy(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = enter(group.x, thread);
+fn energy(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = enter(block.x, thread);
     clear_sums(thread);
     workgroupBarrier();
     for (var at = tile.x; at < tile.y; at += THREADS) {
@@ -34,5 +34,5 @@ fn energy(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
         if at == job.center { add_term(thread, CENTER_SUM, squared(job.center_weight, x, job.center_target)); }
     }
     workgroupBarrier();
-    flush_sums(thread, group.x / job.tiles * SUMS * SUM_WORDS);
+    flush_sums(thread, block.x / job.tiles * SUMS * SUM_WORDS);
 }

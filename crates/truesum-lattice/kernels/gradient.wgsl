@@ -21,8 +21,8 @@ fn excess(sum: vec2<u32>) -> f32 {
 }
 
 @compute @workgroup_size(THREADS)
-fn gradient(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = enter(group.x, thread);
-    let pull = 2.0 * job.count_weight * excess(sums[group.x / job.tiles]);
+fn gradient(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = enter(block.x, thread);
+    let pull = 2.0 * job.count_weight * excess(sums[block.x / job.tiles]);
     for (var at = tile.x; at < tile.y; at += THREADS) { gradients[origin + at] = local_gradient(at, value(at)) + pull; }
 }

@@ -1,7 +1,7 @@
-// Steps of relaxation: the twin of src/relax/step.rs. A launch takes several only where a team has a whole
+// Steps of relaxation: the twin of src/relax/step.rs. A launch takes several only where a tile is a whole
 // board. One that takes none writes out the boards as they are.
 //
-// Sums go round three slots, in a team and between launches: one is read, one is added to, and one is
+// Sums go round three slots, in a launch and between launches: one is read, one is added to, and one is
 // cleared.
 
 #define UNITS 0x1p19f
@@ -53,7 +53,7 @@ INLINE void step_cell(const Job* job, const Step* step, const GLOBAL float* pins
 }
 
 // A cell of the board's first half steps with the one opposite it through the center. Their mirror images are
-// then in rows that the team has in its cache. All the loads of `pairs` pairs come before any store.
+// then in rows that are in the cache. All the loads of `pairs` pairs come before any store.
 INLINE Cell step_pairs(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell,
         int pairs, u32* sums) {
     float x[4], gradient[4];
@@ -73,17 +73,17 @@ INLINE Cell step_pairs(const Job* job, const Step* step, Source source, const GL
 }
 
 INLINE void step_tile(const Job* job, const Step* step, Source source, const GLOBAL float* field, Cell cell, u32* sums) {
-    u32 end = (TEAM_ID % job->tiles + 1) * (TILE / 2);
-    while (cell.at + TEAM < min(end, job->cells / 2)) cell = step_pairs(job, step, source, field, cell, 2, sums);
+    u32 end = (TILE_ID % job->tiles + 1) * (TILE / 2);
+    while (cell.at + TILE_THREADS < min(end, job->cells / 2)) cell = step_pairs(job, step, source, field, cell, 2, sums);
     ROLLED while (cell.at < min(end, (job->cells + 1) / 2)) cell = step_pairs(job, step, source, field, cell, 1, sums);
 }
 
 KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL float* means, GLOBAL float* squares,
         GLOBAL State* states) {
-    SHARED u32 all[GROUP_SIZE / TEAM * 3 * 2];
-    LOCAL u32* own = all + THREAD_ID / TEAM * 3 * 2;
-    u32 board = TEAM_ID / job.tiles;
-#if TEAM < GROUP_SIZE
+    SHARED u32 all[BLOCK_SIZE / TILE_THREADS * 3 * 2];
+    LOCAL u32* own = all + THREAD_ID / TILE_THREADS * 3 * 2;
+    u32 board = TILE_ID / job.tiles;
+#if TILE_THREADS < BLOCK_SIZE
     if (board >= job.boards) return;
 #endif
     u64 origin = (u64)board * job.cells;
@@ -94,22 +94,22 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
     Cell first = first_cell(&job, TILE / 2);
     if (job.first_step == job.end_step) {
         Source source = {step.step % 2 ? odd : even, pins, step.step ? settle(&job, &state) : 0.0f};
-        for (u32 at = first_cell(&job, TILE).at; at < end_of_tile(&job); at += TEAM) {
+        for (u32 at = first_cell(&job, TILE).at; at < end_of_tile(&job); at += TILE_THREADS) {
             (step.step % 2 ? even : odd)[at] = value(&job, source, at);
         }
     }
 
-#if TEAM < GROUP_SIZE
-    // A warp keeps its board in the group's memory for the length of the launch.
-    SHARED float copies[GROUP_SIZE / TEAM][2][WARP_CELLS];
+#if TILE_THREADS < BLOCK_SIZE
+    // A warp keeps its board in the block's memory for the length of the launch.
+    SHARED float copies[BLOCK_SIZE / TILE_THREADS][2][WARP_CELLS];
     GLOBAL float* stored[2] = {even, odd};
-    even = copies[THREAD_ID / TEAM][0], odd = copies[THREAD_ID / TEAM][1];
-    for (u32 at = MEMBER; at < job.cells; at += TEAM) {
+    even = copies[THREAD_ID / TILE_THREADS][0], odd = copies[THREAD_ID / TILE_THREADS][1];
+    for (u32 at = RANK; at < job.cells; at += TILE_THREADS) {
         even[at] = odd[at] = (job.first_step % 2 ? stored[1] : stored[0])[at];
     }
 #endif
-    if (MEMBER < 3 * 2) own[MEMBER] = 0;
-    TEAM_BARRIER(TEAM);
+    if (RANK < 3 * 2) own[RANK] = 0;
+    BARRIER_OF(TILE_THREADS);
     for (u32 number = job.first_step; number < job.end_step; number++) {
         Source source = {number % 2 ? odd : even, pins, number ? settle(&job, &state) : 0.0f};
         step.next = number % 2 ? even : odd, step.mu = state.mu, step.step = number;
@@ -119,20 +119,20 @@ KERNEL relax(BOARD_PARAMETERS, GLOBAL float* even, GLOBAL float* odd, GLOBAL flo
         step_tile(&job, &step, source, field, first, sums);
         add_together(own + 2 * slot, sums[0]);
         if (IS_ADAM) add_together(own + 2 * slot + 1, sums[1]);
-        if (MEMBER < 2) own[2 * ((slot + 1) % 3) + MEMBER] = 0;
-        TEAM_BARRIER(TEAM);
+        if (RANK < 2) own[2 * ((slot + 1) % 3) + RANK] = 0;
+        BARRIER_OF(TILE_THREADS);
         state.cells = own[2 * slot], state.gains = own[2 * slot + 1];
     }
 
-#if TEAM < GROUP_SIZE
-    for (u32 at = MEMBER; at < job.cells; at += TEAM) {
+#if TILE_THREADS < BLOCK_SIZE
+    for (u32 at = RANK; at < job.cells; at += TILE_THREADS) {
         (job.end_step % 2 ? stored[1] : stored[0])[at] = (job.end_step % 2 ? odd : even)[at];
     }
 #endif
-    if (MEMBER == 0 && job.first_step < job.end_step) {
+    if (RANK == 0 && job.first_step < job.end_step) {
         GLOBAL State *next = states + (job.slot + 1) % 3, *after = states + (job.slot + 2) % 3;
         atomic_add_u64(&next->cells, state.cells);
         if (IS_ADAM) atomic_add_u64(&next->gains, state.gains);
-        if (TEAM_ID % job.tiles == 0) next->mu = state.mu, after->cells = 0, after->gains = 0;
+        if (TILE_ID % job.tiles == 0) next->mu = state.mu, after->cells = 0, after->gains = 0;
     }
 }

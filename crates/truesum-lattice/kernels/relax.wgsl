@@ -73,9 +73,9 @@ fn add_to_state(word: u32, amount: u32) {
 }
 
 @compute @workgroup_size(THREADS)
-fn relax(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let tile = enter(group.x, thread);
-    let board = group.x / job.tiles;
+fn relax(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tile = enter(block.x, thread);
+    let board = block.x / job.tiles;
     let slots = 6 * (3 * board + (job.slot + vec3(0u, 1u, 2u)) % 3);
     var sums: vec4<u32>;
     for (var word = 0u; word < 4; word++) { sums[word] = atomicLoad(&states[slots.x + word]); }
@@ -107,7 +107,7 @@ fn relax(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_inde
     if thread == 0 && job.first_step < job.end_step {
         add_to_state(slots.y, sums.x);
         add_to_state(slots.y + 2, sums.z);
-        if group.x % job.tiles == 0 {
+        if block.x % job.tiles == 0 {
             atomicStore(&states[slots.y + 4], bitcast<u32>(mu));
             for (var word = 0u; word < 4; word++) { atomicStore(&states[slots.z + word], 0u); }
         }

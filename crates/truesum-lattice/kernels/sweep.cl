@@ -1,4 +1,4 @@
-// Sweeps of binary boards: the twin of src/chains/cpu.rs, which explains the moves. A group takes `lanes`
+// Sweeps of binary boards: the twin of src/chains/cpu.rs, which explains the moves. A block takes `lanes`
 // chains side by side, and its other threads take other sites of the same colour.
 
 typedef struct {
@@ -6,7 +6,7 @@ typedef struct {
     float count_weight, count_fraction, symmetry;
     // The sweep of the first temperature, and the temperatures and colours that this launch takes.
     u32 first_sweep, first_turn, end_turn, first_colour, end_colour;
-    // If several groups share a bundle of chains, a launch takes one colour.
+    // If several blocks share a bundle of chains, a launch takes one colour.
     u32 lanes, parts;
     u32 spins, sites;
 } Job;
@@ -85,9 +85,9 @@ INLINE void visit_quad(const Job* job, const GLOBAL Site* sites, u32 quad, u32 s
 
 KERNEL sweep(Job job, const GLOBAL Site* sites, const GLOBAL u32* colour_starts, GLOBAL i8* spins,
         GLOBAL int* excesses, const GLOBAL float* temperatures) {
-    u32 bundle = GROUP_ID / job.parts, lane = THREAD_ID % job.lanes, chain = bundle * job.lanes + lane;
-    u32 first = (GROUP_ID % job.parts * GROUP_SIZE + THREAD_ID) / job.lanes;
-    u32 stride = IS_COUNTED ? 1 : job.parts * GROUP_SIZE / job.lanes;
+    u32 bundle = BLOCK_ID / job.parts, lane = THREAD_ID % job.lanes, chain = bundle * job.lanes + lane;
+    u32 first = (BLOCK_ID % job.parts * BLOCK_SIZE + THREAD_ID) / job.lanes;
+    u32 stride = IS_COUNTED ? 1 : job.parts * BLOCK_SIZE / job.lanes;
     spins += (u64)bundle * job.lanes * job.spins + lane;
 #if IS_COUNTED
     if (first > 0) return;

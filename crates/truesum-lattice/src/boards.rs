@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use truesum::driver::{Api, Buffer};
-use truesum::{Array, DType, Device, Result, View, refuse, workload};
+use truesum::{Array, DType, Device, Result, View, refuse};
 
 use crate::Model;
 use crate::kernels::{BYTES_PER_BOARD, tiles};
@@ -16,11 +16,11 @@ pub enum Boards<'a> {
 
 impl<'a> Boards<'a> {
     pub fn on(device: &Device, view: &View<'a>) -> Result<Boards<'a>> {
-        let is_in_place = match workload::buffer_of(view) {
+        let is_in_place = match view.as_buffer() {
             Some((buffer, offset)) => {
                 let is_whole =
                     offset == 0 && buffer.misalignment() % 4 == 0 && buffer.len() == 4 * view.len();
-                is_whole && Some(buffer.gpu()) == device.gpu() && workload::is_dense(view)
+                is_whole && Some(buffer.gpu()) == device.gpu() && view.is_dense()
             }
             None => {
                 device.gpu().is_none()
@@ -29,7 +29,7 @@ impl<'a> Boards<'a> {
         };
         Ok(match is_in_place && view.dtype() == DType::F32 {
             true => Boards::Borrowed(view.clone()),
-            false => Boards::Owned(workload::converted(view, DType::F32, device)?),
+            false => Boards::Owned(view.cast(DType::F32, device)?),
         })
     }
 
@@ -46,7 +46,7 @@ pub fn cells_of<'a>(boards: &View<'a>) -> &'a [f32] {
 }
 
 pub fn buffer_of<'a>(boards: &View<'a>) -> &'a Buffer {
-    workload::buffer_of(boards).expect("the boards are on the device").0
+    boards.as_buffer().expect("the boards are on the device").0
 }
 
 impl Model {
@@ -63,7 +63,7 @@ impl Model {
         } else if boards.dtype().is_complex() {
             refuse!(Type, "a board is real, not {}", boards.dtype());
         }
-        Ok(workload::with_rank(boards, 3))
+        Ok(boards.with_rank(3))
     }
 
     /// The boards that go to a device together.
@@ -115,8 +115,8 @@ pub fn joined(mut parts: Vec<Array>, shape: &[usize], home: &Device) -> Result<A
     if parts.len() == 1 {
         return parts.remove(0).into_shape(shape)?.into_device(home);
     }
-    let mut whole = workload::allocate(DType::F32, shape, &Device::CPU)?;
-    let mut room = workload::elements_mut::<f32>(&mut whole);
+    let mut whole = Array::allocate(DType::F32, shape, &Device::CPU)?;
+    let mut room = whole.elements_mut::<f32>();
     for part in parts {
         let part = part.into_device(&Device::CPU)?;
         room.split_off_mut(..part.len())

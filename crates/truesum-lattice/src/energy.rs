@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use truesum::driver::{Arg, Gpu};
-use truesum::workload::{self, ExactSum, Team};
-use truesum::{Cpu, Device, Op, Reduction, Result, View, vectorized};
+use truesum::{Cpu, Device, Op, Reduction, Result, View};
+use truesum_simd::Threads;
+use truesum_simd::vectorized;
 
 use crate::boards::{Boards, buffer_of, cells_of};
 use crate::kernels::{BYTES_PER_BOARD, Kernels, Stage};
+use crate::sums::{SUMS, Sums, rounded, rounded_block_sums};
 use crate::{Mirror, Model};
-
-/// The sums that a pass makes: of the cells, symmetry, binarize, coupling, field and center.
-pub const SUMS: usize = 6;
+use truesum_simd::fearless_simd::Simd;
 
 /// The cells in one thread's task, if boards are that small or rows that short.
 const TASK: usize = 1 << 15;
@@ -64,7 +64,6 @@ impl Energy {
 #[derive(Default)]
 struct Gathered {
     terms: Vec<f32>,
-    sum: ExactSum,
 }
 
 impl Gathered {
@@ -74,14 +73,6 @@ impl Gathered {
         self.terms.resize(known + terms.size_hint().0, 0.0);
         for (place, term) in self.terms[known..].iter_mut().zip(terms) {
             *place = term;
-        }
-    }
-
-    #[inline(always)]
-    fn flush(&mut self, least: usize) {
-        if self.terms.len() >= least {
-            self.sum.add_all(&self.terms);
-            self.terms.clear();
         }
     }
 }
@@ -141,43 +132,50 @@ impl Model {
             Default::default(),
             &[Arg::Buffer(buffer_of(boards)), Arg::Buffer(&totals)],
         )?;
-        Ok(workload::rounded_sums(&totals)?.as_chunks().0.to_vec())
+        Ok(rounded_block_sums(&totals)?.as_chunks().0.to_vec())
     }
 
     fn sums_on_cpu(&self, cpu: &Cpu, cells: &[f32]) -> Result<Vec<[f64; SUMS]>> {
-        let (team, level, band) =
-            (Team::for_work(cpu, 8 * cells.len())?, workload::level(cpu)?, (TASK / self.columns).max(1));
-        let of_rows = |board: &[f32], rows: Range<usize>| vectorized!(level, self.sums_of_rows(board, rows));
-        if self.cells() <= TASK {
-            let of_boards = |boards: &[f32]| {
-                Vec::from_iter(
-                    boards
-                        .chunks(self.cells())
-                        .map(|board| of_rows(board, 0..self.rows).map(ExactSum::total)),
-                )
-            };
-            return Ok(team.map(cells.chunks(TASK / self.cells() * self.cells()), of_boards).concat());
-        }
-        let of_board = |board: &[f32]| {
-            let mut whole = <[ExactSum; SUMS]>::default();
-            for part in team
-                .map((0..self.rows).step_by(band), |first| of_rows(board, first..self.rows.min(first + band)))
-            {
-                whole.iter_mut().zip(&part).for_each(|(sum, part)| sum.merge(part));
+        let (threads, level, band) =
+            (Threads::for_work(cpu, 8 * cells.len())?, cpu.level()?, (TASK / self.columns).max(1));
+        let of_rows = |boards: &[f32], rows: Range<usize>| {
+            let mut sums = Sums::default();
+            for (board, cells) in boards.chunks(self.cells()).enumerate() {
+                vectorized!(level, simd => self.add_rows(simd, cells, rows.clone(), (&mut sums, board * SUMS)));
             }
-            whole.map(ExactSum::total)
+            sums.finished(boards.len() / self.cells() * SUMS)
         };
-        Ok(cells.chunks(self.cells()).map(of_board).collect())
+        let of_large_board = |board: &[f32]| {
+            let of_band = |index: usize| of_rows(board, index * band..self.rows.min((index + 1) * band));
+            rounded(&threads.enter(|| {
+                threads.fold(0..self.rows.div_ceil(band), &of_band, &|mut head, tail| {
+                    head.absorb(tail).map(|()| head)
+                })
+            })?)
+        };
+        let parts = match TASK / self.cells() {
+            0 => cells.chunks(self.cells()).map(of_large_board).collect(),
+            together => threads.map(cells.chunks(together * self.cells()), |boards| {
+                rounded(&of_rows(boards, 0..self.rows)?)
+            }),
+        };
+        Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat().as_chunks().0.to_vec())
     }
 
     /// A pair's term belongs to its first cell, or for neighbours to the one on the left or above. The twins
     /// are `kernels/energy.cl` and `energy.wgsl`.
     #[inline(always)]
-    fn sums_of_rows(&self, board: &[f32], rows: Range<usize>) -> [ExactSum; SUMS] {
+    fn add_rows<S: Simd>(
+        &self,
+        simd: S,
+        board: &[f32],
+        rows: Range<usize>,
+        (into, first): (&mut Sums, usize),
+    ) {
         let (terms, columns, mut sums) = (&self.terms, self.columns, <[Gathered; SUMS]>::default());
         let squared = |weight: f64| move |(a, b): (&f32, &f32)| weight as f32 * ((a - b) * (a - b));
         let line = |row: usize| &board[row * columns..][..columns];
-        for row in rows {
+        for row in rows.clone() {
             let ([sum, symmetry, binarize, coupling, field, center], x) = (&mut sums, line(row));
             sum.extend(x.iter().copied());
             for mirror in self.mirrors() {
@@ -212,13 +210,12 @@ impl Model {
                     .terms
                     .push(squared(terms.center_weight)((&x[columns / 2], &(terms.center_target as f32))));
             }
-            for sum in &mut sums {
-                sum.flush(1024);
+            for (output, Gathered { terms }) in (first..).zip(&mut sums) {
+                if terms.len() >= 1024 || row + 1 == rows.end {
+                    into.add_all(simd, output, terms);
+                    terms.clear();
+                }
             }
         }
-        for sum in &mut sums {
-            sum.flush(1);
-        }
-        sums.map(|gathered| gathered.sum)
     }
 }

@@ -1,9 +1,10 @@
 //! The gradient of the energy. The library sums each board where it lies, and one pass does the rest.
 
 use truesum::driver::Arg;
-use truesum::workload::fearless_simd::prelude::*;
-use truesum::workload::{self, Team};
-use truesum::{Array, Cpu, DType, Device, Op, Reduction, Result, View, vectorized};
+use truesum::{Array, Cpu, DType, Device, Op, Reduction, Result, View};
+use truesum_simd::Threads;
+use truesum_simd::fearless_simd::prelude::*;
+use truesum_simd::vectorized;
 
 use crate::Model;
 use crate::boards::{Boards, buffer_of, cells_of, joined};
@@ -20,19 +21,14 @@ impl Model {
         for run in self.runs(device, all.shape()[0])? {
             let boards = Boards::on(device, &all.slice(0, run.clone())?)?;
             let (boards, mut gradient) =
-                (boards.view(), workload::allocate(DType::F32, boards.view().shape(), device)?);
+                (boards.view(), Array::allocate(DType::F32, boards.view().shape(), device)?);
             let sums = Reduction::new(Op::Sum)
                 .axes(&[1, 2])
                 .dtype(DType::F64)
                 .device(device.clone())
                 .run(&boards)?;
             if let Device::Cpu(cpu) = device {
-                self.gradient_on_cpu(
-                    cpu,
-                    cells_of(&boards),
-                    sums.as_slice()?,
-                    workload::elements_mut(&mut gradient),
-                )?;
+                self.gradient_on_cpu(cpu, cells_of(&boards), sums.as_slice()?, gradient.elements_mut())?;
             } else {
                 let kernels = Kernels::new(self, buffer_of(&boards).gpu(), run.len())?;
                 let buffers =
@@ -48,8 +44,8 @@ impl Model {
     }
 
     fn gradient_on_cpu(&self, cpu: &Cpu, cells: &[f32], sums: &[f64], gradient: &mut [f32]) -> Result<()> {
-        let (level, band) = (workload::level(cpu)?, ((1 << 15) / self.columns).max(1));
-        Team::for_work(cpu, 4 * cells.len())?.map(
+        let (level, band) = (cpu.level()?, ((1 << 15) / self.columns).max(1));
+        Threads::for_work(cpu, 4 * cells.len())?.map(
             gradient.chunks_mut(band * self.columns).enumerate(),
             |(task, gradient)| {
                 let (columns, slopes, mut lines) =

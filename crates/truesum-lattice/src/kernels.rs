@@ -1,16 +1,14 @@
-//! Launches the kernels that work on boards of f32. A group takes one tile of one board.
+//! Launches the kernels that work on boards of f32. A block takes one tile of one board.
 
 use bytemuck::{Pod, Zeroable};
 use truesum::Result;
-use truesum::driver::{Api, Arg, Buffer, File, GROUP_SIZE, Gpu, Kernel, Source, kernel_file};
-use truesum::workload::{GROUP_SUMS_H, GROUP_SUMS_WGSL, MATH_H, MATH_WGSL, RANDOM_H, SUM_WORDS};
+use truesum::driver::{Api, Arg, BLOCK_SIZE, Buffer, File, Gpu, Kernel, Source, kernel_file};
 
-use crate::energy::SUMS;
-use crate::relax::Stepping;
+use crate::sums::{SUM_WORDS, SUMS};
 use crate::{Mirror, Model};
 
-/// The cells of a tile. A group's sums have room for no more.
-const TILE: usize = 16 * GROUP_SIZE;
+/// The cells of a tile. A block's sums have room for no more.
+const TILE: usize = 16 * BLOCK_SIZE;
 /// A board's sums, which are more than any other buffer but those of cells holds for it.
 pub const BYTES_PER_BOARD: usize = 8 * SUMS * SUM_WORDS;
 
@@ -26,7 +24,25 @@ pub fn tiles(model: &Model) -> usize {
 pub enum Stage {
     Energy,
     Gradient,
-    Relax { is_adam: bool, is_noisy: bool, team: usize },
+    Relax { is_adam: bool, is_noisy: bool, tile_threads: usize },
+}
+
+/// What every step needs. The kernels have it in `Job`, which explains it.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stepping {
+    pub seed: u64,
+    pub target_units: i64,
+    pub steps: [u32; 2],
+    pub first_board: u32,
+    pub slot: u32,
+    pub size: f32,
+    pub noise: f32,
+    pub pull: f32,
+    pub free: f32,
+    pub epsilon: f32,
+    pub weights: [f32; 2],
+    pub boards: u32,
 }
 
 /// The host's side of `Job` in `kernels/board.h` and `board.wgsl`, which explain it.
@@ -55,24 +71,27 @@ fn terms_of(model: &Model) -> u32 {
 
 impl Stage {
     /// The threads that take a tile.
-    fn team(self) -> usize {
-        if let Stage::Relax { team, .. } = self { team } else { GROUP_SIZE }
+    fn tile_threads(self) -> usize {
+        if let Stage::Relax { tile_threads, .. } = self { tile_threads } else { BLOCK_SIZE }
     }
 
     /// Only the loop that runs many times is worth a compile for each set of terms.
     fn source(self, api: Api, terms: u32) -> Source {
         let either = |c: File, wgsl: File| if api == Api::WebGpu { wgsl } else { c };
         let mut files = if api == Api::WebGpu {
-            vec![MATH_WGSL, kernel_file!("board.wgsl")]
+            vec![truesum_math::WGSL_HEADER, kernel_file!("board.wgsl")]
         } else {
-            vec![MATH_H, RANDOM_H, kernel_file!("board.h")]
+            vec![truesum_math::C_HEADER, truesum_math::random::C_HEADER, kernel_file!("board.h")]
         };
-        let mut defines =
-            vec![("TILE", TILE as i64), ("TEAM", self.team() as i64), ("JOB_BYTES", size_of::<Job>() as i64)];
+        let mut defines = vec![
+            ("TILE", TILE as i64),
+            ("TILE_THREADS", self.tile_threads() as i64),
+            ("JOB_BYTES", size_of::<Job>() as i64),
+        ];
         let (entry, known_terms) = match self {
             Stage::Energy => {
                 files.extend([
-                    either(GROUP_SUMS_H, GROUP_SUMS_WGSL),
+                    either(kernel_file!("block_sums.h"), kernel_file!("block_sums.wgsl")),
                     either(kernel_file!("energy.cl"), kernel_file!("energy.wgsl")),
                 ]);
                 defines.push(("SUMS", SUMS as i64));
@@ -97,19 +116,15 @@ impl Stage {
     }
 }
 
-/// Variants that between them use every CUDA kernel, for checking that they compile.
-pub fn kernel_sources() -> Vec<Source> {
-    let stages = [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true, team: 32 }];
-    stages
-        .map(|stage| stage.source(Api::Cuda, 255))
-        .into_iter()
-        .chain([true, false].map(crate::chains::kernel_source))
-        .collect()
+pub fn sources() -> [Source; 3] {
+    let stages =
+        [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true, tile_threads: 32 }];
+    stages.map(|stage| stage.source(Api::Cuda, 255))
 }
 
 pub struct Compiled<'a> {
     kernel: Kernel<'a>,
-    team: usize,
+    tile_threads: usize,
 }
 
 pub struct Kernels<'a> {
@@ -129,13 +144,13 @@ impl<'a> Kernels<'a> {
     pub fn compile(&self, stage: Stage) -> Result<Compiled<'a>> {
         Ok(Compiled {
             kernel: self.gpu.kernel(&stage.source(self.gpu.info().api, terms_of(self.model)))?,
-            team: stage.team(),
+            tile_threads: stage.tile_threads(),
         })
     }
 
     pub fn launch(
         &self,
-        Compiled { kernel, team }: &Compiled<'_>,
+        Compiled { kernel, tile_threads }: &Compiled<'_>,
         stepping: Stepping,
         buffers: &[Arg<'_>],
     ) -> Result<()> {
@@ -149,8 +164,8 @@ impl<'a> Kernels<'a> {
                 model.cells(),
                 tiles(model),
                 model.center(),
-                team / columns,
-                team % columns,
+                tile_threads / columns,
+                tile_threads % columns,
                 terms_of(model) as usize,
             ]
             .map(|size| size as u32),
@@ -173,7 +188,7 @@ impl<'a> Kernels<'a> {
         // field or pins are never read.
         Ok(unsafe {
             kernel.launch(
-                (self.boards * tiles(model)).div_ceil(GROUP_SIZE / team),
+                (self.boards * tiles(model)).div_ceil(BLOCK_SIZE / tile_threads),
                 &[&shared, buffers].concat(),
             )
         }?)

@@ -22,13 +22,18 @@ mod model;
 mod relax;
 mod rows;
 mod schedule;
+mod sums;
 mod terms;
 
 pub use chains::{Chains, Sampled, Solved};
 pub use energy::Energy;
-#[doc(hidden)]
-pub use kernels::kernel_sources;
 pub use model::Model;
 pub use relax::{Method, Relax, Relaxed};
 pub use schedule::Record;
 pub use terms::{Mirror, Terms};
+
+/// Variants that between them use every CUDA kernel, for checking that they compile.
+#[doc(hidden)]
+pub fn kernel_sources() -> Vec<truesum::driver::Source> {
+    kernels::sources().into_iter().chain([true, false].map(chains::kernel_source)).collect()
+}

@@ -1,6 +1,6 @@
 //! A board's shape, terms, field and pins, and the checks on them.
 
-use truesum::{DType, Device, Result, View, refuse, workload};
+use truesum::{DType, Device, Result, View, refuse};
 
 use crate::{Mirror, Terms};
 
@@ -119,7 +119,7 @@ impl Model {
                 self.shape()
             );
         }
-        workload::converted(values, DType::F32, &Device::CPU)?.to_vec()
+        values.cast(DType::F32, &Device::CPU)?.to_vec()
     }
 
     /// The rows and columns of a board.

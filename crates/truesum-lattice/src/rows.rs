@@ -4,8 +4,8 @@
 //! A vector is eight cells of one board if `LANES` is 1, or one cell of eight interleaved boards if it is 8,
 //! so that narrow boards fill vectors too.
 
-use truesum::workload::fearless_simd::f32x8;
-use truesum::workload::fearless_simd::prelude::*;
+use truesum_simd::fearless_simd::f32x8;
+use truesum_simd::fearless_simd::prelude::*;
 
 use crate::model::FREE;
 use crate::{Mirror, Model};

@@ -15,8 +15,8 @@ INLINE double reproducible_exp(double x) {
     return (tail * r * r + r + 1.0) * f64_from_bits((f64_to_bits(shifted + 64.0) + 1023) << 52) * 0x1p-64;
 }
 
-INLINE double reproducible_log(double x) {
-    int exponent = (int)(f64_to_bits(x) >> 52) - 1023;
+INLINE double reproducible_log_scaled(double x, int scale) {
+    int exponent = (int)(f64_to_bits(x) >> 52) - 1023 + scale;
     double mantissa = f64_from_bits((f64_to_bits(x) & (((u64)1 << 52) - 1)) | f64_to_bits(1.0));
     if (mantissa > 0x1.6a09e667f3bcdp0) {
         mantissa *= 0.5;
@@ -28,6 +28,8 @@ INLINE double reproducible_log(double x) {
     UNROLL for (int n = 10; n >= 1; n--) tail = (tail + 2.0 / (2 * n + 1)) * (s * s);
     return exponent * LN_2_HIGH + (f - (s * (f - tail) - exponent * LN_2_LOW));
 }
+
+INLINE double reproducible_log(double x) { return reproducible_log_scaled(x, 0); }
 
 INLINE double reproducible_log_1p(double x) {
     double sum = 1.0 + x;

@@ -1,17 +1,19 @@
 //! `exp` and `log` built from `+ - * /` and `fma` alone, so that every CPU and GPU gives the same bits.
 //!
-//! [`C_SOURCE`] holds their twins for kernels. Each is within 2 units in the last place, unless it says.
+//! [`C_HEADER`] holds their twins for kernels. Each is within 2 units in the last place, unless it says.
 
 pub mod random;
 
 use std::f64::consts::{LOG2_E, SQRT_2};
 use std::ops::{Add, Mul, Sub};
 
+use truesum_device::{File, kernel_file};
+
 /// The same functions in the kernel dialect of `truesum-device`.
-pub const C_SOURCE: &str = include_str!("../kernels/math.h");
+pub const C_HEADER: File = kernel_file!("math.h");
 
 /// The f32 functions and Philox in WGSL, which does not promise the same bits for floats.
-pub const WGSL_SOURCE: &str = include_str!("../kernels/math.wgsl");
+pub const WGSL_HEADER: File = kernel_file!("math.wgsl");
 
 /// The first 32 bits of ln 2, so that its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);

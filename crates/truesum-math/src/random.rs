@@ -2,7 +2,7 @@
 //! counter, so that no result depends on who draws them, or in what order.
 
 /// The twin in the kernel dialect of `truesum-device`.
-pub const C_SOURCE: &str = include_str!("../kernels/random.h");
+pub const C_HEADER: truesum_device::File = truesum_device::kernel_file!("random.h");
 
 /// The four words for a counter.
 #[inline(always)]

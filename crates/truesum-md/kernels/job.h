@@ -4,7 +4,7 @@
 
 #define INDEX_BITS 26
 #define INDEX_MASK ((1u << INDEX_BITS) - 1)
-#define THREAD (GROUP_ID * GROUP_SIZE + THREAD_ID)
+#define THREAD (BLOCK_ID * BLOCK_SIZE + THREAD_ID)
 #define SQUARED(apart) fma(apart[2], apart[2], fma(apart[1], apart[1], apart[0] * apart[0]))
 
 typedef struct {

@@ -41,10 +41,10 @@ KERNEL scan_cells(Job job, GLOBAL u32* starts, GLOBAL u32* pencil_starts) {
     if (THREAD < job.cells[1] * job.cells[2]) pencil_starts[THREAD] = scan(&START_OF(THREAD, 0), job.cells[0] + 1, 0);
 }
 
-// For one group.
+// For one block.
 KERNEL scan_pencils(Job job, GLOBAL u32* pencil_starts) {
-    SHARED u32 totals[GROUP_SIZE];
-    u32 pencils = job.cells[1] * job.cells[2], share = (pencils + GROUP_SIZE - 1) / GROUP_SIZE;
+    SHARED u32 totals[BLOCK_SIZE];
+    u32 pencils = job.cells[1] * job.cells[2], share = (pencils + BLOCK_SIZE - 1) / BLOCK_SIZE;
     u32 first = min(THREAD_ID * share, pencils), len = min(share, pencils - first), total = 0, before = 0;
     for (u32 at = 0; at < len; at++) total += pencil_starts[first + at];
     totals[THREAD_ID] = total;

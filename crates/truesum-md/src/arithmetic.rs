@@ -3,11 +3,21 @@
 
 use std::ops::{Mul, Sub};
 
-use bytemuck::Pod;
-use truesum::workload::fearless_simd::SimdFloatElement;
+use bytemuck::{Pod, Zeroable};
 use truesum_math::ROUNDER;
+use truesum_simd::fearless_simd::SimdFloatElement;
 
-use crate::model::Pair;
+/// One pair of types. Its twin is in `kernels/job.h`.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Pair {
+    /// The cutoff squared; sigma squared; `48 epsilon / sigma^2`, in quanta to a unit; and sigma.
+    pub double: [f64; 4],
+    /// The same in coarse units and mixed precision's quanta.
+    pub mixed: [f32; 4],
+    /// `4 epsilon`, and what `shift` takes off, in quanta of energy.
+    pub energy: [f64; 2],
+}
 
 /// One precision.
 pub trait Arithmetic: 'static {

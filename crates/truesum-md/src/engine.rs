@@ -56,7 +56,7 @@ pub trait Engine: Send + Sync {
 /// [`Engine::motion`] on the host.
 pub fn motion_of(atoms: impl Iterator<Item = Atom>, count: usize, model: &Model) -> Result<Array> {
     let mut motion = Array::zeros(DType::F64, &[2, 3, count])?;
-    let (momenta, velocities) = truesum::workload::elements_mut::<f64>(&mut motion).split_at_mut(3 * count);
+    let (momenta, velocities) = motion.elements_mut::<f64>().split_at_mut(3 * count);
     for (at, atom) in atoms.enumerate() {
         for (axis, speed) in atom.velocity.into_iter().enumerate() {
             momenta[axis * count + at] = model.kinds[atom.tag.kind()].mass * speed;

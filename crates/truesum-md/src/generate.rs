@@ -1,10 +1,11 @@
 //! Crystals and thermal velocities, with the same bits on every machine.
 
-use truesum::workload::{try_filled, with_default_float_mode};
 use truesum::{Op, Reduction, Result};
+use truesum_exact::try_filled;
+use truesum_simd::with_default_float_mode;
 
 use crate::atom::{Stream, three_normals};
-use crate::system::{check_count, check_not_negative, check_positive};
+use crate::limits::{check_count, check_not_negative, check_positive};
 use crate::{Particle, Species, System};
 
 /// By Newton's method, since the platform's `cbrt` may differ in the last place.

@@ -9,24 +9,13 @@
 use bytemuck::{Pod, Zeroable};
 use truesum::{Result, refuse};
 
-use crate::arithmetic::{Arithmetic, Double, Mixed};
-use crate::system::{AXES, check_not_negative, check_positive};
+use crate::arithmetic::{Arithmetic, Double, Mixed, Pair};
+use crate::limits::{check_not_negative, check_positive};
+use crate::system::AXES;
 use crate::{Interaction, LennardJones, Precision, Settings, System};
 
 /// Grid units to a coarse unit.
 pub const COARSE: f64 = (1 << 20) as f64;
-
-/// One pair of types. Its twin is in `kernels/job.h`.
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Pair {
-    /// The cutoff squared; sigma squared; `48 epsilon / sigma^2`, in quanta to a unit; and sigma.
-    pub double: [f64; 4],
-    /// The same in coarse units and mixed precision's quanta.
-    pub mixed: [f32; 4],
-    /// `4 epsilon`, and what `shift` takes off, in quanta of energy.
-    pub energy: [f64; 2],
-}
 
 /// One type. Its twin is in `kernels/job.h`.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]

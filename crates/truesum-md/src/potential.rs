@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use truesum::{Error, Result, refuse};
 
-use crate::system::{check_not_negative, check_positive};
-use crate::{MOST_TYPES, System};
+use crate::MOST_TYPES;
+use crate::limits::{check_not_negative, check_positive};
 
 /// `u = 4 epsilon ((sigma/r)^12 - (sigma/r)^6)` for `r < cutoff`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -125,8 +125,7 @@ impl LennardJones {
 
     /// What `tail` adds to the energy and to the pressure: the integrals of `u` and of `r f` from the cutoff
     /// on, with g(r) = 1.
-    pub(crate) fn tail_terms(&self, system: &System) -> Result<[f64; 2]> {
-        let (census, volume) = (system.census(), system.volume());
+    pub(crate) fn tail_terms(&self, census: &[f64], volume: f64) -> Result<[f64; 2]> {
         let [mut energy, mut pressure] = [0.0; 2];
         let pairs = census.iter().flat_map(|a| census.iter().map(move |b| a * b));
         for (pairs, interaction) in pairs.zip(self.table(census.len())?).filter(|_| self.tail) {

@@ -2,13 +2,14 @@
 
 use std::f64::consts::PI;
 
-use truesum::workload::{Team, with_default_float_mode};
 use truesum::{Cpu, Result, refuse};
+use truesum_simd::Threads;
+use truesum_simd::with_default_float_mode;
 
 use crate::Simulation;
 use crate::arithmetic::Double;
 use crate::cells::Cells;
-use crate::system::check_positive;
+use crate::limits::check_positive;
 
 const MOST_BINS: usize = 1 << 16;
 
@@ -68,9 +69,9 @@ impl Rdf {
     pub fn sample(&mut self, simulation: &Simulation) -> Result<()> {
         let (atoms, model, bins) = (simulation.atoms()?, &simulation.model, self.counts.len());
         let pairs = self.pairs_in(&simulation.initial)?;
-        let (team, range) = (Team::for_work(&Cpu::new(), atoms.len() * 500)?, self.range / model.grid);
-        let (cells, parts) = (Cells::new(&atoms, model, range), 4 * team.threads());
-        let counted = team.map(0..parts, |part| {
+        let (threads, range) = (Threads::for_work(&Cpu::new(), atoms.len() * 500)?, self.range / model.grid);
+        let (cells, parts) = (Cells::new(&atoms, model, range), 4 * threads.count());
+        let counted = threads.map(0..parts, |part| {
             // The bin after the last takes what is out of range, with no branch.
             let (mut counts, density) = (vec![0; bins + 1], bins as f64 / range);
             cells.visit(part, parts, |a, b| {

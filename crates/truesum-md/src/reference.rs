@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use bytemuck::Zeroable;
-use truesum::workload::with_default_float_mode;
 use truesum::{Array, Result};
+use truesum_simd::with_default_float_mode;
 
 use crate::arithmetic::{Arithmetic, Double, TERMS, force, terms};
 use crate::atom::{Atom, Stream, Tag, three_normals};

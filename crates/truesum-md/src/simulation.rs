@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
-use truesum::workload::with_default_float_mode;
 use truesum::{Device, Error, Progress, Result, refuse};
+use truesum_simd::with_default_float_mode;
 
 use crate::atom::Atom;
 use crate::engine::Engine;
 use crate::fault::Fault;
+use crate::limits::check_velocity;
 use crate::model::Model;
 use crate::placement::{check_room, device_for, engine_for};
-use crate::system::check_velocity;
 use crate::{Checkpoint, Langevin, LennardJones, Settings, System};
 
 /// Steps run in batches that take about this long, between which progress is reported.
@@ -69,8 +69,10 @@ impl Simulation {
         origin: Vec<Atom>,
         atoms: &[Atom],
     ) -> Result<Simulation> {
-        let (mut model, tail) =
-            (Model::new(&initial, &potential, &settings)?, potential.tail_terms(&initial)?);
+        let (mut model, tail) = (
+            Model::new(&initial, &potential, &settings)?,
+            potential.tail_terms(&initial.census(), initial.volume())?,
+        );
         // Runs that follow each other all start at step 0, and the same noise again would drive the atoms along.
         let mut digest = crc32fast::Hasher::new();
         origin.iter().for_each(|atom| digest.update(bytemuck::bytes_of(&atom.place)));

@@ -1,7 +1,7 @@
 //! Energies, temperature and pressure, from sums that have no order.
 
-use truesum::workload::with_default_float_mode;
 use truesum::{Op, Reduction, Result};
+use truesum_simd::with_default_float_mode;
 
 use crate::Simulation;
 

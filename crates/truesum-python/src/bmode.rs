@@ -5,6 +5,7 @@ use truesum::Cpu;
 use truesum_bmode::{Compression, Geometry};
 
 use crate::errors::translate;
+use crate::signals::watched;
 use crate::{Input, deliver, open};
 
 /// The grey levels, and how many values were negative.
@@ -26,7 +27,7 @@ pub fn bmode_compress<'py>(
         let compression = contrast.mode(mode.parse()?).reference(reference.parse()?).dtype(dtype.parse()?);
         open(device)?.into_iter().fold(compression, Compression::device).run(&echoes)
     };
-    let compressed = py.detach(run).map_err(translate)?;
+    let compressed = watched(py, run)?;
     Ok((deliver(py, compressed.grey, export)?, compressed.tally.negative))
 }
 

@@ -4,12 +4,12 @@
 mod bmode;
 mod dlpack;
 mod errors;
+mod groups;
 mod lattice;
 mod md;
 mod ndarray;
 mod signals;
 mod soil;
-mod tally;
 
 use std::ffi::{CString, OsString};
 use std::iter::repeat;
@@ -66,7 +66,7 @@ fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
 
 /// Reduces `a`. The result is NumPy's, or with `export` an object that has `__dlpack__`.
 #[pyfunction]
-#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=0.0, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
+#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=None, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
 #[allow(clippy::too_many_arguments)]
 fn reduce<'py>(
     op: &str,
@@ -75,7 +75,7 @@ fn reduce<'py>(
     keepdims: &Bound<'py, PyAny>,
     skip_nan: &Bound<'py, PyAny>,
     device: Option<&str>,
-    ddof: f64,
+    ddof: Option<f64>,
     initial: Option<&Bound<'py, PyAny>>,
     second: Option<&Bound<'py, PyAny>>,
     mask: Option<&Bound<'py, PyAny>>,
@@ -87,17 +87,20 @@ fn reduce<'py>(
     let (input, second, mask) =
         (Input::new(a)?, second.map(Input::new).transpose()?, mask.map(Input::new).transpose()?);
     let values = input.view()?;
-    if ddof < 0.0 || ddof.fract() != 0.0 {
+    if ddof.is_some_and(|ddof| ddof < 0.0 || ddof.fract() != 0.0) {
         return Err(PyValueError::new_err("ddof must be a whole number, and not negative"));
     }
 
-    let mut reduction =
-        Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?).ddof(ddof as u64);
+    let mut reduction = Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?);
+    if let Some(ddof) = ddof {
+        reduction = reduction.ddof(ddof as u64);
+    }
     let mut axes = SmallVec::new();
     if let Some(axis) = axis {
         // NumPy lets a scalar pass for one element in its ufuncs' reductions, but not in its statistics.
-        let lenient =
-            values.shape().is_empty() && !matches!(op, Op::Mean | Op::Var | Op::Std | Op::Average | Op::Dot);
+        let lenient = values.shape().is_empty()
+            && !op.definition().ratio().divides()
+            && !op.definition().terms.is_paired();
         if !(lenient && matches!(axis.extract(), Ok(0 | -1i8))) {
             axes = axes_of(axis)?;
             reduction = reduction.axes(&axes);
@@ -119,7 +122,7 @@ fn reduce<'py>(
         reduction = reduction.mask(mask.view()?);
     }
 
-    let is_brief = values.len() < RELEASE_GIL_FROM
+    let is_short = values.len() < RELEASE_GIL_FROM
         && device.is_none()
         && second.is_none()
         && values.device() == Device::CPU;
@@ -130,7 +133,7 @@ fn reduce<'py>(
         };
         if export { result } else { result?.into_device(&Device::CPU) }
     };
-    let result = if is_brief { run() } else { py.detach(run) }.map_err(translate)?;
+    let result = if is_short { run().map_err(translate) } else { signals::watched(py, run) }?;
     if let (Op::Average, Some(weights)) = (op, &second) {
         warn_if_enlarged(py, values.shape(), weights.view()?.shape(), &axes)?;
     }
@@ -151,6 +154,14 @@ fn warn_if_enlarged(py: Python<'_>, values: &[usize], weights: &[usize], axes: &
     );
     // The caller is past `_call.reduce` and the public function.
     PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(message)?, 3)
+}
+
+/// A NumPy array of another real type.
+#[pyfunction]
+fn cast<'py>(a: &Bound<'py, PyAny>, dtype: &str) -> PyResult<Bound<'py, PyAny>> {
+    let input = Input::new(a)?;
+    let values = input.view()?;
+    deliver(a.py(), signals::watched(a.py(), || values.cast(dtype.parse()?, &Device::CPU))?, false)
 }
 
 fn open(device: Option<&str>) -> truesum::Result<Option<Device>> {
@@ -200,16 +211,16 @@ mod _native {
     #[pymodule_export]
     use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
     #[pymodule_export]
+    use super::groups::{Accumulator, group};
+    #[pymodule_export]
     use super::lattice::Lattice;
     #[pymodule_export]
     use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]
-    use super::tally::{Accumulator, group};
-    #[pymodule_export]
     use super::{
-        devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,
+        cast, devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,
     };
 
     #[pymodule_export]

@@ -129,7 +129,7 @@ impl Soil {
             varied.iter().try_for_each(|(parameter, values)| {
                 values.iter().try_for_each(|&value| parameter.check(value))
             })?;
-            let (mut ensemble, mut rows) = (self.0.clone(), truesum::workload::try_filled([0; 6], worlds)?);
+            let (mut ensemble, mut rows) = (self.0.clone(), truesum_exact::try_filled([0; 6], worlds)?);
             (ensemble.max_steps, ensemble.device) = (max_steps, open(device)?);
             ensemble.stream(first..first + worlds as u64, &vary, progress, |start, outcomes| {
                 rows[(start - first) as usize..]

@@ -1,8 +1,8 @@
-// Whole worlds, each made and run by one team of TEAM threads: a warp or a group. The host's side is
+// Whole worlds, each made and run by WORLD_THREADS threads: a warp or a block. The host's side is
 // src/gpu/many.rs and launches.rs.
 
-#define MEMBER (THREAD_ID % TEAM)
-#define EACH(index, count) for (u32 index = MEMBER; index < (count); index += TEAM)
+#define RANK (THREAD_ID % WORLD_THREADS)
+#define EACH(index, count) for (u32 index = RANK; index < (count); index += WORLD_THREADS)
 #define NONE (~0u)
 
 enum { COLONIES, DEPOSITS };
@@ -128,19 +128,19 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
                 GLOBAL Amount* slots, const GLOBAL float* colony_places, const GLOBAL u64* colony_carbon,
                 const GLOBAL float* deposit_places, const GLOBAL u64* deposit_carbon) {
 #if IS_SHARED
-    SHARED u64 shared[GROUP_SIZE / TEAM * SHARED_SLAB_BYTES / 8];
+    SHARED u64 shared[BLOCK_SIZE / WORLD_THREADS * SHARED_SLAB_BYTES / 8];
     u64 slab_bytes = SHARED_SLAB_BYTES;
-    HELD u8* slab = (HELD u8*)shared + THREAD_ID / TEAM * SHARED_SLAB_BYTES;
+    HELD u8* slab = (HELD u8*)shared + THREAD_ID / WORLD_THREADS * SHARED_SLAB_BYTES;
 #else
     u64 slab_bytes = job.slab_bytes;
-    HELD u8* slab = slabs + (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM * slab_bytes;
+    HELD u8* slab = slabs + (BLOCK_ID * BLOCK_SIZE + THREAD_ID) / WORLD_THREADS * slab_bytes;
 #endif
     HELD Header* header = (HELD Header*)slab;
-    u64 which = (GROUP_ID * GROUP_SIZE + THREAD_ID) / TEAM;
-#if TEAM < GROUP_SIZE
+    u64 which = (BLOCK_ID * BLOCK_SIZE + THREAD_ID) / WORLD_THREADS;
+#if WORLD_THREADS < BLOCK_SIZE
     if (which >= job.worlds) return;
 #endif
-    if (MEMBER == 0) {
+    if (RANK == 0) {
         header->released = header->biomass = header->links = header->lively = header->dormant = header->next_link = 0;
     }
     u64 number = turns[which].number;
@@ -150,7 +150,7 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
     float place[2];
 
     EACH(bucket, world.buckets) world.firsts[bucket] = NONE;
-    TEAM_BARRIER(TEAM);
+    BARRIER_OF(WORLD_THREADS);
     EACH(colony, colonies) {
         place_of(job.seed, number, &plan, COLONIES, colony_places, colony, place);
         world.places[2 * colony] = place[0], world.places[2 * colony + 1] = place[1], world.ends[colony] = 0;
@@ -158,7 +158,7 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
         world.nexts[colony] = atomic_swap_u32(world.firsts + bucket_of(&world, cell_of(&plan, place[0]),
                 cell_of(&plan, place[1])), colony);
     }
-    TEAM_BARRIER(TEAM);
+    BARRIER_OF(WORLD_THREADS);
 
     // Links are counted, and then stored. Deposits take turns in sets, so each colony's come nearly in order.
     u64 links = 0;
@@ -169,20 +169,20 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
         world.deposits[deposit] = (Amount)(GIVEN_KINDS & 2 ? deposit_carbon[deposit] : plan.scatters[DEPOSITS].carbon);
     }
     atomic_add_u64(&header->links, links);
-    TEAM_BARRIER(TEAM);
+    BARRIER_OF(WORLD_THREADS);
     links = header->links;
     bool fits = links <= world.room_for_links;
     colonies = fits ? colonies : 0, deposits = fits ? deposits : 0;
     EACH(colony, colonies) {
         world.starts[colony] = world.ends[colony] = atomic_add_u32(&header->next_link, world.ends[colony]);
     }
-    TEAM_BARRIER(TEAM);
-    for (u32 first = 0; first < deposits; first += TEAM) {
-        if (first + MEMBER < deposits) {
-            place_of(job.seed, number, &plan, DEPOSITS, deposit_places, first + MEMBER, place);
-            link_deposit(&plan, &world, first + MEMBER, place, true);
+    BARRIER_OF(WORLD_THREADS);
+    for (u32 first = 0; first < deposits; first += WORLD_THREADS) {
+        if (first + RANK < deposits) {
+            place_of(job.seed, number, &plan, DEPOSITS, deposit_places, first + RANK, place);
+            link_deposit(&plan, &world, first + RANK, place, true);
         }
-        TEAM_BARRIER(TEAM);
+        BARRIER_OF(WORLD_THREADS);
     }
     EACH(colony, colonies) {
         for (u32 start = world.starts[colony], next = start + 1; next < world.ends[colony]; next++) {
@@ -205,7 +205,7 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
         EACH(deposit, deposits) {
             world.shares[deposit] = share_of(plan.rates, world.deposits[deposit], world.sharers[deposit]);
         }
-        TEAM_BARRIER(TEAM);
+        BARRIER_OF(WORLD_THREADS);
         Amount breathed = 0;
         EACH(colony, colonies) {
             if (world.colonies[colony] >= DORMANT) continue;
@@ -214,7 +214,7 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
         }
         if (breathed > 0) header->lively = steps;
         released += breathed;
-        TEAM_BARRIER(TEAM);
+        BARRIER_OF(WORLD_THREADS);
         has_ended = header->lively != steps;
     }
     if (!has_ended) {
@@ -228,8 +228,8 @@ KERNEL ensemble(Job job, const GLOBAL Turn* turns, GLOBAL End* ends, const GLOBA
     if (released > 0) atomic_add_u64(&header->released, released);
     if (biomass > 0) atomic_add_u64(&header->biomass, biomass);
     if (dormant > 0) atomic_add_u32(&header->dormant, dormant);
-    TEAM_BARRIER(TEAM);
-    if (MEMBER == 0) {
+    BARRIER_OF(WORLD_THREADS);
+    if (RANK == 0) {
         End end = {steps, turns[which].released + header->released, header->biomass, header->dormant,
                 (u32)min(links, (u64)NONE), has_ended, fits};
         ends[which] = end;

@@ -10,7 +10,7 @@ typedef struct {
 #define PARAMETERS                                                                                           \
     Job job, GLOBAL u64 *colonies, GLOBAL u64 *deposits, GLOBAL u64 *shares, const GLOBAL u32 *starts, \
         const GLOBAL u32 *links, const GLOBAL u32 *sharers, GLOBAL u64 *changes
-#define AGENT ((job.first_group + GROUP_ID) * GROUP_SIZE + THREAD_ID)
+#define AGENT ((job.first_group + BLOCK_ID) * BLOCK_SIZE + THREAD_ID)
 #define HAS_ENDED (job.step > 0 && changes[3 * (job.step - 1)] == 0)
 
 KERNEL offer(PARAMETERS) {

@@ -5,8 +5,10 @@
 
 use std::ops::{Add, Sub};
 
-use truesum::workload::{Level, with_default_float_mode};
-use truesum::{Result, vectorized};
+use truesum::Result;
+use truesum_simd::Level;
+use truesum_simd::vectorized;
+use truesum_simd::with_default_float_mode;
 
 use crate::World;
 use crate::links::Links;

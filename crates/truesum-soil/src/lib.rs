@@ -14,12 +14,14 @@
 //! ```
 
 mod agents;
+mod batches;
 mod cpu;
 mod ensemble;
 mod gpu;
 mod layout;
 mod links;
 mod parameters;
+mod run;
 mod summary;
 mod sweep;
 mod world;

@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use serde_json::Value;
-use truesum::workload::testing::{self, is_webgpu};
 use truesum::{Device, Error};
 use truesum_math::random::{philox, uniform};
 use truesum_soil::Parameter::{self, *};
 use truesum_soil::{Agents, Ensemble, Outcome, Parameters, Run, Span, Stop, Summary, Sweep, World};
+use truesum_testkit::devices::{self, is_webgpu};
 
 fn run(world: &World, max_steps: Option<u64>, device: &Device) -> Run {
     world.run(max_steps, Some(device), &mut ()).unwrap()
@@ -41,7 +41,7 @@ fn the_original_kernels_integers_are_met() {
         for (name, value) in case["world"].as_object().unwrap() {
             world.parameters[name.parse::<Parameter>().unwrap()] = value.as_f64().unwrap();
         }
-        for device in testing::reproducible() {
+        for device in devices::reproducible() {
             let run = run(&world, None, &device);
             let actual = serde_json::json!({
                 "links": run.outcome.links,
@@ -132,7 +132,7 @@ fn random_worlds_follow_the_rules_and_conserve_carbon() {
             (World { colonies, deposits, parameters }, [0, 1, 7, 140, 140][round as usize % 5]);
         let expected = by_the_rules(&world, max_steps);
         let start: u64 = world.colonies.carbon().iter().chain(world.deposits.carbon()).sum();
-        for device in testing::reproducible() {
+        for device in devices::reproducible() {
             let Run { outcome, history, colony_carbon, deposit_carbon, .. } =
                 run(&world, Some(max_steps), &device);
             assert_eq!(
@@ -168,7 +168,7 @@ fn each_world_of_an_ensemble_has_its_own_parameters_and_is_the_same_alone() {
         run(&ensemble.world(world).unwrap(), ensemble.max_steps, &Device::CPU).outcome
     };
     let expected: Vec<_> = worlds.clone().map(alone).collect();
-    for device in testing::all() {
+    for device in devices::all() {
         let mut outcomes = Vec::<Outcome>::new();
         ensemble.device = Some(device.clone());
         let streamed = ensemble.stream(worlds.clone(), &vary, &mut (), |_, batch| {
@@ -184,7 +184,7 @@ fn each_world_of_an_ensemble_has_its_own_parameters_and_is_the_same_alone() {
 
 #[test]
 fn long_worlds_go_in_many_launches_to_the_same_ends() {
-    // Short and long, narrow and wide, in a group's memory and in the device's, and more than a launch takes.
+    // Short and long, narrow and wide, in a block's memory and in the device's, and more than a launch takes.
     let vary = |world: u64, parameters: &mut Parameters| {
         parameters[GrowthRate] = if world.is_multiple_of(7) { 0.0 } else { 0.5 };
         parameters[DepositCarbon] = [2e3, 1e5, 1e12][world as usize % 3];
@@ -209,7 +209,7 @@ fn long_worlds_go_in_many_launches_to_the_same_ends() {
             .iter()
             .all(|&stop| expected.iter().any(|end| end.stop == stop && end.steps > 512))
     );
-    for device in testing::reproducible() {
+    for device in devices::reproducible() {
         assert_eq!(outcomes_on(&device), expected, "{device:?}");
 
         // This one would last for days, and the caller is asked between launches whether to go on.
@@ -243,7 +243,7 @@ fn a_million_agents_give_the_same_integers_everywhere() {
     let (world, expected) =
         (ensemble.world(0).unwrap(), run(&ensemble.world(0).unwrap(), None, &Device::CPU));
     assert!(expected.outcome.stop == Stop::NoCo2 && expected.outcome.links > 2_000_000);
-    for device in testing::reproducible().into_iter().filter(|device| device.gpu().is_some()) {
+    for device in devices::reproducible().into_iter().filter(|device| device.gpu().is_some()) {
         assert!(run(&world, None, &device) == expected, "{device:?}");
         (ensemble.device, ensemble.max_steps) = (Some(device), Some(3));
         assert_eq!(ensemble.outcomes(0..1, &mut ()).unwrap()[0].co2, expected.history[2].co2);
@@ -307,5 +307,5 @@ fn bad_input_is_named() {
 
 #[test]
 fn every_kernel_compiles_for_cuda() {
-    testing::compile_for_cuda(&truesum_soil::kernel_sources());
+    devices::compile_for_cuda(&truesum_soil::kernel_sources());
 }

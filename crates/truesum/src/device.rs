@@ -3,8 +3,8 @@ use std::str::FromStr;
 
 use truesum_device::{Api, Gpu};
 
-use crate::error::refuse;
 use crate::{Cpu, Error, Result};
+use truesum_exact::refuse;
 
 /// Where a reduction runs, or an array lives.
 #[derive(Debug, Clone, PartialEq)]

@@ -41,50 +41,40 @@
 //! `Cargo.toml`:
 //!
 //! ```toml
-//! [profile.dev.package.truesum]
-//! opt-level = 3
-//! debug-assertions = false
-//! overflow-checks = false
+//! [profile.dev.package]
+//! truesum-cpu = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+//! truesum-simd = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! ```
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("truesum needs a 64-bit little-endian target");
 
 mod array;
-mod cpu;
 mod device;
-mod dtype;
-mod error;
-mod exact;
-mod gpu;
-mod job;
-mod op;
-mod plan;
+mod groups;
 mod progress;
 mod request;
 mod slices;
-mod tally;
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod workload;
 
-pub use array::{Array, MAX_RANK, View};
-pub use cpu::{Cpu, InstructionSet, set_threads};
+#[doc(hidden)]
+pub use array::pairing::paired;
+pub use array::{Array, View};
 pub use device::Device;
-pub use dtype::{DType, Element, Scalar};
-pub use error::{Error, Result};
-pub use half::{bf16, f16};
-pub use num_complex::Complex;
-pub use op::Op;
+#[doc(hidden)]
+pub use groups::Keyed;
+pub use groups::{Accumulator, Grouping};
 pub use progress::Progress;
 pub use request::{Reduction, Report};
-pub use slices::{Real, max, mean, min, prod, std, sum, var};
-pub use tally::{Accumulator, Grouping, Statistic};
+pub use slices::{Real, max, mean, min, prod, rms, sem, std, sum, var};
 /// The device layer: what was found, its limits, and raw buffers.
 pub use truesum_device as driver;
-
 #[doc(hidden)]
-pub use gpu::kernel_sources;
+pub use truesum_exact::refuse;
+pub use truesum_exact::{
+    Complex, DType, Element, Error, ErrorKind, Op, Result, Scalar, Statistic, bf16, f16,
+};
+pub use truesum_plan::MAX_RANK;
+pub use truesum_simd::{Cpu, InstructionSet, interruptibly, set_threads};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

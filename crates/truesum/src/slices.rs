@@ -88,6 +88,16 @@ pub fn std<T: Real>(values: &[T]) -> T::Mean {
     infallible(Op::Std, values)
 }
 
+/// The square root of the exact mean of the squares, rounded once; NaN for an empty slice.
+pub fn rms<T: Real>(values: &[T]) -> T::Mean {
+    infallible(Op::Rms, values)
+}
+
+/// The standard error of the mean, from the exact sample variance, rounded once; NaN for fewer than two elements.
+pub fn sem<T: Real>(values: &[T]) -> T::Mean {
+    infallible(Op::Sem, values)
+}
+
 /// The least element, NaN if any is NaN, and `None` for an empty slice.
 pub fn min<T: Real>(values: &[T]) -> Option<T> {
     (!values.is_empty()).then(|| infallible(Op::Min, values))

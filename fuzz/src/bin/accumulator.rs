@@ -5,9 +5,7 @@ use truesum::Accumulator;
 
 /// A few bytes are the sound state of any number of zeros, whose result takes as long as it is large.
 fn is_large(state: &Accumulator) -> bool {
-    let described = format!("{state:?}");
-    let shape = described.split_once("shape").unwrap_or_default().1;
-    shape.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<f64>).product::<f64>() > 1e4
+    state.shape().unwrap_or_default().iter().product::<usize>() > 10_000
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

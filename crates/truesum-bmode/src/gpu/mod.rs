@@ -4,11 +4,10 @@ mod pieces;
 
 use pieces::{Params, Piece, TILE};
 use truesum::driver::{Api, Arg, Buffer, File, Gpu, Source, kernel_file};
-use truesum::workload::{self, MATH_H, MATH_WGSL};
 use truesum::{Array, DType, Result, View, refuse};
 
 use crate::curve::Curve;
-use crate::pipeline::{Stages, Target};
+use crate::stages::{Stages, Target};
 use crate::{Mode, Tally};
 
 /// A percentile is found this many bits at a time.
@@ -57,8 +56,8 @@ impl Stage {
             ("PIECE_BYTES", size_of::<Params>() as i64),
         ]);
         let mut files = match api {
-            Api::WebGpu => vec![MATH_WGSL, kernel_file!("piece.wgsl")],
-            _ => vec![MATH_H, kernel_file!("real.h"), kernel_file!("piece.h")],
+            Api::WebGpu => vec![truesum_math::WGSL_HEADER, kernel_file!("piece.wgsl")],
+            _ => vec![truesum_math::C_HEADER, kernel_file!("real.h"), kernel_file!("piece.h")],
         };
         files.push(file);
         Source { entry, files, defines }
@@ -107,19 +106,19 @@ impl<'a> Kernels<'a> {
     }
 
     fn allocate(&self, shape: &[usize]) -> Result<Array> {
-        workload::allocate(self.working, shape, &self.gpu.clone().into())
+        Array::allocate(self.working, shape, &self.gpu.clone().into())
     }
 
-    fn launch(&self, stage: Stage, groups: usize, params: Params, buffers: &[Arg<'_>]) -> Result<()> {
+    fn launch(&self, stage: Stage, blocks: usize, params: Params, buffers: &[Arg<'_>]) -> Result<()> {
         let kernel = self.gpu.kernel(&stage.source(self.gpu.info().api, self.working))?;
         // SAFETY: each caller gives its kernel's buffers in order, sized for the loop that the piece is cut
         // from.
-        Ok(unsafe { kernel.launch(groups, &[&[Arg::Value(bytemuck::bytes_of(&params))], buffers].concat()) }?)
+        Ok(unsafe { kernel.launch(blocks, &[&[Arg::Value(bytemuck::bytes_of(&params))], buffers].concat()) }?)
     }
 
     /// The buffer of magnitudes that are read in place, and their offset in it.
     fn place<'v>(&self, magnitudes: &View<'v>) -> (&'v Buffer, u64) {
-        let (buffer, offset) = workload::buffer_of(magnitudes).expect("they are read in place");
+        let (buffer, offset) = magnitudes.as_buffer().expect("they are read in place");
         (buffer, offset as u64)
     }
 }
@@ -129,20 +128,20 @@ impl Stages for Kernels<'_> {
         let is_aligned = |(buffer, offset): (&Buffer, usize)| {
             if self.is_webgpu() { offset == 0 } else { (buffer.misalignment() + offset).is_multiple_of(16) }
         };
-        workload::buffer_of(magnitudes).is_some_and(is_aligned)
+        magnitudes.as_buffer().is_some_and(is_aligned)
     }
 
     fn magnitudes(&self, echoes: &View<'_>, gains: &[f64]) -> Result<(Array, Tally)> {
         let (input, shape) = (echoes.dtype(), shape_of(echoes));
         let is_readable = |&(buffer, offset): &(&Buffer, usize)| match self.is_webgpu() {
-            true => offset == 0 && workload::is_dense(echoes),
+            true => offset == 0 && echoes.is_dense(),
             false => echoes
                 .strides()
                 .iter()
                 .chain(&[(buffer.misalignment() + offset) as isize])
                 .all(|bytes| bytes % input.part().size() as isize == 0),
         };
-        let Some((buffer, offset)) = workload::buffer_of(echoes).filter(is_readable) else {
+        let Some((buffer, offset)) = echoes.as_buffer().filter(is_readable) else {
             return self.magnitudes(&echoes.to_device(&echoes.device())?.view(), gains);
         };
         let narrow: Vec<f32> = gains.iter().map(|&gain| gain as f32).collect();
@@ -164,7 +163,7 @@ impl Stages for Kernels<'_> {
             let stage = Stage::Magnitudes { input, has_gains: !gains.is_empty() };
             self.launch(
                 stage,
-                piece.groups(),
+                piece.blocks(),
                 piece.params([offset as u64, frame, row, column, 0]),
                 &buffers,
             )?;
@@ -189,7 +188,7 @@ impl Stages for Kernels<'_> {
         counts.zero()?;
         for together in pieces::cut(self.gpu, shape) {
             for shift in (0..8 * size).step_by(DIGIT_BITS).rev() {
-                let launch = |stage, groups, piece: &Piece| {
+                let launch = |stage, blocks, piece: &Piece| {
                     let buffers = [
                         piece.per_frame(buffer_of(&found), size, true),
                         Arg::Buffer(&counts),
@@ -197,12 +196,12 @@ impl Stages for Kernels<'_> {
                     ];
                     self.launch(
                         stage,
-                        groups,
+                        blocks,
                         piece.params([offset, shift as u64, share.into(), 0, 0]),
                         &buffers,
                     )
                 };
-                together.iter().try_for_each(|piece| launch(Stage::CountDigits, piece.groups(), piece))?;
+                together.iter().try_for_each(|piece| launch(Stage::CountDigits, piece.blocks(), piece))?;
                 launch(Stage::PickDigits, together[0].frames.len(), &together[0])?;
             }
         }
@@ -233,7 +232,7 @@ impl Stages for Kernels<'_> {
                 references,
                 piece.per_pixel(buffer_of(grey), output.size(), true),
             ];
-            self.launch(Stage::Levels { mode, output }, piece.groups(), piece.params(extra), &buffers)
+            self.launch(Stage::Levels { mode, output }, piece.blocks(), piece.params(extra), &buffers)
         })
     }
 }

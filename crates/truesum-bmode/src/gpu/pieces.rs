@@ -1,12 +1,12 @@
-//! Cuts a loop into launches. A group takes one tile of one frame.
+//! Cuts a loop into launches. A block takes one tile of one frame.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use truesum::driver::{Api, Arg, Buffer, GROUP_SIZE, Gpu, Window};
+use truesum::driver::{Api, Arg, BLOCK_SIZE, Buffer, Gpu, Window};
 
-/// The pixels that a group takes.
-pub const TILE: usize = 32 * GROUP_SIZE;
+/// The pixels that a block takes.
+pub const TILE: usize = 32 * BLOCK_SIZE;
 /// This many frames' histograms take 8 MiB.
 const MOST_FRAMES: usize = 4096;
 /// Indices that are multiples of this are aligned for a window, whatever the size of an element.
@@ -87,7 +87,7 @@ impl Piece {
         }
     }
 
-    pub fn groups(&self) -> usize {
+    pub fn blocks(&self) -> usize {
         self.frames.len() * self.tiles()
     }
 

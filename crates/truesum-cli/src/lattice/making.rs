@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
-use truesum::{Array, DType, Device, workload};
+use truesum::{Array, DType, Device};
 use truesum_lattice::{Chains, Energy, Model, Record};
 
 use super::{Place, show};
@@ -82,7 +82,7 @@ impl Run {
         model: &Model,
         Outcome { boards, history, valid, unit }: Outcome,
     ) -> Result<()> {
-        let levels = workload::converted(&boards.view(), DType::F32, &Device::CPU)?;
+        let levels = boards.view().cast(DType::F32, &Device::CPU)?;
         for path in &self.output {
             match crate::paths::extension(path).as_str() {
                 "png" => show::contact_sheet(levels.as_slice()?, model.shape(), self.zoom.map(usize::from))

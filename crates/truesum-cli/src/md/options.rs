@@ -7,7 +7,8 @@ use serde::Deserialize;
 use truesum_md::{Kernel, Mixing, Precision};
 
 use super::pair::{Pair, pairs, two};
-use crate::options::{Numbers, Steps, as_flag};
+use crate::options::{Numbers, Steps};
+use crate::settings::as_flag;
 use crate::settings::{self, beside};
 
 #[derive(clap::Args, Deserialize, Default)]

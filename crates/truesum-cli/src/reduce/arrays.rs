@@ -4,12 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
-use truesum::{Accumulator, Array, Device, Op, Reduction, Statistic, View};
+use truesum::{Accumulator, Array, Device, Error, Op, Reduction, Statistic, View};
 use truesum_io::{StoredArray, Values};
 
 use super::{Reduce, first_given};
-use crate::missing::{self, Gaps};
-use crate::present;
+use crate::{missing, present};
 
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
 const VALUES_FOR_EACH_RESULT: usize = 8;
@@ -19,6 +18,12 @@ impl Reduce {
         if let Some(flag) = self.tables.first_given() {
             bail!("{} holds an array, and {flag} is for tables", self.files[0].display());
         }
+        if self.op.parse().is_ok_and(|op: Op| op == Op::Dot)
+            && self.with.is_none()
+            && self.with_array.is_none()
+        {
+            bail!("dot needs a second array; give it with --with FILE or --with-array NAME");
+        }
         let device = self.common.device(&self.device)?;
         let is_plain = self.files.len() == 1 && self.delivery.save_state.is_none();
         let (name, result) = match self.op.parse::<Op>() {
@@ -26,8 +31,14 @@ impl Reduce {
                 (op.name(), self.plainly(op, &first, &device)?)
             }
             _ => {
-                let (rank, (accumulator, gaps)) = (first.shape().len(), self.accumulated(first, &device)?);
-                let result = self.delivery.result_of(&accumulator).map_err(|error| gaps.explain(error));
+                let (rank, accumulator) = (first.shape().len(), self.accumulated(first, &device)?);
+                let result =
+                    self.delivery.result_of(&accumulator).map_err(|error| match error.downcast_ref() {
+                        Some(Error::Empty(op)) => {
+                            anyhow!("integers have no {op} where every value is missing")
+                        }
+                        _ => error,
+                    });
                 let Some(result) = result? else { return Ok(()) };
                 (
                     accumulator.statistic().name(),
@@ -59,11 +70,9 @@ impl Reduce {
     }
 
     fn plainly(&self, op: Op, array: &StoredArray, device: &Device) -> Result<Array> {
-        if op == Op::Dot && self.with.is_none() && self.with_array.is_none() {
-            bail!("dot needs a second array; give it with --with FILE or --with-array NAME");
-        }
         let mut reduction = Reduction::new(op).device(device.clone());
-        reduction = reduction.keepdims(self.keepdims).skip_nan(self.skip_nan).ddof(self.ddof);
+        reduction = reduction.keepdims(self.keepdims).skip_nan(self.skip_nan);
+        reduction = self.ddof.into_iter().fold(reduction, Reduction::ddof);
         reduction = self.axis.iter().fold(reduction, |reduction, axes| reduction.axes(&axes.0));
         reduction = self.coarsen.iter().fold(reduction, |reduction, shape| reduction.coarsen(&shape.0));
         reduction = self.dtype.into_iter().fold(reduction, Reduction::dtype);
@@ -101,12 +110,13 @@ impl Reduce {
         // An array with nothing missing stands in for its own mask, which has its shape.
         let arrays = [&values, second.as_ref().unwrap_or(&values)];
         let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
-        let lined_up = missing::paired(op, arrays.map(|array| array.present().unwrap_or(array.view())), axes);
-        let shape = missing::broadcast_shape(&lined_up);
-        let has_gaps =
-            [Some(&values), second.as_ref()].map(|array| array.is_some_and(|array| array.missing() > 0));
+        let stand_ins = arrays.map(|array| array.present().unwrap_or(array.view()));
+        let [ours, theirs] = if second.is_some() { truesum::paired(op, stand_ins, axes)? } else { stand_ins };
+        let (shape, has_gaps) = (ours.shape().to_vec(), |array: &Values| array.missing() > 0);
         let mut masks =
-            lined_up.into_iter().zip(has_gaps).filter_map(|(mask, has_gaps)| has_gaps.then_some(mask));
+            [has_gaps(&values).then_some(ours), second.as_ref().is_some_and(has_gaps).then_some(theirs)]
+                .into_iter()
+                .flatten();
 
         let reduction = second.iter().map(Values::view).fold(reduction, Reduction::with);
         let result = match masks.next() {
@@ -143,9 +153,8 @@ impl Reduce {
             false => Some(shape[axis]),
         });
         let (kept, mut results, mut done, mut skipped) = (Vec::from_iter(kept), None, 0, 0);
-        for slab in array
-            .slabs(self.leading_axes(shape, false), 0, f64::NAN)
-            .map_err(|cause| missing::explain(cause, path))?
+        for slab in
+            array.slabs(self.leading_axes(shape, false), 0).map_err(|cause| missing::explain(cause, path))?
         {
             let slab = slab.map_err(|cause| missing::explain(cause, path))?;
             let some = missing::reduce(reduction.clone(), self.skip_nan, slab.view(), slab.present())?;
@@ -165,7 +174,7 @@ impl Reduce {
         })
     }
 
-    fn accumulated(&self, first: StoredArray, device: &Device) -> Result<(Accumulator, Gaps)> {
+    fn accumulated(&self, first: StoredArray, device: &Device) -> Result<Accumulator> {
         if let Some(flag) = self
             .plain_flag()
             .or(first_given([("--keepdims", self.keepdims && self.delivery.save_state.is_some())]))
@@ -175,27 +184,29 @@ impl Reduce {
             bail!("several files are joined along axis 0, so --axis must include it");
         }
         let mut accumulator =
-            Accumulator::new(self.op.parse()?).skip_nan(self.skip_nan).ddof(self.ddof).device(device.clone());
+            Accumulator::new(self.op.parse()?).skip_nan(self.skip_nan).device(device.clone());
+        accumulator = self.ddof.into_iter().fold(accumulator, Accumulator::ddof);
         accumulator = self.axis.iter().fold(accumulator, |accumulator, axes| accumulator.axes(&axes.0));
         accumulator = self.dtype.into_iter().fold(accumulator, Accumulator::dtype);
-        let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
-        let mut gaps = Gaps::new(accumulator.statistic(), axes, first.dtype(), self.skip_nan);
         let arrays = [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| self.source.open(path)));
         for (path, array) in self.files.iter().zip(arrays) {
             let (array, mut skipped) = (array?, 0);
             let shape = array.shape();
             let kept = (0..shape.len()).filter(|&axis| !self.reduces(axis, shape.len()));
             let len = kept.fold(VALUES_FOR_EACH_RESULT, |len, axis| len.saturating_mul(shape[axis]));
-            let slabs = array.slabs(self.leading_axes(shape, true), len, gaps.filler);
+            let slabs = array.slabs(self.leading_axes(shape, true), len);
             for slab in slabs.map_err(|cause| missing::explain(cause, path))? {
                 let slab = slab.map_err(|cause| missing::explain(cause, path))?;
-                let added = accumulator.add(slab.view()).and_then(|()| gaps.count(&slab));
+                let added = match slab.present() {
+                    Some(present) => accumulator.add_masked(slab.view(), present),
+                    None => accumulator.add(slab.view()),
+                };
                 added.map_err(|error| anyhow!("{}: {error}", path.display()))?;
                 skipped += slab.missing();
             }
             missing::note(path, skipped, &array);
         }
-        Ok((gaps.taken_from(accumulator)?, gaps))
+        Ok(accumulator)
     }
 
     fn with_rank(&self, result: Array, rank: usize) -> Result<Array> {

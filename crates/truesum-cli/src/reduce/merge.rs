@@ -26,7 +26,7 @@ pub struct Merge {
     #[arg(long, value_name = "TYPE")]
     dtype: Option<DType>,
 
-    /// For var and std: divide by the count less this [default: the states' own]
+    /// For var, std and sem: divide by the count less this [default: the states' own]
     #[arg(long, value_name = "N")]
     ddof: Option<u64>,
 

@@ -19,7 +19,7 @@ use truesum::{DType, Op, Scalar};
 
 use crate::options::{Common, Numbers, Source};
 
-/// Reduce arrays (.npy, .npz, safetensors, MATLAB, HDF5, raw) or tables (CSV, TSV, Parquet)
+/// Reduce arrays (.npy, .npz, safetensors, MATLAB, NetCDF, HDF5, raw) or tables (CSV, TSV, Parquet)
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   truesum reduce mean images.npy --axis 1,2
@@ -59,9 +59,9 @@ pub struct Reduce {
     #[arg(long)]
     skip_nan: bool,
 
-    /// For var and std: divide by the count less this
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    ddof: u64,
+    /// For var, std and sem: divide by the count less this. For sem it is 1 unless given [default: 0]
+    #[arg(long, value_name = "N")]
+    ddof: Option<u64>,
 
     /// For min and max: one more element of every output
     #[arg(long, value_name = "X", value_parser = scalar, allow_hyphen_values = true)]

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use truesum::workload::Keyed;
+use truesum::Keyed;
 use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
 
 use super::keys::{Keys, check_room};
@@ -18,7 +18,7 @@ const DAMAGED: &str = "the state is damaged or cut short";
 
 /// Whether a file that starts so is a state, of a table or of an array.
 pub fn is_a_state(start: &[u8]) -> bool {
-    start.starts_with(b"\x89TRUE") && !truesum_md::Checkpoint::is_one(start)
+    start.starts_with(MAGIC) || start.starts_with(b"\x89TRUEAC\n")
 }
 
 #[derive(Serialize, Deserialize)]

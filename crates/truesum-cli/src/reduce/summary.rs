@@ -5,9 +5,11 @@ use std::cmp::Ordering;
 
 use anyhow::{Result, bail};
 use rayon::slice::ParallelSliceMut;
-use truesum::workload::{Keyed, Team};
+use truesum::Keyed;
 use truesum::{Array, Cpu, DType, Statistic};
+use truesum_exact::Terms;
 use truesum_io::{EMPTY_TEXT, KEY_SEPARATOR};
+use truesum_simd::Threads;
 
 use super::keys::Keys;
 
@@ -131,8 +133,8 @@ impl Summary {
                 .unwrap_or(Ordering::Equal)
         };
         let mut order: Vec<u32> = (0..self.keys.len()).map(|group| group as u32).collect();
-        let team = Team::for_work(&Cpu::new(), usize::MAX)?;
-        team.enter(|| match team.threads() {
+        let threads = Threads::for_work(&Cpu::new(), usize::MAX)?;
+        threads.enter(|| match threads.count() {
             1 => order.sort_unstable_by(|&a, &b| compare(a as usize, b as usize)),
             _ => order.par_sort_unstable_by(|&a, &b| compare(a as usize, b as usize)),
         });
@@ -143,10 +145,10 @@ impl Summary {
     pub fn results(&self) -> Result<Vec<Option<Array>>> {
         let Question { statistic, ddof, dtype, .. } = self.question;
         // About what a group of ordinary cells takes in the copy that is made to finish a column.
-        let state_bytes = if matches!(statistic, Statistic::Var | Statistic::Std) { 96 } else { 40 };
+        let state_bytes = if statistic.definition().terms == Terms::Moments { 96 } else { 40 };
         let result = |column: &Column| {
             self.keys.check_room(state_bytes, 0)?;
-            let usual = (column.is_narrow && statistic != Statistic::Count).then_some(DType::F32);
+            let usual = (column.is_narrow && !statistic.definition().only_counts()).then_some(DType::F32);
             (dtype.is_some() || !column.state.gives_decimals())
                 .then(|| column.state.result(dtype.or(usual), ddof))
                 .transpose()

@@ -178,10 +178,13 @@ impl Reduce {
             bail!("{} is a table, and {flag} is for arrays", first.path().display());
         }
         let statistic: Statistic = self.op.parse()?;
+        if statistic == Statistic::Dot {
+            bail!("{} is a table, and dot is for arrays", first.path().display());
+        }
         let question = Question {
             statistic,
             skip_nan: self.skip_nan,
-            ddof: self.ddof,
+            ddof: self.ddof.unwrap_or(statistic.definition().usual_ddof()),
             dtype: self.dtype,
             by: names(&self.tables.by),
         };

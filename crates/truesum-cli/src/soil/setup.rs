@@ -9,9 +9,9 @@ use serde::Deserialize;
 use truesum_soil::{Ensemble, Parameter, Parameters};
 
 use super::agents::AgentFiles;
-use crate::options::{Common, Steps, as_flag};
+use crate::options::{Common, Steps};
 use crate::paths::check_is_no_job;
-use crate::settings;
+use crate::settings::{self, as_flag};
 use crate::tables::TextFlags;
 
 /// What `--layout clustered` gives each kind of agent.

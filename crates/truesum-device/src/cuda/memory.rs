@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use cudarc::driver::sys;
 
 use super::Context;
-use crate::driver::Memory;
+use crate::handle::driver::Memory;
 use crate::{Result, lock};
 
 pub(super) enum Kind {

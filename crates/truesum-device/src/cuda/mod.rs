@@ -10,10 +10,10 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use self::memory::{Allocation, Kind};
 use crate::cache::Cache;
-use crate::driver::{Driver, Memory, Program};
+use crate::handle::driver::{Driver, Memory, Program};
 use crate::nvrtc::{self, Nvrtc};
 use crate::target::{Platform, Target};
-use crate::{Api, Arg, Error, GROUP_SIZE, Info, Limits, Result, Source, Window};
+use crate::{Api, Arg, BLOCK_SIZE, Error, Info, Limits, Result, Source, Window};
 
 fn check(action: &'static str, status: CUresult) -> Result<()> {
     match status {
@@ -222,7 +222,7 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Program for Function {
-    unsafe fn launch(&self, [groups, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, [blocks, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
         let pointer_to = |arg: &Arg<'_>| match arg {
             Arg::Buffer(buffer) | Arg::Window(Window { buffer, .. }) => {
                 Ok(ptr::from_ref(&buffer.memory::<Allocation>()?.address) as *mut c_void)
@@ -230,12 +230,12 @@ impl Program for Function {
             Arg::Value(bytes) => Ok(bytes.as_ptr() as *mut c_void),
         };
         let mut pointers = args.iter().map(pointer_to).collect::<Result<Vec<_>>>()?;
-        let (groups, threads, pointers) = (groups as u32, GROUP_SIZE as u32, pointers.as_mut_ptr());
+        let (blocks, threads, pointers) = (blocks as u32, BLOCK_SIZE as u32, pointers.as_mut_ptr());
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         self.context.call("launching a kernel", || unsafe {
             sys::cuLaunchKernel(
                 self.function,
-                groups,
+                blocks,
                 1,
                 1,
                 threads,

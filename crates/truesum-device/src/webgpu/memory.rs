@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use wgpu::BufferUsages;
 
 use super::queue::Queue;
-use crate::driver::Memory;
+use crate::handle::driver::Memory;
 use crate::{Error, Result};
 
 /// Copies to and from the host go through a staging buffer of at most this size.

@@ -13,7 +13,7 @@ use pollster::block_on;
 use queue::Queue;
 use wgpu::{Adapter, DeviceType};
 
-use crate::driver::{Driver, Memory, Program};
+use crate::handle::driver::{Driver, Memory, Program};
 use crate::{Api, Error, Info, Limits, Result, Source};
 
 /// Kernels hold byte offsets in signed 32-bit integers.

@@ -7,7 +7,7 @@ use wgpu::{BindGroupEntry, BindingResource, BufferBinding, BufferUsages};
 
 use super::memory::Segments;
 use super::queue::Queue;
-use crate::driver::Program;
+use crate::handle::driver::Program;
 use crate::{Api, Arg, Error, Result, Source, Window};
 
 pub(super) struct Pipeline {
@@ -76,7 +76,7 @@ impl Bound<'_> {
 }
 
 impl Program for Pipeline {
-    unsafe fn launch(&self, [groups, rows]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, [blocks, rows]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
         let bound = args.iter().map(|arg| arg.window().map(|window| self.bound(window)).transpose());
         let bound = bound.collect::<Result<Vec<_>>>()?;
         let copies = || bound.iter().flatten().filter_map(|bound| Some((bound, bound.copy.as_ref()?)));
@@ -98,7 +98,7 @@ impl Program for Pipeline {
             let pass = commands.pass();
             pass.set_pipeline(&self.pipeline);
             pass.set_bind_group(0, &self.queue.device.create_bind_group(&group), &[]);
-            pass.dispatch_workgroups(groups as u32, rows as u32, 1);
+            pass.dispatch_workgroups(blocks as u32, rows as u32, 1);
             for (bound, copy) in copies().filter(|(bound, _)| bound.written) {
                 bound.memory.scatter(commands.encoder(), bound.range.clone(), copy);
             }

@@ -12,7 +12,7 @@ use hdf5_reader::io::Cursor;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
 use hdf5_reader::messages::layout::ChunkIndexing;
 use hdf5_reader::{DEFAULT_MAX_CHUNK_BYTES, Dataset, Hdf5File};
-use truesum::workload::try_filled;
+use truesum_exact::try_filled;
 
 use super::damaged;
 use super::filters::Filters;

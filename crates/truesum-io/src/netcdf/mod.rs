@@ -1,6 +1,5 @@
-//! NetCDF: the classic formats, and the conventions that those share with NetCDF-4, which is HDF5.
+//! The conventions that NetCDF-3 shares with NetCDF-4, which is HDF5.
 
-pub(crate) mod classic;
 mod conventions;
 mod numbers;
 mod unpacking;

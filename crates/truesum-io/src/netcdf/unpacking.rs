@@ -57,13 +57,14 @@ impl Conventions {
         Ok(present)
     }
 
-    /// The values, with the nearest that their type has to `filler` where they are missing.
-    pub fn values(&self, stored: Array, present: &[u8], filler: f64) -> Result<Array, Cause> {
+    /// The values, with NaN where floats are missing.
+    pub fn values(&self, stored: Array, present: &[u8]) -> Result<Array, Cause> {
         let mut values = if self.is_packed() { self.unpacked(&stored, present)? } else { stored };
+        let gap = if self.dtype().is_float() { f64::NAN } else { 0.0 };
         with_type!(self.dtype(), T => {
             let elements = values.as_bytes_mut().unwrap_or_default().as_chunks_mut().0;
             for (element, &present) in elements.iter_mut().zip(present) {
-                *element = if present == 1 { *element } else { (filler as T).to_le_bytes() };
+                *element = if present == 1 { *element } else { (gap as T).to_le_bytes() };
             }
         }, _ => unreachable!("only NetCDF's types have conventions"));
         Ok(values)

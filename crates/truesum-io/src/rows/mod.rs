@@ -1,5 +1,6 @@
 //! The rows of a table of any length, as keys and numbers.
 
+#[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod parser;
 pub(crate) mod text;
@@ -7,10 +8,8 @@ pub(crate) mod text;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use truesum::workload::Decimal;
-
 use crate::table::headings::Headings;
-use crate::{Cause, Findings, Stated, Totals, reject};
+use crate::{Cause, Cell, Findings, Stated, Totals, reject};
 
 /// Stands between the cells of a key. No UTF-8 has it.
 pub const KEY_SEPARATOR: u8 = 0xff;
@@ -66,16 +65,6 @@ pub struct Column {
     /// If the table stores it as durations, what they count.
     pub unit: Option<&'static str>,
     place: usize,
-}
-
-/// One cell of such a column.
-#[derive(Debug, Clone, Copy)]
-#[allow(missing_docs)]
-pub enum Cell<'a> {
-    Empty,
-    Whole(i64),
-    Real(f64),
-    Decimal(&'a Decimal),
 }
 
 /// What one thread does with its rows.

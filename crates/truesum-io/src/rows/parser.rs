@@ -4,7 +4,7 @@ use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink};
 use crate::Cause;
 use crate::table::blocks::Block;
 use crate::table::fields::Fields;
-use crate::table::findings::Tally;
+use crate::table::findings::LineCounts;
 use crate::table::layout::{COMMENT_OR_DATA, Fault, Layout};
 use crate::table::may_mean_no_value;
 use crate::table::numbers::{Notation, as_whole};
@@ -19,7 +19,7 @@ pub struct Parser<'a> {
 
 /// What one thread has seen besides what its sink has.
 pub struct Seen {
-    pub lines: Tally,
+    pub lines: LineCounts,
     pub rows: usize,
     /// Roughly, to tell whether the last row is a total.
     pub sums: Vec<f64>,
@@ -29,7 +29,7 @@ pub struct Seen {
 
 impl Seen {
     pub fn new(columns: usize) -> Seen {
-        Seen { lines: Tally::default(), rows: 0, sums: vec![0.0; columns], last: None }
+        Seen { lines: LineCounts::default(), rows: 0, sums: vec![0.0; columns], last: None }
     }
 }
 

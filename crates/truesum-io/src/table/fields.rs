@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use memchr::memchr;
-use truesum::workload::fearless_simd::prelude::*;
-use truesum::workload::fearless_simd::{self, Level, u8x64};
+use truesum_simd::fearless_simd::prelude::*;
+use truesum_simd::fearless_simd::{self, Level, u8x64};
 
 /// The cells of one record, each [`bare`].
 #[derive(Clone, Copy)]

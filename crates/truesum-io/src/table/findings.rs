@@ -34,14 +34,14 @@ impl Lines {
 
 /// For each kind of line, how many there were and which was the first.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Tally([Option<(usize, usize)>; 7]);
+pub(crate) struct LineCounts([Option<(usize, usize)>; 7]);
 
-impl Tally {
+impl LineCounts {
     pub fn add(&mut self, kind: Lines, line: impl FnOnce() -> usize) {
         self.0[kind as usize].get_or_insert_with(|| (0, line())).0 += 1;
     }
 
-    pub fn merge(&mut self, other: &Tally) {
+    pub fn merge(&mut self, other: &LineCounts) {
         for (ours, theirs) in self.0.iter_mut().zip(other.0) {
             *ours = ours.zip(theirs).map(|(a, b)| (a.0 + b.0, a.1.min(b.1))).or(*ours).or(theirs);
         }
@@ -67,7 +67,7 @@ pub struct Findings {
     /// The columns that were neither read nor passed over at the user's word: each one's heading, or its number.
     pub left_out: Vec<String>,
     pub(crate) doubts: Vec<String>,
-    pub(crate) lines: Tally,
+    pub(crate) lines: LineCounts,
 }
 
 impl Findings {

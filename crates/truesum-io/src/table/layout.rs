@@ -2,7 +2,7 @@
 
 use super::blocks::Block;
 use super::fields::{Fields, Separator};
-use super::findings::Tally;
+use super::findings::LineCounts;
 use super::headings::Headings;
 use super::numbers::{Notation, may_be_one};
 use super::record::aside;
@@ -69,14 +69,14 @@ impl Layout<'_> {
         block: &Block,
         byte: usize,
         record: Fields<'_>,
-        tally: &mut Tally,
+        counts: &mut LineCounts,
     ) -> Result<bool, Fault> {
         let Some(label) = record.label() else { return Ok(false) };
         let is_plain = record.len() == self.headings.all.len()
             && label != self.header_label
             && !is_worth_a_look(label)
             && !self.worded.iter().any(|&column| is_worth_a_look(record.get(column)));
-        if is_plain { Ok(true) } else { self.is_unusual_row(block, byte, record, label, tally) }
+        if is_plain { Ok(true) } else { self.is_unusual_row(block, byte, record, label, counts) }
     }
 
     #[inline(never)]
@@ -86,7 +86,7 @@ impl Layout<'_> {
         byte: usize,
         record: Fields<'_>,
         label: &[u8],
-        tally: &mut Tally,
+        counts: &mut LineCounts,
     ) -> Result<bool, Fault> {
         let aside = aside(&block.text[byte..], record, self.separator)
             .filter(|_| !is_among(self.missing, &String::from_utf8_lossy(label)));
@@ -102,7 +102,7 @@ impl Layout<'_> {
                     .then_some(if self.totals.is_some() { Lines::Totals } else { Lines::LikeTotals })
             }
         };
-        kind.into_iter().for_each(|kind| tally.add(kind, || block.line_of(byte)));
+        kind.into_iter().for_each(|kind| counts.add(kind, || block.line_of(byte)));
         let is_row = matches!(kind, None | Some(Lines::LikeTotals | Lines::LikeHeaders));
         if is_row && !self.fits(record) { Err(Fault::Width(record.len())) } else { Ok(is_row) }
     }

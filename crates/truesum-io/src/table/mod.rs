@@ -25,6 +25,7 @@ pub use fields::Separator;
 pub use findings::{Findings, Lines};
 pub use grid::{Grid, read_grid};
 pub use named::Table;
+pub use numbers::Cell;
 pub use totals::Totals;
 
 use crate::{Cause, Error};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::fields::Fields;
-use super::findings::Tally;
+use super::findings::LineCounts;
 use super::headings::name_and_unit;
 use super::layout::{COMMENT_OR_DATA, Fault};
 use super::text::{Request, Text};
@@ -52,12 +52,15 @@ impl<'a> Table<'a> {
     fn each_row(
         &self,
         mut visit: impl FnMut(usize, Fields<'_>) -> Result<(), Cause>,
-    ) -> Result<Tally, Cause> {
-        let (layout, mut tally) = (&self.text.layout, self.text.findings.lines);
+    ) -> Result<LineCounts, Cause> {
+        let (layout, mut counts) = (&self.text.layout, self.text.findings.lines);
         for block in &self.text.sample {
-            block.each_record(layout.separator, &mut |line, byte, record| match layout
-                .is_row(block, byte, record, &mut tally)
-            {
+            block.each_record(layout.separator, &mut |line, byte, record| match layout.is_row(
+                block,
+                byte,
+                record,
+                &mut counts,
+            ) {
                 Ok(true) => visit(line, record),
                 Ok(false) => Ok(()),
                 Err(Fault::CommentOrData) => reject!("line {line} {COMMENT_OR_DATA}"),
@@ -67,7 +70,7 @@ impl<'a> Table<'a> {
                 Err(Fault::Width(cells)) => reject!("line {line} {}", layout.describe_width(cells)),
             })?;
         }
-        Ok(tally)
+        Ok(counts)
     }
 
     /// The cells of some columns.

@@ -1,6 +1,16 @@
 //! Numbers with a decimal point or comma, and perhaps grouped digits.
 
-use crate::Cell;
+use truesum_exact::Decimal;
+
+/// One cell of a column of numbers.
+#[derive(Debug, Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Cell<'a> {
+    Empty,
+    Whole(i64),
+    Real(f64),
+    Decimal(&'a Decimal),
+}
 
 /// The decimal marks that some cells show.
 #[derive(Clone, Copy, Default)]

@@ -4,9 +4,10 @@
 //! bath, which unlike Metropolis's rule stays ergodic when sites are visited in a fixed order. With a count,
 //! each site also tries to trade places with another, which keeps the count where a flip could not.
 
-use truesum::workload::{self, Team};
-use truesum::{Cpu, Result, vectorized};
+use truesum::{Cpu, Result};
 use truesum_math::random::philox;
+use truesum_simd::Threads;
+use truesum_simd::vectorized;
 
 use super::graph::{Graph, Site};
 use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
@@ -28,13 +29,13 @@ pub fn sweep(
     temperatures: &[f32],
 ) -> Result<()> {
     let (level, lanes, work) =
-        (workload::level(cpu)?, spins.lanes, spins.values.len().saturating_mul(8 * temperatures.len()));
+        (cpu.level()?, spins.lanes, spins.values.len().saturating_mul(8 * temperatures.len()));
     let bundles = spins
         .values
         .chunks_mut(lanes * graph.held.len())
         .zip(spins.excess.chunks_mut(lanes))
         .zip((0..).step_by(lanes));
-    Team::for_work(cpu, work)?.map(bundles, |((values, excess), chain)| {
+    Threads::for_work(cpu, work)?.map(bundles, |((values, excess), chain)| {
         for (&temperature, sweep) in temperatures.iter().zip(first_sweep..) {
             let sweep = Sweep { graph, rules, chain, sweep, scale: temperature * std::f32::consts::LN_2 };
             match lanes {

@@ -2,14 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 use truesum::Result;
-use truesum::driver::{Arg, Buffer, GROUP_SIZE, Gpu, Source, kernel_file};
-use truesum::workload::{MATH_H, RANDOM_H};
+use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu, Source, kernel_file};
 
 use super::graph::Graph;
 use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
 
 /// A colour with more quads of sites than this is worth a launch of its own, if chains are few.
-const QUADS_PER_GROUP: usize = 8 * GROUP_SIZE;
+const QUADS_PER_BLOCK: usize = 8 * BLOCK_SIZE;
 
 /// The host's side of `Job` in `kernels/sweep.cl`, which explains it.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -25,17 +24,21 @@ pub fn kernel_source(is_counted: bool) -> Source {
         [("FLIP_STREAM", FLIP_STREAM), ("TRADE_STREAM", TRADE_STREAM), ("PARTNER_STREAM", PARTNER_STREAM)];
     let mut defines = vec![("IS_COUNTED", is_counted.into()), ("JOB_BYTES", size_of::<Job>() as i64)];
     defines.extend(streams.map(|(name, stream)| (name, i64::from(stream))));
-    Source { entry: "sweep", files: vec![MATH_H, RANDOM_H, kernel_file!("sweep.cl")], defines }
+    Source {
+        entry: "sweep",
+        files: vec![truesum_math::C_HEADER, truesum_math::random::C_HEADER, kernel_file!("sweep.cl")],
+        defines,
+    }
 }
 
-/// The chains that a group takes side by side. A count ties all of a chain's sites, so it has one thread;
-/// otherwise a group's other threads take other sites of the same colour.
+/// The chains that a block takes side by side. A count ties all of a chain's sites, so it has one thread;
+/// otherwise a block's other threads take other sites of the same colour.
 pub fn lanes(gpu: &Gpu, graph: &Graph, rules: &Rules, chains: usize) -> usize {
     let quads = graph.colour_starts.get(1).map_or(1, |&sites| sites as usize / 4);
     let filling = (chains / (2 * gpu.info().compute_units)).clamp(1, 32);
     let wanted =
-        if rules.count_weight == 0.0 { filling.max(GROUP_SIZE / quads) } else { 32.max(chains / 1024) };
-    wanted.min(chains).min(GROUP_SIZE).next_power_of_two()
+        if rules.count_weight == 0.0 { filling.max(BLOCK_SIZE / quads) } else { 32.max(chains / 1024) };
+    wanted.min(chains).min(BLOCK_SIZE).next_power_of_two()
 }
 
 pub struct Resident<'a> {
@@ -78,7 +81,7 @@ impl<'a> Resident<'a> {
         let parts = if is_counted {
             1
         } else {
-            wanted.min(self.graph.sites.len() / 4 / colours.max(1) * self.lanes / QUADS_PER_GROUP).max(1)
+            wanted.min(self.graph.sites.len() / 4 / colours.max(1) * self.lanes / QUADS_PER_BLOCK).max(1)
         };
         let launch = |sweeps: [usize; 2], colours: [usize; 2]| {
             let counts = [

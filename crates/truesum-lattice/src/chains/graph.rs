@@ -4,8 +4,8 @@
 //! cell on changes a pair's term w (a - b)^2 by w s.
 
 use bytemuck::{Pod, Zeroable};
-use truesum::workload::try_filled;
 use truesum::{Result, refuse};
+use truesum_exact::try_filled;
 
 use crate::Model;
 

@@ -1,9 +1,10 @@
 //! Starts chains at random, sweeps them on a device, and reads their boards.
 
 use truesum::driver::Api;
-use truesum::workload::{self, Team, try_filled};
 use truesum::{Array, Cpu, DType, Device, Progress, Result, refuse};
+use truesum_exact::try_filled;
 use truesum_math::random::{philox, uniform};
+use truesum_simd::Threads;
 
 use super::count::Sizes;
 use super::graph::Graph;
@@ -25,7 +26,7 @@ pub struct Spins {
 impl Spins {
     /// Each site is on with the chance `share`.
     fn random(
-        team: &Team,
+        threads: &Threads,
         graph: &Graph,
         (seed, share, target): (u64, f32, f64),
         lanes: usize,
@@ -37,7 +38,7 @@ impl Spins {
             values: try_filled(0, chains * len)?,
             excess: try_filled(graph.held_on as i32 - target as i32, chains)?,
         };
-        team.map(
+        threads.map(
             spins.values.chunks_mut(lanes * len).zip(spins.excess.chunks_mut(lanes)).enumerate(),
             |(bundle, (values, excess))| {
                 values.chunks_mut(lanes).zip(&graph.held).for_each(|(spins, &held)| spins.fill(held));
@@ -73,15 +74,15 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn boards(&self, team: &Team, spins: &Spins, is_last: bool) -> Result<Array> {
+    fn boards(&self, threads: &Threads, spins: &Spins, is_last: bool) -> Result<Array> {
         let (Run { model, graph, repair, .. }, seed, len) = (*self, self.chains.seed, self.graph.held.len());
-        let mut boards = workload::allocate(
+        let mut boards = Array::allocate(
             DType::U8,
             &[self.chains.count as usize, model.rows, model.columns],
             &Device::CPU,
         )?;
-        team.map(
-            workload::elements_mut::<u8>(&mut boards).chunks_mut(spins.lanes * model.cells()).enumerate(),
+        threads.map(
+            boards.elements_mut::<u8>().chunks_mut(spins.lanes * model.cells()).enumerate(),
             |(bundle, boards)| {
                 for (lane, board) in boards.chunks_mut(model.cells()).enumerate() {
                     let (chain, values) =
@@ -139,8 +140,8 @@ impl Run<'_> {
         } else {
             0.5
         };
-        let team = Team::for_work(&host, 16 * count * model.cells())?;
-        let mut spins = Spins::random(&team, graph, (chains.seed, share as f32, target), lanes, count)?;
+        let threads = Threads::for_work(&host, 16 * count * model.cells())?;
+        let mut spins = Spins::random(&threads, graph, (chains.seed, share as f32, target), lanes, count)?;
         let resident = device.gpu().map(|gpu| gpu::Resident::new(gpu, graph, &rules, &spins)).transpose()?;
 
         // A GPU takes as long over a few chains as over many.
@@ -162,7 +163,7 @@ impl Run<'_> {
             }
             if is_recorded || sweeps.end == chains.sweeps {
                 resident.iter().try_for_each(|resident| resident.read(&mut spins))?;
-                let boards = last.insert(self.boards(&team, &spins, sweeps.end == chains.sweeps)?);
+                let boards = last.insert(self.boards(&threads, &spins, sweeps.end == chains.sweeps)?);
                 if is_recorded {
                     history.push(Record {
                         step: sweeps.end,
@@ -172,6 +173,6 @@ impl Run<'_> {
             }
             progress.report(sweeps.end.into(), chains.sweeps.into())?;
         }
-        Ok(Sampled { boards: last.map_or_else(|| self.boards(&team, &spins, true), Ok)?, history })
+        Ok(Sampled { boards: last.map_or_else(|| self.boards(&threads, &spins, true), Ok)?, history })
     }
 }

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use truesum::workload::{self, Level, Team, try_filled};
-use truesum::{Array, Cpu, DType, Device, Result, View, vectorized};
+use truesum::{Array, Cpu, DType, Device, Result, View};
+use truesum_exact::try_filled;
+use truesum_simd::Level;
+use truesum_simd::Threads;
+use truesum_simd::vectorized;
 
 use super::step::{Step, Sums};
 use super::{Descent, Stepping};
@@ -25,10 +28,10 @@ struct Bundle<'a, const LANES: usize> {
 }
 
 impl<const LANES: usize> Bundle<'_, LANES> {
-    fn advance(&mut self, steps: Range<u32>, level: Level, team: &Team) {
+    fn advance(&mut self, steps: Range<u32>, level: Level, threads: &Threads) {
         let (model, stride, all_pairs) =
             (self.step.model, self.step.stride, self.step.model.rows.div_ceil(2));
-        let pairs = if model.cells() < LARGE { all_pairs } else { all_pairs.div_ceil(4 * team.threads()) };
+        let pairs = if model.cells() < LARGE { all_pairs } else { all_pairs.div_ceil(4 * threads.count()) };
         let scratch =
             |_| (Lines::new(stride), vec![0.0; if self.step.stepping.noise > 0.0 { stride } else { 0 }]);
         let mut scratches: Vec<_> = (0..all_pairs.div_ceil(pairs)).map(scratch).collect();
@@ -51,7 +54,7 @@ impl<const LANES: usize> Bundle<'_, LANES> {
             if pairs == all_pairs {
                 bands.map(work).for_each(add)
             } else {
-                team.map(bands, work).into_iter().for_each(&mut add)
+                threads.map(bands, work).into_iter().for_each(&mut add)
             }
             self.step.shifts = std::array::from_fn(|lane| {
                 step.stepping.settle(totals[lane % LANES], &mut self.step.mu[lane])
@@ -62,7 +65,7 @@ impl<const LANES: usize> Bundle<'_, LANES> {
 
 struct Bundles<'a, const LANES: usize> {
     level: Level,
-    team: Team,
+    threads: Threads,
     bundles: Vec<Bundle<'a, LANES>>,
     boards: Array,
 }
@@ -82,13 +85,13 @@ pub fn start<'a>(
 
 impl<'a, const LANES: usize> Bundles<'a, LANES> {
     fn new(model: &'a Model, cpu: &Cpu, stepping: Stepping, boards: &View<'_>) -> Result<Self> {
-        let (stride, team) =
-            ((model.columns * LANES).next_multiple_of(WIDTH), Team::for_work(cpu, 256 * boards.len())?);
+        let (stride, threads) =
+            ((model.columns * LANES).next_multiple_of(WIDTH), Threads::for_work(cpu, 256 * boards.len())?);
         let reaches_far = model.terms.coupling != 0.0 || model.mirrors().contains(&Mirror::Transpose);
         let zeros = |copies: usize| try_filled(0.0, copies * stride * model.rows);
         let bundles =
             cells_of(boards).chunks(LANES * model.cells()).zip((stepping.first_board..).step_by(LANES));
-        let bundles = team.map(bundles, |(boards, first_board)| {
+        let bundles = threads.map(bundles, |(boards, first_board)| {
             let step = Step {
                 model,
                 stepping: Stepping { first_board, ..stepping },
@@ -110,22 +113,23 @@ impl<'a, const LANES: usize> Bundles<'a, LANES> {
         });
         let (bundles, boards) = (
             bundles.into_iter().collect::<Result<_>>()?,
-            workload::allocate(DType::F32, boards.shape(), &Device::CPU)?,
+            Array::allocate(DType::F32, boards.shape(), &Device::CPU)?,
         );
-        Ok(Bundles { level: workload::level(cpu)?, team, bundles, boards })
+        Ok(Bundles { level: cpu.level()?, threads, bundles, boards })
     }
 }
 
 impl<const LANES: usize> Descent for Bundles<'_, LANES> {
     fn advance(&mut self, steps: Range<u32>) -> Result<()> {
-        self.team.map(&mut self.bundles, |bundle| bundle.advance(steps.clone(), self.level, &self.team));
+        self.threads
+            .map(&mut self.bundles, |bundle| bundle.advance(steps.clone(), self.level, &self.threads));
         Ok(())
     }
 
     fn boards(&mut self) -> Result<View<'_>> {
-        let (model, all) = (self.bundles[0].step.model, workload::elements_mut::<f32>(&mut self.boards));
+        let (model, all) = (self.bundles[0].step.model, self.boards.elements_mut::<f32>());
         let bundles = self.bundles.iter().zip(all.chunks_mut(LANES * model.cells()));
-        self.team.map(bundles, |(Bundle { step, stored, .. }, boards)| {
+        self.threads.map(bundles, |(Bundle { step, stored, .. }, boards)| {
             let mut cells = vec![0.0; step.stride];
             for row in 0..model.rows {
                 vectorized!(self.level, simd => step.decode(simd, row, &stored[step.place(row)..], &mut cells));

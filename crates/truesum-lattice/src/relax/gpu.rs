@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use truesum::driver::{Api, Arg, Buffer, GROUP_SIZE, Gpu};
-use truesum::{Array, DType, Device, Result, View, workload};
+use truesum::driver::{Api, Arg, BLOCK_SIZE, Buffer, Gpu};
+use truesum::{Array, DType, Device, Result, View};
 
 use super::{Descent, Stepping};
 use crate::Model;
 use crate::boards::{Boards, buffer_of};
 use crate::kernels::{Compiled, Kernels, Stage, WARP_CELLS, tiles};
 
-/// Where one group has a whole board, a launch takes this many steps. More could pass a software driver's
+/// Where one block has a whole board, a launch takes this many steps. More could pass a software driver's
 /// limit on loops.
 const STEPS_PER_LAUNCH: usize = 64;
 /// Three slots, each of two sums and mu.
@@ -37,7 +37,7 @@ pub fn start<'a>(
     let (gpu, is_adam) = (device.gpu().expect("it is not the host"), stepping.epsilon > 0.0);
     let first = match start {
         Boards::Owned(array) => array,
-        Boards::Borrowed(view) => workload::converted(&view, DType::F32, device)?,
+        Boards::Borrowed(view) => view.cast(DType::F32, device)?,
     };
     let zeros = |bytes| gpu.allocate(bytes).and_then(|buffer| buffer.zero().map(|()| buffer));
     let (kernels, mean_bytes) =
@@ -45,17 +45,17 @@ pub fn start<'a>(
     let suits_warps = gpu.info().api == Api::Cuda
         && model.cells() <= WARP_CELLS
         && first.shape()[0] >= 8 * gpu.info().compute_units;
-    let team = if suits_warps { 32 } else { GROUP_SIZE };
+    let tile_threads = if suits_warps { 32 } else { BLOCK_SIZE };
     Ok(Box::new(Queued {
         gpu,
-        kernel: kernels.compile(Stage::Relax { is_adam, is_noisy: stepping.noise > 0.0, team })?,
+        kernel: kernels.compile(Stage::Relax { is_adam, is_noisy: stepping.noise > 0.0, tile_threads })?,
         kernels,
         steps_per_launch: if tiles(model) == 1 { STEPS_PER_LAUNCH } else { 1 },
         stepping,
         means: [zeros(mean_bytes)?, zeros(mean_bytes)?],
         state: zeros(STATE_BYTES * first.shape()[0])?,
         boards: {
-            let second = workload::allocate(DType::F32, first.shape(), device)?;
+            let second = Array::allocate(DType::F32, first.shape(), device)?;
             [first, second]
         },
     }))

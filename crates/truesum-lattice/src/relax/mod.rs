@@ -16,12 +16,12 @@ mod step;
 use std::ops::Range;
 use std::str::FromStr;
 
-use bytemuck::{Pod, Zeroable};
-use truesum::workload::{self, Team};
 use truesum::{Array, Cpu, DType, Device, Error, Op, Progress, Reduction, Result, View, refuse};
 use truesum_math::random::{philox, uniform};
+use truesum_simd::Threads;
 
 use crate::boards::{Boards, joined};
+use crate::kernels::Stepping;
 use crate::schedule::{check_records, default_device, record_steps, segments};
 use crate::{Energy, Model, Record};
 
@@ -89,24 +89,6 @@ pub struct Relaxed {
     pub history: Vec<Record>,
 }
 
-/// What every step needs. The kernels have it in `Job`, which explains it.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Stepping {
-    seed: u64,
-    target_units: i64,
-    steps: [u32; 2],
-    first_board: u32,
-    slot: u32,
-    size: f32,
-    noise: f32,
-    pull: f32,
-    free: f32,
-    epsilon: f32,
-    weights: [f32; 2],
-    boards: u32,
-}
-
 impl Stepping {
     /// Moves mu, given the sums of the last step's cells and of its gains, and returns the shift.
     #[inline(always)]
@@ -140,9 +122,9 @@ trait Descent {
 impl Model {
     /// Boards of uniform random cells, on the host. Board k depends only on the seed and k.
     pub fn random_boards(&self, count: usize, seed: u64) -> Result<Array> {
-        let mut boards = workload::allocate(DType::F32, &[count, self.rows, self.columns], &Device::CPU)?;
-        Team::for_work(&Cpu::new(), 8 * boards.len())?.map(
-            workload::elements_mut::<f32>(&mut boards).chunks_mut(self.cells()).zip(0..),
+        let mut boards = Array::allocate(DType::F32, &[count, self.rows, self.columns], &Device::CPU)?;
+        Threads::for_work(&Cpu::new(), 8 * boards.len())?.map(
+            boards.elements_mut::<f32>().chunks_mut(self.cells()).zip(0..),
             |(cells, board)| {
                 for (cells, quad) in cells.chunks_mut(4).zip(0..) {
                     cells

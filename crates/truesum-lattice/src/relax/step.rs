@@ -3,9 +3,9 @@
 //! Each row is stored beside its opposite, the one as far from the other edge, and the two step together.
 //! Where no term reaches further, they do so in place.
 
-use truesum::workload::fearless_simd::prelude::*;
-use truesum::workload::fearless_simd::{f32x8, u32x8};
 use truesum_math::random::{normals, philox};
+use truesum_simd::fearless_simd::prelude::*;
+use truesum_simd::fearless_simd::{f32x8, u32x8};
 
 use super::{FORGETTING, NOISE_STREAM, Stepping};
 use crate::Model;

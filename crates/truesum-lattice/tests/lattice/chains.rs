@@ -1,9 +1,9 @@
 use std::collections::HashSet;
 use std::f64::consts::PI;
 
-use truesum::workload::testing::{self, is_webgpu};
 use truesum::{Device, Error, View};
 use truesum_lattice::{Chains, Mirror, Model};
+use truesum_testkit::devices::{self, is_webgpu};
 
 use crate::{by_definition, classic, every_term, model};
 
@@ -96,7 +96,7 @@ fn a_seed_fixes_each_chain_on_every_device_however_many_run() {
         };
         let expected = boards(count, &Device::CPU).unwrap();
         assert!(expected.iter().flat_map(|boards| boards.chunks(pins.len())).all(|board| board[8] == 1));
-        for device in testing::all() {
+        for device in devices::all() {
             for count in [count, count.min(3)] {
                 match boards(count, &device) {
                     Err(Error::Unsupported(message)) => {

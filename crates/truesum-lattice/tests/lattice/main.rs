@@ -4,9 +4,9 @@ mod chains;
 mod relaxation;
 
 use serde_json::Value;
-use truesum::workload::testing::{self, cramped, is_webgpu};
 use truesum::{Array, Device, View, f16};
 use truesum_lattice::{Energy, Method, Mirror, Model, Relax, Terms};
+use truesum_testkit::devices::{self, cramped, is_webgpu};
 
 fn model(shape: [usize; 2], set: impl FnOnce(&mut Terms)) -> Model {
     let mut terms = Terms::default();
@@ -100,7 +100,7 @@ fn the_original_shaders_totals_are_met() {
         });
         let cells: Vec<f32> =
             serde_json::from_value::<Vec<Vec<f32>>>(case["board"].clone()).unwrap().concat();
-        for device in testing::all() {
+        for device in devices::all() {
             let energy =
                 model.energy(View::from(&cells).reshape(&[side; 2]).unwrap(), Some(&device)).unwrap()[0];
             for (name, actual) in Energy::NAMES.iter().zip(energy.values()) {
@@ -129,7 +129,7 @@ fn energies_follow_the_definition_with_the_same_bits_everywhere() {
         let boards = model.random_boards(3, 1).unwrap();
         let (expected, gradient) =
             (model.energy(&boards, None).unwrap(), model.gradient(&boards, None).unwrap());
-        for device in testing::all() {
+        for device in devices::all() {
             let resident = boards.view().to_device(&device).unwrap();
             let (energies, slopes) = (
                 model.energy(&resident, Some(&device)).unwrap(),
@@ -162,7 +162,7 @@ fn energies_follow_the_definition_with_the_same_bits_everywhere() {
 fn totals_are_exact_sums_and_boards_may_be_f16() {
     let field = [2f32.powi(39), 1.0, 2f32.powi(-20), -(2f32.powi(39))];
     let model = model([2, 2], |_| {}).with_field(View::from(&field).reshape(&[2, 2]).unwrap()).unwrap();
-    for device in testing::all() {
+    for device in devices::all() {
         let board = View::from(&[f16::ONE; 4]).reshape(&[2, 2]).unwrap().to_device(&device).unwrap();
         assert_eq!(model.energy(&board, Some(&device)).unwrap()[0].total, 1.0 + 2f64.powi(-20), "{device:?}");
     }
@@ -203,7 +203,7 @@ fn bad_input_is_named() {
     let board = View::from(&cells).reshape(&[5, 5]).unwrap();
     assert!(Model::classic().with_pins(&board).unwrap_err().to_string().contains("contradict the mirrors"));
     assert!(Model::classic().with_field(&board).unwrap_err().to_string().contains("NaN at row 0, column 1"));
-    for device in testing::all() {
+    for device in devices::all() {
         let model = Model::classic();
         let relaxed = model.relax(&board, &relax(|relax| relax.device = Some(device.clone())), &mut ());
         for outcome in [
@@ -218,5 +218,5 @@ fn bad_input_is_named() {
 
 #[test]
 fn every_kernel_compiles_for_cuda() {
-    testing::compile_for_cuda(&truesum_lattice::kernel_sources());
+    devices::compile_for_cuda(&truesum_lattice::kernel_sources());
 }

@@ -22,9 +22,9 @@ fn relaxation_has_the_same_bits_everywhere_and_reports_its_boards_energy() {
         assert_eq!(widened(&expected.boards)[shape[1] + 2], 0.25);
         let alone = model.relax(start.view().slice(0, 0..1).unwrap(), &settings, &mut ()).unwrap();
         assert_eq!(bits(&alone.boards), bits(&expected.boards)[..pins.len()]);
-        for device in testing::all()
+        for device in devices::all()
             .into_iter()
-            .chain(testing::gpus().iter().filter(|_| count == 11).map(|gpu| cramped(gpu, 4096)))
+            .chain(devices::gpus().iter().filter(|_| count == 11).map(|gpu| cramped(gpu, 4096)))
         {
             let mut settings = settings.clone();
             (settings.device, settings.records) = (Some(device.clone()), 2 + 2 * u32::from(count == 2));
@@ -67,7 +67,7 @@ fn the_hosts_loops_for_plain_terms_give_the_bits_of_the_general_one() {
             .with_field(View::from(&vec![0f32; shape[0] * shape[1]]).reshape(&shape).unwrap())
             .unwrap();
         let start = plain.random_boards(5, 8).unwrap();
-        for device in testing::cpus() {
+        for device in devices::cpus() {
             let settings = relax(|relax| (relax.steps, relax.device) = (6, Some(device)));
             assert!(
                 bits(&plain.relax(&start, &settings, &mut ()).unwrap().boards)

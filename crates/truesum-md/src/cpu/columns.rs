@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use truesum::vectorized;
+use truesum_simd::vectorized;
 
 use super::Workers;
 use super::block::{Block, SLOTS, Triples};
@@ -71,7 +71,7 @@ impl Columns {
             .chunks_mut(share)
             .zip(self.anchors.chunks_mut(share))
             .zip(self.order.chunks(share * SLOTS));
-        workers.team.map(shares, |((new, anchors), order)| {
+        workers.threads.map(shares, |((new, anchors), order)| {
             vectorized!(level, {
                 for ((block, anchor), order) in new.iter_mut().zip(anchors).zip(order.as_chunks::<SLOTS>().0)
                 {
@@ -95,7 +95,7 @@ impl Columns {
         self.keys.resize(blocks.len(), [0; SLOTS]);
         let (share, [along_x, along_y], none) = (workers.share(blocks.len()), self.counts, self.len());
         let densities = [0, 1].map(|axis| self.counts[axis] as f64 / model.edges[axis]);
-        workers.team.map(blocks.chunks_mut(share).zip(self.keys.chunks_mut(share)), |(blocks, keys)| {
+        workers.threads.map(blocks.chunks_mut(share).zip(self.keys.chunks_mut(share)), |(blocks, keys)| {
             vectorized!(workers.level, {
                 for (block, keys) in blocks.iter_mut().zip(keys) {
                     for axis in 0..3 {
@@ -141,7 +141,7 @@ impl Columns {
             let slots = self.starts[columns.end] - self.starts[columns.start];
             (columns, rest.split_off_mut(..slots).unwrap_or_default())
         });
-        workers.team.map(pieces, |(columns, mut order)| {
+        workers.threads.map(pieces, |(columns, mut order)| {
             for column in columns.filter(|&column| self.filled[column] > 0) {
                 let slots =
                     order.split_off_mut(..self.starts[column + 1] - self.starts[column]).unwrap_or_default();

@@ -20,8 +20,10 @@ use forces::Inputs;
 use list::List;
 use search::{Boxes, Search};
 use select::Forces;
-use truesum::workload::{Level, Team, level};
-use truesum::{Array, Cpu, Result, vectorized};
+use truesum::{Array, Cpu, Result};
+use truesum_simd::Level;
+use truesum_simd::Threads;
+use truesum_simd::vectorized;
 
 use crate::arithmetic::{Arithmetic, TERMS};
 use crate::atom::{Atom, Tag};
@@ -34,7 +36,7 @@ use crate::{Kernel, Precision};
 const ATOMS_A_THREAD: usize = 160;
 
 pub fn engine(model: &Model, atoms: &[Atom], cpu: &Cpu, kernel: Option<Kernel>) -> Result<Box<dyn Engine>> {
-    let level = level(cpu)?;
+    let level = cpu.level()?;
     Ok(match model.precision {
         Precision::Double => Box::new(Clusters::new(model, atoms, cpu, select::double(level, kernel))),
         Precision::Mixed => Box::new(Clusters::new(model, atoms, cpu, select::mixed(level, kernel))),
@@ -42,7 +44,7 @@ pub fn engine(model: &Model, atoms: &[Atom], cpu: &Cpu, kernel: Option<Kernel>) 
 }
 
 struct Workers {
-    team: Team,
+    threads: Threads,
     level: Level,
     parts: usize,
 }
@@ -51,7 +53,11 @@ impl Workers {
     /// They are found again for each run, since a pool does not survive a `fork`.
     fn new(cpu: &Cpu, atoms: usize) -> Result<Workers> {
         let parts = cpu.threads_in_use()?.min(atoms / ATOMS_A_THREAD).max(1);
-        Ok(Workers { team: Team::for_work(&cpu.threads(parts), usize::MAX)?, level: level(cpu)?, parts })
+        Ok(Workers {
+            threads: Threads::for_work(&cpu.threads(parts), usize::MAX)?,
+            level: cpu.level()?,
+            parts,
+        })
     }
 
     /// How many of `len` things each takes.
@@ -118,9 +124,11 @@ impl<A: Arithmetic> Clusters<A> {
         select::measure_boxes(workers.level, width, &mut self.boxes, &self.columns);
         self.parts.resize_with(workers.parts, || Part { list: List::default(), forces: Vec::new() });
         let search = Search { model, columns: &self.columns, boxes: &self.boxes };
-        workers.team.map(self.parts.iter_mut().zip(self.columns.shares(workers.parts)), |(part, share)| {
-            select::search(workers.level, width, &search, share, &mut part.list)
-        });
+        workers
+            .threads
+            .map(self.parts.iter_mut().zip(self.columns.shares(workers.parts)), |(part, share)| {
+                select::search(workers.level, width, &search, share, &mut part.list)
+            });
         self.lay_out(workers);
         self.builds += 1;
     }
@@ -129,14 +137,17 @@ impl<A: Arithmetic> Clusters<A> {
     fn lay_out(&mut self, workers: &Workers) {
         let (model, share, kinds) = (&self.model, workers.share(self.blocks.len()), self.model.kinds.len());
         self.places.resize(self.blocks.len(), Triples::default());
-        workers.team.map(self.blocks.chunks(share).zip(self.places.chunks_mut(share)), |(blocks, places)| {
-            blocks
-                .iter()
-                .zip(places)
-                .for_each(|(block, places)| places.0 = block.place.map(|row| row.map(A::place)))
-        });
+        workers.threads.map(
+            self.blocks.chunks(share).zip(self.places.chunks_mut(share)),
+            |(blocks, places)| {
+                blocks
+                    .iter()
+                    .zip(places)
+                    .for_each(|(block, places)| places.0 = block.place.map(|row| row.map(A::place)))
+            },
+        );
         self.coefficients.resize(if kinds > 1 { self.blocks.len() * kinds } else { 0 }, Rows::default());
-        workers.team.map(
+        workers.threads.map(
             self.blocks.chunks(share).zip(self.coefficients.chunks_mut(share * kinds)),
             |(blocks, all)| {
                 for (block, of_block) in blocks.iter().zip(all.chunks_mut(kinds)) {
@@ -158,7 +169,7 @@ impl<A: Arithmetic> Clusters<A> {
             places: &self.places,
             coefficients: &self.coefficients,
         };
-        let in_range = workers.team.map(&mut self.parts, |Part { list, forces }| {
+        let in_range = workers.threads.map(&mut self.parts, |Part { list, forces }| {
             forces.clear();
             forces.resize(list.window.len(), Triples::default());
             self.kernel.find(&inputs, list, forces)
@@ -170,7 +181,7 @@ impl<A: Arithmetic> Clusters<A> {
         let (len, share) = (self.blocks.len(), workers.share(self.blocks.len()));
         let shares =
             (0..).step_by(share).zip(self.blocks.chunks_mut(share).zip(self.places.chunks_mut(share)));
-        let outcomes = workers.team.map(shares, |(first, (blocks, places))| {
+        let outcomes = workers.threads.map(shares, |(first, (blocks, places))| {
             let (windows, mut outcome) =
                 (windows(&self.parts, first..first + share, len), Outcome::default());
             vectorized!(workers.level, {
@@ -193,7 +204,7 @@ impl<A: Arithmetic> Clusters<A> {
 impl<A: Arithmetic> Engine for Clusters<A> {
     fn start(&mut self, step: u64) -> Result<Option<Fault>> {
         let workers = Workers::new(&self.cpu, self.atoms)?;
-        Ok(workers.team.enter(|| {
+        Ok(workers.threads.enter(|| {
             self.build(&workers);
             self.find_forces(&workers, step)
                 .and_then(|()| self.advance(&workers, Pass::of_run(step, 0, 0)))
@@ -204,7 +215,7 @@ impl<A: Arithmetic> Engine for Clusters<A> {
     fn run(&mut self, first: u64, steps: u32) -> Result<Option<Fault>> {
         let workers = Workers::new(&self.cpu, self.atoms)?;
         let run = || (0..=steps).try_for_each(|at| self.advance(&workers, Pass::of_run(first, steps, at)));
-        Ok(workers.team.enter(run).err())
+        Ok(workers.threads.enter(run).err())
     }
 
     fn atoms(&self) -> Result<Vec<Atom>> {
@@ -221,8 +232,8 @@ impl<A: Arithmetic> Engine for Clusters<A> {
     }
 
     fn pair_sums(&self) -> Result<[f64; TERMS]> {
-        let Workers { team, level, .. } = Workers::new(&self.cpu, self.atoms)?;
-        let sums = team.map(&self.parts, |part| {
+        let Workers { threads, level, .. } = Workers::new(&self.cpu, self.atoms)?;
+        let sums = threads.map(&self.parts, |part| {
             select::measure(level, self.kernel.width(), &self.model, &self.blocks, &part.list)
         });
         Ok(std::array::from_fn(|term| sums.iter().map(|sums| sums[term]).sum::<i128>() as f64))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use truesum::workload::fearless_simd::{f32x8, i32x8};
+use truesum_simd::fearless_simd::{f32x8, i32x8};
 
 use super::block::{SLOTS, Triples, four};
 use super::columns::Columns;

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use truesum::vectorized;
-use truesum::workload::Level;
+use truesum_simd::Level;
+use truesum_simd::vectorized;
 
 use super::block::{Block, Triples};
 use super::columns::Columns;

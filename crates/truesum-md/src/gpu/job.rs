@@ -2,11 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 use truesum::driver::{Source, kernel_file};
-use truesum::workload::{MATH_H, RANDOM_H};
 
 use crate::Precision;
-use crate::arithmetic::{Arithmetic, Double, Mixed};
-use crate::model::{COARSE, Model, Motion, Pair};
+use crate::arithmetic::{Arithmetic, Double, Mixed, Pair};
+use crate::model::{COARSE, Model, Motion};
 
 /// Cells to the lists' reach, along each axis. A pencil is trimmed to a chord, so cells along x can be finer.
 /// On an H200, 6 or 10 along x, or 2 across, were 2% to 7% slower.
@@ -101,7 +100,7 @@ pub fn source(entry: &'static str, precision: Precision, kinds: usize) -> Source
     };
     Source {
         entry,
-        files: vec![MATH_H, RANDOM_H, kernel_file!("job.h"), own],
+        files: vec![truesum_math::C_HEADER, truesum_math::random::C_HEADER, kernel_file!("job.h"), own],
         defines: vec![("IS_MIXED", (precision == Precision::Mixed).into()), ("IS_TYPED", is_typed.into())],
     }
 }

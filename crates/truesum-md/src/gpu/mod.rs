@@ -7,8 +7,7 @@ mod job;
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 pub use job::kernel_sources;
 use job::{Job, Status, source, with_margin};
-use truesum::driver::{Arg, Buffer, GROUP_SIZE, Gpu};
-use truesum::workload::allocate;
+use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu};
 use truesum::{Array, DType, Op, Reduction, Result, View};
 
 use crate::Precision;
@@ -83,7 +82,7 @@ impl Resident {
         let kernel = self.gpu.kernel(&source(entry, self.precision, self.kind_count))?;
         // SAFETY: each caller lists its kernel's parameters, which `new` sized for the atoms, the cells and the
         // room. Atoms index cells only when they are within an edge of the box, as a step with no fault leaves them.
-        Ok(unsafe { kernel.launch(threads.div_ceil(GROUP_SIZE), &args) }?)
+        Ok(unsafe { kernel.launch(threads.div_ceil(BLOCK_SIZE), &args) }?)
     }
 
     fn launch(&self, entry: &'static str, job: &Job, buffers: &[&Buffer]) -> Result<()> {
@@ -207,7 +206,8 @@ impl Engine for Resident {
     }
 
     fn motion(&self) -> Result<Array> {
-        let motion = allocate(DType::F64, &[2, 3, self.job.atoms as usize], &self.gpu.clone().into())?;
+        let motion =
+            truesum::Array::allocate(DType::F64, &[2, 3, self.job.atoms as usize], &self.gpu.clone().into())?;
         let rows = motion.as_buffer().expect("it was allocated on the GPU");
         self.launch("find_motion", &self.job, &[&self.kinds, &self.atoms, rows])?;
         Ok(motion)

@@ -111,7 +111,7 @@ fn nonsense_is_refused_by_name() {
         &settings(Precision::Mixed, &Device::CPU, None),
         "2048 times",
     );
-    for webgpu in testing::gpus().iter().filter(|device| testing::is_webgpu(device)) {
+    for webgpu in devices::gpus().iter().filter(|device| devices::is_webgpu(device)) {
         refused(&system, &unit, &settings(Precision::Mixed, webgpu, None), "use cpu, cuda or opencl");
     }
     assert!(

@@ -6,8 +6,8 @@ mod references;
 mod same_bits;
 
 use truesum::Device;
-use truesum::workload::testing;
 use truesum_md::{Interaction, Kernel, LennardJones, Precision, Settings, Simulation, System};
+use truesum_testkit::devices;
 
 const PRECISIONS: [Precision; 2] = [Precision::Double, Precision::Mixed];
 
@@ -48,7 +48,7 @@ fn back_ends(precision: Precision) -> Vec<Settings> {
         Device::Cpu(_) => vec![Some(Kernel::FourByN), Some(Kernel::TwoByTwoN)],
         _ => vec![None],
     };
-    let devices = testing::reproducible();
+    let devices = devices::reproducible();
     let others = devices
         .iter()
         .flat_map(|device| kernels(device).into_iter().map(|kernel| settings(precision, device, kernel)));
@@ -72,5 +72,5 @@ fn fingerprint(simulation: &Simulation) -> (u32, String) {
 
 #[test]
 fn the_kernels_compile_for_cuda() {
-    testing::compile_for_cuda(&truesum_md::kernel_sources());
+    devices::compile_for_cuda(&truesum_md::kernel_sources());
 }

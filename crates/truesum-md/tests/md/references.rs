@@ -61,7 +61,7 @@ fn it_follows_lammps() {
 #[test]
 fn it_gives_the_energies_that_nist_published() {
     let Some(folder) = std::env::var_os("TRUESUM_EXTERNAL_DATA") else {
-        return testing::skip("NIST's configurations", "TRUESUM_EXTERNAL_DATA is not set");
+        return devices::skip("NIST's configurations", "TRUESUM_EXTERNAL_DATA is not set");
     };
     let read = |name: &str| {
         std::fs::read_to_string(std::path::Path::new(&folder).join("nist-lj").join(name)).unwrap()

@@ -84,7 +84,7 @@ fn assert_threads_skins_and_devices_agree(cells: [u32; 3], steps: u64) {
     for precision in PRECISIONS {
         let cpus = [1, 2, 5, 16].map(|threads| Device::from(Cpu::new().threads(threads)));
         let (gpus, mut expected) =
-            (testing::reproducible().into_iter().filter(|device| device.gpu().is_some()), None);
+            (devices::reproducible().into_iter().filter(|device| device.gpu().is_some()), None);
         for (device, skin) in cpus.into_iter().chain(gpus).zip([0.3, 0.05, 1.0, 0.5].into_iter().cycle()) {
             let mut settings = settings(precision, &device, None);
             settings.skin = Some(skin);

@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 use truesum::Result;
-use truesum::driver::{Arg, GROUP_SIZE, Gpu};
+use truesum::driver::{Arg, BLOCK_SIZE, Gpu};
 
 use super::many::{Planned, Variant};
 use crate::Ensemble;
@@ -69,13 +69,14 @@ pub fn run(
         (0..).zip(planned).flat_map(|(plan, alike)| alike.worlds.clone().map(move |number| (number, plan)))
     };
 
-    let (teams, world_bytes) = (GROUP_SIZE / variant.team(), slab_bytes.max(variant.shared_bytes()));
+    let (worlds_a_block, world_bytes) =
+        (BLOCK_SIZE / variant.world_threads(), slab_bytes.max(variant.shared_bytes()));
     let steps =
         (WORK_PER_UNIT / LEAST_WORLDS_PER_UNIT / world_bytes).clamp(STEPS_PER_LAUNCH[0], STEPS_PER_LAUNCH[1]);
     let slots = (gpu.info().compute_units
         * (WORK_PER_UNIT / (steps * world_bytes)).max(LEAST_WORLDS_PER_UNIT))
     .min(SLABS_BYTES.min(gpu.limits().buffer_bytes as usize) / world_bytes)
-    .min(gpu.limits().groups.saturating_mul(teams))
+    .min(gpu.limits().groups.saturating_mul(worlds_a_block))
     .min(worlds().count())
     .max(1);
     let agents = plans.iter().map(|plan| plan.scatters[0].count + plan.scatters[1].count);
@@ -113,8 +114,8 @@ pub fn run(
             .chain(buffers.iter().map(Arg::Buffer))
             .collect();
         // SAFETY: these are the kernel's parameters. Each world has a slot of its own and a slab, which hold its
-        // agents, and its team checks that the links fit before it stores any.
-        unsafe { kernel.launch(turns.len().div_ceil(teams), &args) }?;
+        // agents, and the kernel checks that the links fit before it stores any.
+        unsafe { kernel.launch(turns.len().div_ceil(worlds_a_block), &args) }?;
         buffers[0].read(0, cast_slice_mut(&mut ends))?;
         for (turn, end) in std::mem::take(&mut turns).into_iter().zip(ends) {
             if end.has_ended != 0 || end.steps == max_steps {

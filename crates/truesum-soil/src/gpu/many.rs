@@ -1,13 +1,12 @@
-//! Many worlds in one launch. A team of threads takes a world, makes it in a slab of memory, and takes its
+//! Many worlds in one launch. A warp or a block takes a world, makes it in a slab of memory, and takes its
 //! steps. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use bytemuck::{Pod, Zeroable};
-use truesum::driver::{Api, GROUP_SIZE, Gpu, Source, kernel_file};
-use truesum::workload::{MATH_H, RANDOM_H};
-use truesum::{Cpu, Result};
+use truesum::driver::{Api, BLOCK_SIZE, Gpu, Source, kernel_file};
+use truesum::{Progress, Result};
 
 use super::launches;
 use crate::ensemble::Vary;
@@ -17,10 +16,10 @@ use crate::world::{NARROW_CARBON, Rates};
 use crate::{Ensemble, Outcome, Parameter, Parameters, Stop};
 
 const WARP: usize = 32;
-/// A slab in a group's own memory: eight warps' fill what CUDA allows, and every OpenCL device has a group's.
+/// A slab in a block's own memory: eight warps' fill what CUDA allows, and every OpenCL device has a block's.
 const WARP_SLAB_BYTES: usize = 5632;
-const GROUP_SLAB_BYTES: usize = 16384;
-/// Up to this many colonies, a warp is team enough.
+const BLOCK_SLAB_BYTES: usize = 16384;
+/// Up to this many colonies, a warp is enough.
 const WARP_COLONIES: u32 = 128;
 /// From this size, a world is worth the whole device.
 const LARGEST_SLAB_BYTES: usize = 4 << 20;
@@ -50,20 +49,25 @@ impl Variant {
         let defines = vec![
             ("IS_WIDE", self.is_wide.into()),
             ("IS_SHARED", self.is_shared.into()),
-            ("TEAM", self.team() as i64),
+            ("WORLD_THREADS", self.world_threads() as i64),
             ("SHARED_SLAB_BYTES", self.shared_bytes() as i64),
             ("GIVEN_KINDS", i64::from(is_given[0]) + 2 * i64::from(is_given[1])),
             ("PLAN_BYTES", size_of::<Plan>() as i64),
         ];
         Source {
             entry: "ensemble",
-            files: vec![MATH_H, RANDOM_H, kernel_file!("rules.h"), kernel_file!("ensemble.cl")],
+            files: vec![
+                truesum_math::C_HEADER,
+                truesum_math::random::C_HEADER,
+                kernel_file!("rules.h"),
+                kernel_file!("ensemble.cl"),
+            ],
             defines,
         }
     }
 
-    pub fn team(self) -> usize {
-        if self.is_warp { WARP } else { GROUP_SIZE }
+    pub fn world_threads(self) -> usize {
+        if self.is_warp { WARP } else { BLOCK_SIZE }
     }
 
     pub fn amount_bytes(self) -> usize {
@@ -71,7 +75,7 @@ impl Variant {
     }
 
     pub fn shared_bytes(self) -> usize {
-        if self.is_warp { WARP_SLAB_BYTES } else { GROUP_SLAB_BYTES }
+        if self.is_warp { WARP_SLAB_BYTES } else { BLOCK_SLAB_BYTES }
     }
 
     /// What `carve` in the kernel takes for a world with this many links.
@@ -128,12 +132,13 @@ impl Planned {
     }
 }
 
-/// `waiting` is called now and then, and may stop the work.
+/// `alone` runs a world that needs the whole device. `waiting` is called now and then, and may stop the work.
 pub fn outcomes(
     gpu: &Gpu,
     ensemble: &Ensemble,
     worlds: Range<u64>,
     vary: Vary<'_>,
+    alone: &dyn Fn(u64, &mut dyn Progress) -> Result<Outcome>,
     waiting: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Vec<Outcome>> {
     let (mut open, mut latest) = (Vec::<Planned>::new(), None);
@@ -154,11 +159,7 @@ pub fn outcomes(
             let Some(place) = place else {
                 for number in planned.iter().flat_map(|alike| alike.worlds.clone()) {
                     let mut goes_on = |_, _| waiting().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-                    let world = ensemble.varied_world(number, vary, &Cpu::new())?;
-                    record(
-                        number,
-                        world.follow(ensemble.max_steps, &gpu.clone().into(), &mut drop, &mut goes_on)?.0,
-                    );
+                    record(number, alone(number, &mut goes_on)?);
                 }
                 continue;
             };

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use truesum::Result;
-use truesum::driver::{Arg, Buffer, GROUP_SIZE, Gpu, Source, kernel_file};
+use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu, Source, kernel_file};
 
 use crate::World;
 use crate::links::Links;
@@ -61,7 +61,7 @@ impl Stepped {
 
 impl Stepper for Stepped {
     fn advance(&mut self, most: u64, record: &mut dyn FnMut(Change)) -> Result<()> {
-        let (mut changes, most_groups) =
+        let (mut changes, most_blocks) =
             (vec![Change::default(); most.min(STEPS_AHEAD as u64) as usize], self.gpu.limits().groups);
         let passes = [
             (self.gpu.kernel(&source("offer"))?, self.job.agents[1]),
@@ -71,15 +71,15 @@ impl Stepper for Stepped {
         for (step, (kernel, agents)) in
             (0..changes.len() as u32).flat_map(|step| passes.iter().map(move |pass| (step, pass)))
         {
-            let groups = (*agents as usize).div_ceil(GROUP_SIZE);
-            for first in (0..groups).step_by(most_groups) {
+            let blocks = (*agents as usize).div_ceil(BLOCK_SIZE);
+            for first in (0..blocks).step_by(most_blocks) {
                 let job = Job { step, first_group: first as u32, ..self.job };
                 let args: Vec<_> = [Arg::Value(bytemuck::bytes_of(&job))]
                     .into_iter()
                     .chain(self.buffers.iter().map(Arg::Buffer))
                     .collect();
                 // SAFETY: these are the kernels' parameters, sized for the agents, their links and the steps.
-                unsafe { kernel.launch(most_groups.min(groups - first), &args) }?;
+                unsafe { kernel.launch(most_blocks.min(blocks - first), &args) }?;
             }
         }
         self.buffers[6].read(0, cast_slice_mut(&mut changes))?;

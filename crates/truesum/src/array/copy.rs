@@ -1,157 +1,130 @@
-//! Moves strided elements, bit for bit.
+//! Dense copies of a view: on another device, or in another type.
 
 use std::slice;
 
-use super::{HostBytes, Memory, dense_strides};
-use crate::plan::{Dim, Dims, OUT, Offsets, VALUES, runs, simplify};
-use crate::{Result, View};
+use truesum_device::Api;
+use truesum_exact::{Options, refuse};
+use truesum_plan::copy::strided;
+use truesum_plan::{Dim, Dims, HostBytes, Memory, OUT, Offsets, VALUES, dense_strides, simplify};
 
-/// One axis of a copy: a length, and a byte stride on each side.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Side {
-    pub len: usize,
-    pub from: isize,
-    pub to: isize,
-}
+use super::{Array, View};
+use crate::{DType, Device, Op, Result};
 
-impl Side {
-    pub const ONCE: Side = Side { len: 1, from: 0, to: 0 };
-}
+const SLAB_BYTES: usize = 16 << 20;
 
-/// Copies a rectangle of elements of `size` bytes, reversing each one's bytes if `swap`.
-///
-/// # Safety
-/// Every element of the rectangle must be readable at `from` and writable at `to`, with no overlap.
-#[inline(always)]
-pub(crate) unsafe fn rectangle(
-    size: usize,
-    swap: bool,
-    from: *const u8,
-    to: *mut u8,
-    outer: Side,
-    inner: Side,
-) {
-    // SAFETY: the caller's promise, passed on.
-    unsafe {
-        match (size, swap) {
-            (1, _) => typed::<u8>(from, to, outer, inner, |x| x),
-            (2, false) => typed::<u16>(from, to, outer, inner, |x| x),
-            (4, false) => typed::<u32>(from, to, outer, inner, |x| x),
-            (_, false) => typed::<u64>(from, to, outer, inner, |x| x),
-            (2, true) => typed(from, to, outer, inner, u16::swap_bytes),
-            (4, true) => typed(from, to, outer, inner, u32::swap_bytes),
-            (_, true) => typed(from, to, outer, inner, u64::swap_bytes),
-        }
+impl View<'_> {
+    /// A copy in C order on `device`, bit for bit.
+    pub fn to_device(&self, device: &Device) -> Result<Array> {
+        let mut array = Array::allocate(self.dtype, &self.shape, device)?;
+        self.copy_to(array.target()).map(|()| array)
     }
-}
 
-/// # Safety
-/// As [`rectangle`].
-#[inline(always)]
-unsafe fn typed<T: Copy>(from: *const u8, to: *mut u8, outer: Side, inner: Side, map: impl Fn(T) -> T) {
-    /// A transpose finishes with each cache line of the source before it moves on.
-    const STRIP: usize = 16;
-    let size = size_of::<T>() as isize;
-    // The strides are arguments so that, where they are constants, the compiler can use vectors.
-    let copy = |row: usize, row_from: isize, column: usize, column_from: isize, column_to: isize| {
-        let (row, column) = (row as isize, column as isize);
-        // SAFETY: every call below is for a row and a column of the rectangle.
-        unsafe {
-            let element = from.offset(row * row_from + column * column_from).cast::<T>().read_unaligned();
-            to.offset(row * outer.to + column * column_to).cast::<T>().write_unaligned(map(element));
+    /// A copy in C order on `device`, in another real type. Each element is rounded once to a float; an integer type
+    /// takes only the integers that it holds.
+    pub fn cast(&self, dtype: DType, device: &Device) -> Result<Array> {
+        if dtype == self.dtype {
+            return self.to_device(device);
         }
-    };
-    macro_rules! deinterleave {
-        ($rows:literal) => {
-            for column in 0..inner.len {
-                (0..$rows).for_each(|row| copy(row, size, column, $rows * size, size));
+        let mut array = Array::allocate(dtype, &self.shape, &self.device())?;
+        self.cast_to(dtype, array.target())?;
+        array.into_device(device)
+    }
+
+    /// Fills `to`, which is where this view is and has room for its elements as `dtype`.
+    pub(crate) fn cast_to(&self, dtype: DType, to: Memory<'_>) -> Result<()> {
+        if self.dtype.is_complex() || !(dtype.is_float() || (dtype.is_integer() && !self.dtype.is_float())) {
+            refuse!(Type, "{} cannot be cast to {dtype}", self.dtype);
+        }
+        match to {
+            Memory::Device(to) if to.gpu().info().api != Api::WebGpu && !self.swapped => {
+                let (mut rule, _) =
+                    Options::default().rule("a cast", Op::Max.definition(), self.dtype, None)?;
+                let mut dims = self.axes_beside(&dense_strides(&self.shape, 1));
+                rule.output = dtype;
+                simplify(&mut dims);
+                truesum_gpu::cast(&rule, self.operand(), Offsets::of(VALUES, self.offset), &dims, to)
             }
-        };
-    }
-    let interleaved = outer.from == size && inner.from == outer.len as isize * size && inner.to == size;
-    match outer.len {
-        _ if inner.from == size && inner.to == size => {
-            for row in 0..outer.len {
-                (0..inner.len).for_each(|column| copy(row, outer.from, column, size, size));
+            Memory::Device(_) => {
+                self.to_device(&Device::CPU)?.view().cast(dtype, &Device::CPU)?.view().copy_to(to)
+            }
+            Memory::Host(to) => {
+                // SAFETY: the caller's promise, and nothing else borrows it.
+                let mut room = unsafe { slice::from_raw_parts_mut(to, self.len() * dtype.size()) };
+                self.try_for_each_slab(|slab| {
+                    let to = room.split_off_mut(..slab.len() * dtype.size()).unwrap_or_default();
+                    truesum_cpu::cast((slab.as_bytes().unwrap_or_default(), self.dtype), (to, dtype))
+                })
             }
         }
-        2 if interleaved => deinterleave!(2),
-        3 if interleaved => deinterleave!(3),
-        4 if interleaved => deinterleave!(4),
-        _ => {
-            let strips = inner.len / STRIP * STRIP;
-            for first in (0..strips).step_by(STRIP) {
-                for row in 0..outer.len {
-                    (first..first + STRIP)
-                        .for_each(|column| copy(row, outer.from, column, inner.from, inner.to));
+    }
+
+    /// Its axes, each with a step through another array.
+    fn axes_beside(&self, strides: &[isize]) -> Dims {
+        let dim = |((&len, &from), &to)| Dim { len, step: Offsets::of(VALUES, from) + Offsets::of(OUT, to) };
+        self.shape.iter().zip(&self.strides).zip(strides).map(dim).collect()
+    }
+
+    /// Visits every element in C order, as host copies of at most 16 MiB each.
+    #[doc(hidden)]
+    pub fn try_for_each_slab(&self, mut visit: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        let mut waiting = vec![self.clone()];
+        while let Some(mut head) = waiting.pop() {
+            match head.shape.iter().position(|&len| len > 1) {
+                Some(axis) if head.len() * head.dtype.size() > SLAB_BYTES => {
+                    let (mut tail, half) = (head.clone(), head.shape[axis] / 2);
+                    (head.shape[axis], tail.shape[axis]) = (half, tail.shape[axis] - half);
+                    tail.offset += half as isize * tail.strides[axis];
+                    waiting.extend([tail, head]);
                 }
-            }
-            for column in strips..inner.len {
-                (0..outer.len).for_each(|row| copy(row, outer.from, column, inner.from, inner.to));
+                _ => visit(head.to_device(&Device::CPU)?)?,
             }
         }
+        Ok(())
     }
-}
 
-/// Copies the elements that `dims` walk, from their [`VALUES`] offsets to their [`OUT`] offsets.
-///
-/// # Safety
-/// As [`rectangle`], for all those elements.
-pub(crate) unsafe fn strided(size: usize, swap: bool, from: *const u8, to: *mut u8, dims: &[Dim]) {
-    let side = |dim: &Dim| Side { len: dim.len, from: dim.step[VALUES], to: dim.step[OUT] };
-    let mut dims = Dims::from_slice(dims);
-    simplify(&mut dims);
-    let inner = dims.pop().map_or(Side::ONCE, |dim| side(&dim));
-    simplify(&mut dims);
-    for run in runs(&dims, 0..dims.iter().map(|dim| dim.len).product()) {
-        // SAFETY: each run, with the inner axis, is a rectangle of the caller's elements.
-        unsafe {
-            rectangle(size, swap, from.offset(run.at[VALUES]), to.offset(run.at[OUT]), side(&run.dim), inner)
+    /// Fills `to`, which has room for them, with its elements in C order.
+    pub(crate) fn copy_to(&self, to: Memory<'_>) -> Result<()> {
+        let bytes = self.len() * self.dtype.size();
+        match (self.memory, to) {
+            _ if bytes == 0 => {}
+            // SAFETY: the view's elements are readable, and `to` is another allocation with room for them.
+            (Memory::Host(_), Memory::Host(to)) => unsafe {
+                let (size, mut dims) = (
+                    self.dtype.part().size(),
+                    self.axes_beside(&dense_strides(&self.shape, self.dtype.size())),
+                );
+                dims.push(Dim {
+                    len: self.dtype.size() / size,
+                    step: (Offsets::of(VALUES, 1) + Offsets::of(OUT, 1)) * size,
+                });
+                strided(size, self.swapped, self.memory.host(self.offset), to, &dims);
+            },
+            (Memory::Host(_), Memory::Device(to)) => self.upload(to)?,
+            (Memory::Device(from), Memory::Host(to)) if self.is_dense() && !self.swapped => {
+                // SAFETY: `to` has room for the bytes, and nothing else borrows it.
+                from.read(self.offset as usize, unsafe { slice::from_raw_parts_mut(to, bytes) })?;
+            }
+            (Memory::Device(from), _) => {
+                let extent = View::extent(self.dtype, &self.shape, &self.strides)?;
+                let mut staged = HostBytes::zeroed(extent.len())?;
+                from.read((self.offset + extent.start) as usize, &mut staged)?;
+                View { memory: Memory::Host(staged.as_mut_ptr()), offset: -extent.start, ..self.clone() }
+                    .copy_to(to)?;
+            }
         }
+        Ok(())
     }
-}
 
-/// Fills `to`, which has room for them, with the elements of `view` in C order.
-pub(super) fn to_dense(view: &View<'_>, to: Memory<'_>) -> Result<()> {
-    let bytes = view.len() * view.dtype.size();
-    match (view.memory, to) {
-        _ if bytes == 0 => {}
-        // SAFETY: the view's elements are readable, and `to` is another allocation with room for them.
-        (Memory::Host(_), Memory::Host(to)) => unsafe {
-            let (size, strides) = (view.dtype.part().size(), dense_strides(&view.shape, view.dtype.size()));
-            let axes = (0..strides.len()).map(|axis| (view.shape[axis], view.strides[axis], strides[axis]));
-            let parts = (view.dtype.size() / size, size as isize, size as isize);
-            let dim = |(len, from, to)| Dim { len, step: Offsets::of(VALUES, from) + Offsets::of(OUT, to) };
-            let dims: Dims = axes.chain([parts]).map(dim).collect();
-            strided(size, view.swapped, view.memory.host(view.offset), to, &dims);
-        },
-        (Memory::Host(_), Memory::Device(to)) => upload(view, to)?,
-        (Memory::Device(from), Memory::Host(to)) if view.is_dense() && !view.swapped => {
-            // SAFETY: `to` has room for the bytes, and nothing else borrows it.
-            from.read(view.offset as usize, unsafe { slice::from_raw_parts_mut(to, bytes) })?;
+    /// Sends a host view, packing it a slab at a time if it has gaps.
+    fn upload(&self, to: &truesum_device::Buffer) -> Result<()> {
+        if let Some(bytes) = self.as_bytes() {
+            return Ok(to.write(0, bytes)?);
         }
-        (Memory::Device(from), _) => {
-            let extent = View::extent(view.dtype, &view.shape, &view.strides)?;
-            let mut staged = HostBytes::zeroed(extent.len())?;
-            from.read((view.offset + extent.start) as usize, &mut staged)?;
-            to_dense(
-                &View { memory: Memory::Host(staged.as_mut_ptr()), offset: -extent.start, ..view.clone() },
-                to,
-            )?;
-        }
+        let mut sent = 0;
+        self.try_for_each_slab(|slab| {
+            let bytes = slab.as_bytes().unwrap_or_default();
+            sent += bytes.len();
+            Ok(to.write(sent - bytes.len(), bytes)?)
+        })
     }
-    Ok(())
-}
-
-/// Sends a host view, packing it a slab at a time if it has gaps.
-fn upload(view: &View<'_>, to: &truesum_device::Buffer) -> Result<()> {
-    if let Some(bytes) = view.as_bytes() {
-        return Ok(to.write(0, bytes)?);
-    }
-    let mut sent = 0;
-    view.try_for_each_slab(|slab| {
-        let bytes = slab.as_bytes().unwrap_or_default();
-        sent += bytes.len();
-        Ok(to.write(sent - bytes.len(), bytes)?)
-    })
 }

@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayBase, ArrayD, ArrayView, Data, Dimension};
 
-use super::Memory;
 use crate::{Array, Element, Error, Result, View};
+use truesum_plan::Memory;
 
 impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for View<'a> {
     fn from(array: ArrayView<'a, T, D>) -> View<'a> {

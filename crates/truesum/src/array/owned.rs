@@ -1,7 +1,7 @@
-use truesum_device::{Buffer, Gpu};
+use truesum_device::Buffer;
+use truesum_exact::refuse;
+use truesum_plan::{HostBytes, Memory, PerAxis, checked_len};
 
-use super::{HostBytes, Memory, PerAxis, checked_len};
-use crate::error::refuse;
 use crate::{DType, Device, Element, Error, Result, View};
 
 /// An array in C order that owns its memory, on the host or on a device.
@@ -21,13 +21,13 @@ enum Storage {
 impl Array {
     /// An array of zeros on the host.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Array> {
-        Array::allocate(dtype, shape, None)
+        Array::allocate(dtype, shape, &Device::CPU)
     }
 
-    /// On a device, the contents are unspecified.
-    pub(crate) fn allocate(dtype: DType, shape: &[usize], gpu: Option<&Gpu>) -> Result<Array> {
+    /// An array of zeros on the host, or with unspecified contents on a GPU.
+    pub fn allocate(dtype: DType, shape: &[usize], device: &Device) -> Result<Array> {
         let bytes = checked_len(shape)? * dtype.size();
-        let storage = match gpu {
+        let storage = match device.gpu() {
             None => Storage::Host(HostBytes::zeroed(bytes)?),
             Some(gpu) => Storage::Device(gpu.allocate(bytes)?),
         };
@@ -89,6 +89,12 @@ impl Array {
         }
     }
 
+    /// The bytes of a host array of the caller's own making, as any plain type.
+    #[doc(hidden)]
+    pub fn elements_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.as_bytes_mut().expect("the array is on the host"))
+    }
+
     /// Its buffer, if it is on a device.
     pub fn as_buffer(&self) -> Option<&Buffer> {
         match &self.storage {
@@ -137,5 +143,11 @@ impl Array {
             Storage::Host(bytes) => Memory::Host(bytes.as_mut_ptr()),
             Storage::Device(buffer) => Memory::Device(buffer),
         }
+    }
+}
+
+impl<'a> From<&'a Array> for View<'a> {
+    fn from(array: &'a Array) -> View<'a> {
+        array.view()
     }
 }

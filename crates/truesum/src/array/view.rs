@@ -1,13 +1,10 @@
 use std::ops::Range;
 
 use truesum_device::Buffer;
+use truesum_exact::refuse;
+use truesum_plan::{Memory, Operand, PerAxis, checked_len, dense_strides};
 
-use super::{Memory, PerAxis, checked_len, copy, dense_strides};
-use crate::error::refuse;
-use crate::job::Operand;
-use crate::{Array, DType, Device, Element, Error, Result};
-
-const SLAB_BYTES: usize = 16 << 20;
+use crate::{DType, Device, Element, Error, Result};
 
 /// A borrowed array with any strides, on the host or on a device. Nothing is copied to make one.
 ///
@@ -193,32 +190,34 @@ impl<'a> View<'a> {
         self.memory.gpu().cloned().map_or(Device::CPU, Device::Gpu)
     }
 
-    /// A copy in C order on `device`, bit for bit.
-    pub fn to_device(&self, device: &Device) -> Result<Array> {
-        let mut array = Array::allocate(self.dtype, &self.shape, device.gpu())?;
-        copy::to_dense(self, array.target())?;
-        Ok(array)
-    }
-
-    /// Visits every element in C order, as host copies of at most 16 MiB each.
-    #[doc(hidden)]
-    pub fn try_for_each_slab(&self, mut visit: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let mut waiting = vec![self.clone()];
-        while let Some(mut head) = waiting.pop() {
-            match head.shape.iter().position(|&len| len > 1) {
-                Some(axis) if head.len() * head.dtype.size() > SLAB_BYTES => {
-                    let (mut tail, half) = (head.clone(), head.shape[axis] / 2);
-                    (head.shape[axis], tail.shape[axis]) = (half, tail.shape[axis] - half);
-                    tail.offset += half as isize * tail.strides[axis];
-                    waiting.extend([tail, head]);
-                }
-                _ => visit(head.to_device(&Device::CPU)?)?,
-            }
+    /// Its buffer and the byte offset of its first element, if it is little-endian and on a GPU.
+    pub fn as_buffer(&self) -> Option<(&'a Buffer, usize)> {
+        match self.memory {
+            Memory::Device(buffer) if !self.swapped => Some((buffer, self.offset as usize)),
+            _ => None,
         }
-        Ok(())
     }
 
-    pub(crate) fn is_dense(&self) -> bool {
+    /// The same memory as another type of the same size.
+    #[doc(hidden)]
+    pub fn reinterpret(&self, dtype: DType) -> View<'a> {
+        assert_eq!(self.dtype.size(), dtype.size());
+        View { dtype, ..self.clone() }
+    }
+
+    /// The same elements with axes of one element added in front, up to `rank`.
+    #[doc(hidden)]
+    pub fn with_rank(&self, rank: usize) -> View<'a> {
+        let mut view = self.clone();
+        while view.shape.len() < rank {
+            view.shape.insert(0, 1);
+            view.strides.insert(0, 0);
+        }
+        view
+    }
+
+    /// Whether it is in C order with no gaps.
+    pub fn is_dense(&self) -> bool {
         let dense = dense_strides(&self.shape, self.dtype.size());
         self.is_empty()
             || (0..dense.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis])
@@ -244,12 +243,6 @@ impl<'a, T: Element, const N: usize> From<&'a [T; N]> for View<'a> {
 impl<'a, T: Element> From<&'a Vec<T>> for View<'a> {
     fn from(values: &'a Vec<T>) -> View<'a> {
         values.as_slice().into()
-    }
-}
-
-impl<'a> From<&'a Array> for View<'a> {
-    fn from(array: &'a Array) -> View<'a> {
-        array.view()
     }
 }
 

@@ -1,79 +1,94 @@
 //! Turns a checked request into jobs, and hands them to its back end.
 
-use super::axes::{Tiles, Tiling};
+use truesum_exact::{Finisher, Number, Pivot, Rule, Superaccumulator, Terms, Totals, refuse};
+use truesum_plan::{Dim, Dims, Job, MASK, Memory, OUT, Offsets, Plan, SECOND, VALUES, dense_strides};
+
+use super::partition::{Partition, Stretch};
 use super::{Reduction, Report};
-use crate::array::{Memory, dense_strides};
-use crate::exact::Number;
-use crate::job::{Job, Operand, Rule};
-use crate::op::Family;
-use crate::plan::{Dim, Dims, MASK, OUT, Offsets, Plan, SECOND, VALUES};
-use crate::{Array, DType, Device, Error, Op, Result, Scalar, View, cpu, gpu};
+use crate::{Array, DType, Device, Error, Op, Result, Scalar, View};
 
 /// A request's arrays, in one shape. Indexed by [`VALUES`], [`SECOND`] and [`MASK`].
 pub(super) type Inputs<'a> = [Option<View<'a>>; 3];
 
+/// Where a result goes.
+pub(super) enum Target<'a> {
+    New(&'a mut Option<Array>),
+    /// The caller's, on the host.
+    Slice(&'a mut [u8]),
+}
+
+impl Target<'_> {
+    pub fn memory(&mut self, dtype: DType, shape: &[usize], place: &Device) -> Result<Memory<'_>> {
+        let len: usize = shape.iter().product();
+        match self {
+            Target::New(array) => Ok(array.insert(Array::allocate(dtype, shape, place)?).target()),
+            Target::Slice(bytes) if bytes.len() == len * dtype.size() => Ok(Memory::Host(bytes.as_mut_ptr())),
+            Target::Slice(bytes) => refuse!(
+                Invalid,
+                "the result has {len} elements, and the slice {}",
+                bytes.len() / dtype.size()
+            ),
+        }
+    }
+}
+
 pub(super) struct Lowered<'a> {
     pub values: View<'a>,
     pub inputs: Inputs<'a>,
-    pub tiling: Tiling,
+    pub partition: Partition,
     /// Where it runs, and where its arrays are.
     pub device: &'a Device,
     pub place: &'a Device,
-    pub report: &'a mut Report,
+    pub report: Report,
 }
 
 impl Lowered<'_> {
-    pub fn reduce(&mut self, request: &Reduction<'_>) -> Result<Array> {
-        let (input, second) = (self.values.dtype, self.inputs[SECOND].as_ref().map(View::dtype));
-        let promoted =
-            second.map_or(input, |second| if second.is_complex() { second } else { input.promote(second) });
-        let op = if request.op == Op::Average && second.is_none() { Op::Mean } else { request.op };
-        // As in NumPy, an average of integers is f64 whatever the weights.
-        let averages_integers = op == Op::Average && input.range().is_some() && !promoted.is_complex();
-        let output =
-            op.output(if input.is_complex() || averages_integers { input } else { promoted }, request.dtype)?;
-        let skipped = |initial: &Scalar| request.skip_nan && Number::from_scalar(*initial) == Number::Nan;
-        let initial = request.initial.map(|initial| cast_initial(initial, input)).transpose()?;
-        // A NaN that is skipped still makes the extremum of nothing else NaN.
-        let only_skipped = request.initial.as_ref().is_some_and(skipped);
-        let initial = initial.filter(|_| !only_skipped || self.values.is_empty());
-        let skip_nan = request.skip_nan && (input.part().is_float() || second.is_some_and(DType::is_float));
-        let rule = Rule {
-            op,
-            input: input.part(),
-            second,
-            output: output.part(),
-            skip_nan,
-            ddof: request.ddof,
-            initial,
+    pub fn reduce(mut self, request: &Reduction<'_>, mut target: Target<'_>) -> Result<Report> {
+        let (&Reduction { op, options, .. }, input) = (request, self.values.dtype);
+        let (mut rule, output) =
+            options.rule(op.name(), op.definition(), input, self.inputs[SECOND].as_ref().map(View::dtype))?;
+        let definition = rule.definition;
+        if definition.finisher == Finisher::Extreme && rule.skip_nan {
+            match options.initial.map(Number::from_scalar) {
+                None => self.check_mask_leaves_some(request)?,
+                // A NaN that is skipped still makes the extremum of nothing else NaN.
+                Some(Number::Nan) if !self.values.is_empty() => rule.initial = None,
+                Some(_) => {}
+            }
+        }
+        let mut maxima = None;
+        if definition.pivot == Pivot::Maximum {
+            let lowest =
+                input.range().map_or(Scalar::Float(f64::NEG_INFINITY), |range| Scalar::Int(range.0 as i64));
+            let initial = Number::from_scalar(lowest).cast(input);
+            maxima = Some(self.filled(Rule {
+                definition: Op::Max.definition(),
+                output: input,
+                initial,
+                ..rule
+            })?);
+            rule.second = Some(input);
+        } else if definition.terms == Terms::Squares && definition.is_total() {
+            // A dot product's estimate measures what it loses, so it decides ties and integers.
+            (self.inputs[SECOND], rule) =
+                (Some(self.values.clone()), Rule { second: Some(input), ..rule.with_terms(Terms::Products) });
+        } else if input.is_complex() && rule.skip_nan {
+            let offset = self.values.offset + rule.input.size() as isize;
+            (self.inputs[SECOND], rule.second) =
+                (Some(View { offset, ..self.values.clone() }), Some(rule.input));
+        }
+        // An extremum comes only in the input's type, and its index in i64.
+        let own = match definition.finisher {
+            Finisher::Extreme => input,
+            Finisher::Index => DType::I64,
+            _ => output,
         };
-        if op.family() == Family::Extremum && skip_nan && request.initial.is_none() {
-            self.check_mask_leaves_some(request)?;
+        let out = target.memory(output, &self.partition.shape, self.place)?;
+        match own == output {
+            true => self.fill(rule, maxima.as_ref(), out)?,
+            false => self.filled(Rule { output: own, ..rule })?.view().cast_to(output, out)?,
         }
-        match op {
-            Op::Min | Op::Max if output != input => self.fill_and_convert(rule, input, output),
-            Op::ArgMin | Op::ArgMax if output != DType::I64 => {
-                self.fill_and_convert(rule, DType::I64, output)
-            }
-            Op::LogSumExp => {
-                let lowest = input
-                    .range()
-                    .map_or(Scalar::Float(f64::NEG_INFINITY), |range| Scalar::Int(range.0 as i64));
-                let initial = Some(cast_initial(lowest, input)?);
-                let maxima = self.fill(Rule { op: Op::Max, output: input, initial, ..rule }, input, None)?;
-                self.fill(Rule { second: Some(input), ..rule }, output, Some(&maxima))
-            }
-            Op::SumSquares => {
-                self.inputs[SECOND] = Some(self.values.clone());
-                self.fill(Rule { second: Some(input), ..rule }, output, None)
-            }
-            Op::Sum | Op::Mean if input.is_complex() && skip_nan => {
-                let offset = self.values.offset + rule.input.size() as isize;
-                self.inputs[SECOND] = Some(View { offset, ..self.values.clone() });
-                self.fill(Rule { second: Some(rule.input), ..rule }, output, None)
-            }
-            _ => self.fill(rule, output, None),
-        }
+        Ok(self.report)
     }
 
     /// Back ends count what is left, and cannot tell a mask that left nothing, which is an error, from
@@ -85,43 +100,41 @@ impl Lowered<'_> {
         if Reduction::new(Op::All).run(&some)?.item()? { Ok(()) } else { Err(Error::Empty(request.op)) }
     }
 
-    /// For the families that give only their `own` type.
-    fn fill_and_convert(&mut self, rule: Rule, own: DType, output: DType) -> Result<Array> {
-        let results = self.fill(Rule { output: own, ..rule }, own, None)?;
-        // The product of one element is that element in another type, and keeps a zero's sign.
-        Reduction::new(Op::Prod).axes(&[]).dtype(output).device(self.device.clone()).run(&results)
+    fn filled(&mut self, rule: Rule) -> Result<Array> {
+        let mut result = Array::allocate(rule.output, &self.partition.shape, self.place)?;
+        self.fill(rule, None, result.target()).map(|()| result)
     }
 
     /// Runs `rule` for every output. `per_output` stands in for the second array.
-    fn fill(&mut self, rule: Rule, output: DType, per_output: Option<&Array>) -> Result<Array> {
+    fn fill(&mut self, rule: Rule, per_output: Option<&Array>, out: Memory<'_>) -> Result<()> {
+        let parts = if self.values.dtype.is_complex() { 2 } else { 1 };
         if self.values.is_empty() {
-            return self.of_nothing(rule, output);
+            return self.fill_with_nothing(rule, parts, out);
         }
-        let mut result = Array::allocate(output, &self.tiling.shape, self.place.gpu())?;
         let mut inputs = self.inputs.each_ref().map(|view| view.as_ref().map(View::operand));
         inputs[SECOND] = per_output.map(|array| array.view().operand()).or(inputs[SECOND]);
         let per_output_size = per_output.map_or(0, |array| array.dtype().size());
-        let element =
-            Offsets::of(OUT, output.size() as isize) + Offsets::of(SECOND, per_output_size as isize);
-        for region in self.tiling.regions() {
-            let job = Job { rule, inputs, out: result.target(), plan: self.plan(&rule, &region, element) };
+        let element = Offsets::of(OUT, (parts * rule.output.size()) as isize)
+            + Offsets::of(SECOND, per_output_size as isize);
+        for region in self.partition.regions() {
+            let job = Job { rule, inputs, plan: self.plan(&rule, &region, element) };
             self.report.recomputed += match self.device {
-                Device::Cpu(settings) => cpu::run(settings, &job)?,
-                Device::Gpu(device) => gpu::run(device, &job)?,
+                Device::Cpu(settings) => truesum_cpu::reduce(settings, &job, out)?,
+                Device::Gpu(gpu) => truesum_gpu::reduce(gpu, &job, out)?,
             };
         }
-        Ok(result)
+        Ok(())
     }
 
     /// `element` is the size of an element of each array that has the result's shape.
-    fn plan(&self, rule: &Rule, region: &[Tiles], element: Offsets) -> Plan {
+    fn plan(&self, rule: &Rule, region: &[Stretch], element: Offsets) -> Plan {
         let of_inputs = |read: &dyn Fn(&View<'_>) -> isize| {
             let present =
                 self.inputs.iter().enumerate().filter_map(|(slot, view)| Some((slot, view.as_ref()?)));
             present.fold(Offsets::ZERO, |all, (slot, view)| all + Offsets::of(slot, read(view)))
         };
         let (indexed, grid_strides) =
-            (rule.op.family() == Family::Position, dense_strides(&self.tiling.grid, 1));
+            (rule.definition.finisher == Finisher::Index, dense_strides(&self.partition.grid, 1));
         let (mut start, mut kept, mut reduced) = (of_inputs(&|view| view.offset), Dims::new(), Dims::new());
         let mut weight: usize = region.iter().map(|tiles| tiles.len).product();
         for (axis, tiles) in region.iter().enumerate().filter(|(axis, _)| self.values.shape[*axis] > 1) {
@@ -145,34 +158,21 @@ impl Lowered<'_> {
         Plan::new(start, kept, reduced, indexed)
     }
 
-    /// With no data to read, every output is that of one element which is masked out.
-    fn of_nothing(&self, rule: Rule, output: DType) -> Result<Array> {
-        let mut result = Array::zeros(output, &self.tiling.shape)?;
-        let reduces_nothing = self.tiling.regions().flatten().any(|tiles| tiles.len == 0);
-        if reduces_nothing {
-            let (mut zeros, mut bits) = ([0u8; 8], [0u8; 8]);
-            let memory = Memory::Host(zeros.as_mut_ptr());
-            let operand = |dtype| Operand { memory, dtype, swapped: false };
-            let job = Job {
-                rule: Rule { skip_nan: false, ..rule },
-                inputs: [Some(rule.input), rule.second, Some(DType::Bool)].map(|dtype| dtype.map(operand)),
-                out: Memory::Host(bits.as_mut_ptr()),
-                plan: Plan::new(Offsets::ZERO, Dims::new(), Dims::new(), false),
-            };
-            cpu::run(&crate::Cpu::new(), &job)?;
-            let (size, bytes) = (rule.output.size(), result.as_bytes_mut().unwrap_or_default());
-            bytes.chunks_exact_mut(size).for_each(|element| element.copy_from_slice(&bits[..size]));
+    /// With no data to read, every output is that of no elements.
+    fn fill_with_nothing(&self, rule: Rule, parts: usize, out: Memory<'_>) -> Result<()> {
+        if !self.partition.regions().flatten().any(|stretch| stretch.len == 0) {
+            return Ok(());
         }
-        result.into_device(self.place)
+        let bits = match rule.terms() {
+            Terms::Factors => Number::whole(false, 1).cast(rule.output).ok_or(Error::Overflow(rule.output)),
+            Terms::Least | Terms::Greatest => rule
+                .initial
+                .map(|bits| Number::decode(rule.input, bits))
+                .and_then(|initial| initial.cast(rule.output))
+                .ok_or_else(|| rule.empty()),
+            _ => Totals::new(&rule, &Superaccumulator::new(1)).finish(0),
+        };
+        let (bytes, len) = (bits?.to_le_bytes(), parts * self.partition.shape.iter().product::<usize>());
+        View::from_bytes(&bytes, rule.output)?.as_strided(&[len], &[0], 0)?.copy_to(out)
     }
-}
-
-pub(crate) fn cast_initial(initial: Scalar, dtype: DType) -> Result<u64> {
-    let unfit = || {
-        Error::Invalid(format!(
-            "the initial value {} is not a {dtype}",
-            Number::from_scalar(initial).to_f64()
-        ))
-    };
-    Number::from_scalar(initial).cast(dtype).ok_or_else(unfit)
 }

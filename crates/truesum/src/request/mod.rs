@@ -1,16 +1,15 @@
 //! The public way to ask for a reduction, and its translation into jobs for a back end.
 
-mod axes;
 mod lower;
-mod pairing;
+mod partition;
 mod plain;
 mod prepare;
 
-pub(crate) use axes::resolve;
-pub(crate) use lower::cast_initial;
+use lower::Target;
+use truesum_exact::{Options, refuse};
+use truesum_plan::PerAxis;
 
-use crate::array::PerAxis;
-use crate::{Array, DType, Device, Op, Result, Scalar, View};
+use crate::{Array, DType, Device, Element, Op, Result, Scalar, View};
 
 /// An operation and its options. It can be run on any number of arrays.
 ///
@@ -33,11 +32,8 @@ pub struct Reduction<'a> {
     axes: Option<PerAxis<isize>>,
     grid: Option<PerAxis<usize>>,
     keepdims: bool,
-    dtype: Option<DType>,
+    options: Options,
     device: Option<Device>,
-    skip_nan: bool,
-    ddof: u64,
-    initial: Option<Scalar>,
     second: Option<View<'a>>,
     mask: Option<View<'a>>,
 }
@@ -59,11 +55,8 @@ impl<'a> Reduction<'a> {
             axes: None,
             grid: None,
             keepdims: false,
-            dtype: None,
+            options: Options::default(),
             device: None,
-            skip_nan: false,
-            ddof: 0,
-            initial: None,
             second: None,
             mask: None,
         }
@@ -87,7 +80,7 @@ impl<'a> Reduction<'a> {
 
     /// The type of the result. The input is never cast first.
     pub fn dtype(self, dtype: DType) -> Self {
-        Reduction { dtype: Some(dtype), ..self }
+        Reduction { options: Options { dtype: Some(dtype), ..self.options }, ..self }
     }
 
     /// Runs on this device, wherever the data is. The result still goes where the data is.
@@ -97,17 +90,17 @@ impl<'a> Reduction<'a> {
 
     /// Leaves NaNs out, of the count too. With two arrays, a NaN in either leaves out the pair.
     pub fn skip_nan(self, skip_nan: bool) -> Self {
-        Reduction { skip_nan, ..self }
+        Reduction { options: Options { skip_nan, ..self.options }, ..self }
     }
 
-    /// For `var` and `std`: divides by the count less this.
+    /// For `var`, `std` and `sem`: divides by the count less this. By default it is 0, or 1 for `sem`.
     pub fn ddof(self, ddof: u64) -> Self {
-        Reduction { ddof, ..self }
+        Reduction { options: Options { ddof: Some(ddof), ..self.options }, ..self }
     }
 
     /// For `min` and `max`: one more element of every output, in the input's type.
     pub fn initial(self, initial: impl Into<Scalar>) -> Self {
-        Reduction { initial: Some(initial.into()), ..self }
+        Reduction { options: Options { initial: Some(initial.into()), ..self.options }, ..self }
     }
 
     /// For `dot`, the other array; for `average`, the weights. The two broadcast as in NumPy.
@@ -127,8 +120,44 @@ impl<'a> Reduction<'a> {
 
     /// As [`run`](Self::run), and says how the result was reached.
     pub fn run_with_report<'v>(&self, values: impl Into<View<'v>>) -> Result<(Array, Report)> {
-        let mut report = Report::default();
-        let result = prepare::run(self, &values.into(), &mut report)?;
-        Ok((result, report))
+        let (values, mut result) = (values.into(), None);
+        let report = prepare::run(self, &values, Target::New(&mut result))?;
+        Ok((result.expect("it was made").into_device(&values.device())?, report))
+    }
+
+    /// Reduces `values` into a slice, which has an element for each output, in C order, and decides the result's type.
+    /// After an error the slice holds zeros.
+    ///
+    /// On one thread of the CPU this allocates nothing, once the thread has scratch memory from a call like it. The
+    /// exceptions are arrays of more than four dimensions, outputs that need a second pass, `logsumexp`, an extremum or
+    /// its index in another type than the usual one, and an extremum with both a mask and `skip_nan`.
+    ///
+    /// ```
+    /// use truesum::{Op, Reduction, View};
+    ///
+    /// let mut sums = [0f32; 2];
+    /// Reduction::new(Op::Sum).axes(&[1]).run_into(View::from(&[1u8, 2, 3, 4]).reshape(&[2, 2])?, &mut sums)?;
+    /// assert_eq!(sums, [3.0, 7.0]);
+    /// # Ok::<(), truesum::Error>(())
+    /// ```
+    pub fn run_into<'v, T: Element>(&self, values: impl Into<View<'v>>, out: &mut [T]) -> Result<()> {
+        // SAFETY: an element has no padding. What is left in the bytes is results of its type or zeros, and both are valid.
+        let bytes =
+            unsafe { std::slice::from_raw_parts_mut(out.as_mut_ptr().cast::<u8>(), size_of_val(out)) };
+        self.run_into_bytes(&values.into(), T::DTYPE, bytes).inspect_err(|_| bytes.fill(0))
+    }
+
+    fn run_into_bytes(&self, values: &View<'_>, dtype: DType, bytes: &mut [u8]) -> Result<()> {
+        if let Some(other) = self.options.dtype.filter(|&other| other != dtype) {
+            refuse!(Type, "dtype is {other} but the slice holds {dtype}, which would round the result twice");
+        }
+        let (request, mut target) = (self.clone().dtype(dtype), Target::Slice(bytes));
+        match values.memory.gpu() {
+            None => prepare::run(&request, values, target).map(drop),
+            Some(_) => {
+                let result = request.run(values)?;
+                result.view().copy_to(target.memory(dtype, result.shape(), &Device::CPU)?)
+            }
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! The shortcut for short vectors.
 
+use truesum_exact::{Finisher, Options, Terms};
+use truesum_plan::{Dim, Dims, Job, Memory, Offsets, Plan, VALUES};
+
+use super::lower::Target;
 use super::{Reduction, Report};
-use crate::array::Memory;
-use crate::job::{Job, Rule};
-use crate::plan::{Dim, Dims, Offsets, Plan, VALUES};
-use crate::{Array, Op, Result, View, cpu};
+use crate::{Cpu, Device, Result, View};
 
 const SHORT_VECTOR: usize = 1 << 16;
 
@@ -13,42 +14,42 @@ const SHORT_VECTOR: usize = 1 << 16;
 pub(super) fn run_plainly(
     request: &Reduction<'_>,
     values: &View<'_>,
-    report: &mut Report,
-) -> Result<Option<Array>> {
+    target: &mut Target<'_>,
+) -> Result<Option<Report>> {
     let Reduction {
-        op: op @ (Op::Sum | Op::Mean | Op::Min | Op::Max | Op::Var | Op::Std),
+        op,
         axes: None,
         grid: None,
         keepdims: false,
-        dtype: None,
+        options,
         device: None,
-        skip_nan: false,
-        ddof,
-        initial: None,
         second: None,
         mask: None,
     } = *request
     else {
         return Ok(None);
     };
-    let (Memory::Host(_), &[len @ 2..=SHORT_VECTOR], false) =
-        (values.memory, values.shape(), values.dtype.is_complex())
+    let (
+        Memory::Host(_),
+        &[len @ 2..=SHORT_VECTOR],
+        Options { dtype: None, skip_nan: false, initial: None, .. },
+    ) = (values.memory, values.shape(), options)
     else {
         return Ok(None);
     };
-    let (input, output) = (values.dtype, op.output(values.dtype, None)?);
-    let mut result = Array::zeros(output, &[])?;
+    let definition = op.definition();
+    if values.dtype.is_complex()
+        || !(matches!(definition.terms, Terms::Values | Terms::Moments)
+            || definition.finisher == Finisher::Extreme)
+    {
+        return Ok(None);
+    }
+    let (rule, output) = options.rule(op.name(), definition, values.dtype, None)?;
     let reduced = Dims::from_slice(&[Dim { len, step: Offsets::of(VALUES, values.strides[0]) }]);
-    let job = Job {
-        rule: Rule { op, input, second: None, output, skip_nan: false, ddof, initial: None },
-        inputs: [Some(values.operand()), None, None],
-        out: result.target(),
-        plan: Plan {
-            start: Offsets::of(VALUES, values.offset),
-            kept: Dims::from_slice(&[Dim::ONCE]),
-            reduced,
-        },
-    };
-    report.recomputed = cpu::run(&crate::Cpu::new(), &job)?;
-    Ok(Some(result))
+    let plan =
+        Plan { start: Offsets::of(VALUES, values.offset), kept: Dims::from_slice(&[Dim::ONCE]), reduced };
+    let job = Job { rule, inputs: [Some(values.operand()), None, None], plan };
+    Ok(Some(Report {
+        recomputed: truesum_cpu::reduce(&Cpu::new(), &job, target.memory(output, &[], &Device::CPU)?)?,
+    }))
 }

@@ -1,5 +1,5 @@
 use truesum::Device;
-pub use truesum::workload::testing::*;
+pub use truesum_testkit::devices::*;
 
 /// Whether it ever recomputes a sum. WebGPU's one pass is exact, so it must never do so.
 pub fn estimates_sums(device: &Device) -> bool {

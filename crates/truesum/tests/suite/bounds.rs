@@ -8,8 +8,8 @@ use truesum::{DType, Op};
 
 use crate::backends;
 use crate::case::Setting;
-use crate::oracle::{Question, Value, answer};
 use crate::properties::variable;
+use truesum_testkit::oracle::{Question, Value, answer};
 
 fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(variable("TRUESUM_TEST_SEED", 0))
@@ -58,7 +58,8 @@ fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
 /// mean alone.
 fn steered(op: Op, dtype: DType, mut x: Vec<u64>, y: Option<&[u64]>, slots: usize) -> [Vec<u64>; 2] {
     let (len, question) = (x.len(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
-    let (width, sign) = (if matches!(op, Op::Var | Op::Std) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
+    let (width, sign) =
+        (if matches!(op, Op::Var | Op::Std | Op::Sem) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
     let first = len - slots.next_multiple_of(width);
     x[first..].fill(0);
     let result = |x: &[u64]| {
@@ -99,7 +100,7 @@ macro_rules! attacks {
     )*};
 }
 
-attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, }
+attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, rms Rms, sem Sem, }
 
 /// Every square after the first is under half a last place of the sum, so that the low part takes it whole, and
 /// rounds it the same way. With this many outputs, a GPU's thread has all sixteen elements in one tile.
@@ -169,5 +170,90 @@ fn prod() {
         let mut factors = [&polynomials.map(at_x)[..], &[2f64.powi(27) + 1.0, 2f64.powi(27) - 1.0]].concat();
         factors.shuffle(rng);
         check(Op::Prod, DType::F64, &factors.iter().map(|x| x.to_bits()).collect::<Vec<_>>(), None);
+    }
+}
+
+/// Checks many outputs at once, so that a second pass is worth its while. Each has its own elements, and pairs that
+/// cancel, at magnitudes of `hidden_by`.
+fn check_hidden(op: Op, dtype: DType, elements: impl Fn(&mut ChaCha8Rng) -> Vec<f64>, hidden_by: &[i32]) {
+    let (rng, outputs, len, mut rows) = (&mut rng(), 512, 32, Vec::new());
+    for _ in 0..outputs {
+        let mut row = elements(rng);
+        let (lead, count) = (rng.random_range(0..=hidden_by.len()), rng.random_range(0..=hidden_by.len()));
+        let large = hidden_by.iter().cycle().skip(lead).take(count).map(|&power| 2f64.powi(power));
+        let large: Vec<_> = large.map(|large| large * f64::from(rng.random_range(1f32..2.0))).collect();
+        let between = row.split_off(rng.random_range(0..=row.len()));
+        row.extend(large.iter().copied().chain(between).chain(large.iter().map(|large| -large)));
+        row.rotate_left(rng.random_range(0..3));
+        if rng.random() {
+            row.shuffle(rng);
+        }
+        row.resize(len, 0.0);
+        rows.extend(row.into_iter().map(|x| bits_in(dtype, x)));
+    }
+    let (shape, axes) = ([outputs, len], [1]);
+    let setting = Setting::new(op, dtype, &shape, &axes);
+    let case = setting.case_of(rows, None, None, "hidden".into());
+    backends::reproducible().iter().for_each(|device| _ = case.check(device, true));
+}
+
+fn signed_power(rng: &mut ChaCha8Rng, powers: std::ops::Range<i32>) -> f64 {
+    2f64.powi(rng.random_range(powers)) * if rng.random() { 1.0 } else { -1.0 }
+}
+
+/// Two elements far below a tie pull it opposite ways, and either may be lost among the large ones.
+#[test]
+fn ties_that_far_smaller_elements_break() {
+    for (scale, hidden_by) in
+        [(1.0, &[480, 420, 360, 300, 240, 180, 120, 60][..]), (2f64.powi(-820), &[-700])]
+    {
+        let elements = |rng: &mut _| {
+            let tie = [1.0, 2f64.powi(-53), signed_power(rng, -200..-110), signed_power(rng, -200..-110)];
+            tie.map(|x| x * scale).to_vec()
+        };
+        check_hidden(Op::Sum, DType::F64, elements, hidden_by);
+    }
+}
+
+/// Below a power of two, the nearest tie is half as far as above it; and at zero, the sign is in doubt.
+#[test]
+fn sums_beside_a_power_of_two_or_zero() {
+    let near_one =
+        |rng: &mut ChaCha8Rng| vec![1.0, -2f64.powi(-25) * rng.random_range(1.0..1.5), 2f64.powi(-60)];
+    for hidden_by in 10..34 {
+        check_hidden(Op::Sum, DType::F32, near_one, &[hidden_by, hidden_by, hidden_by]);
+    }
+    let near_zero = |rng: &mut _| vec![signed_power(rng, -400..-380), signed_power(rng, -400..-380)];
+    let (rng, setting) = (&mut rng(), Setting::new(Op::Sum, DType::F64, &[8], &[0]));
+    for _ in 0..rounds(64) {
+        let mut x = [
+            near_zero(rng),
+            [-200, -260, -320]
+                .into_iter()
+                .flat_map(|power| [1.0, -1.0].map(|sign| sign * 2f64.powi(power)))
+                .collect(),
+        ]
+        .concat();
+        x.shuffle(rng);
+        let narrowed = Setting { dtype: Some(DType::F32), ..setting.clone() };
+        let case = narrowed.case_of(x.iter().map(|x| x.to_bits()).collect(), None, None, "zero".into());
+        backends::reproducible().iter().for_each(|device| _ = case.check(device, false));
+    }
+}
+
+/// Products of 126 bits that cancel, and leave a small total that their estimate has lost.
+#[test]
+fn a_whole_total_under_huge_terms() {
+    let (rng, setting) = (&mut rng(), Setting::new(Op::Dot, DType::I64, &[9], &[0]));
+    for _ in 0..rounds(32) {
+        let mut pairs = vec![[rng.random_range(1..100), 1]];
+        for _ in 0..4 {
+            let [x, y] = [(); 2].map(|()| rng.random_range(1i64 << 52..1 << 53) << 10);
+            pairs.extend([[x, y], [-x, y]]);
+        }
+        pairs.shuffle(rng);
+        let [x, y] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side] as u64).collect());
+        let case = setting.case_of(x, Some(y), None, "whole".into());
+        backends::reproducible().iter().for_each(|device| _ = case.check(device, false));
     }
 }

@@ -6,8 +6,8 @@ use rand_chacha::ChaCha8Rng;
 use truesum::{Array, DType, Device, Error, Op, Reduction, View};
 
 use crate::backends;
-use crate::data::{Style, generate};
-use crate::oracle::{Failure, Question, Value, answer};
+use truesum_testkit::data::{Style, generate};
+use truesum_testkit::oracle::{Failure, Question, Value, answer, usual_output};
 
 /// How a logical array lies in memory.
 #[derive(Debug, Clone)]
@@ -163,12 +163,8 @@ impl Setting {
         self.initial.into_iter().fold(reduction, Reduction::initial)
     }
 
-    /// The result's type. `api.rs` checks the rules for it.
     fn output(&self) -> DType {
-        let ones = [1u8, 0, 0, 0, 0, 0, 0, 0];
-        let one = |dtype: DType| View::from_bytes(&ones[..dtype.size()], dtype).unwrap();
-        let reduction = self.second.map(one).into_iter().fold(Reduction::new(self.op), Reduction::with);
-        self.dtype.unwrap_or_else(|| reduction.run(one(self.input)).unwrap().dtype())
+        self.dtype.unwrap_or(usual_output(self.op, self.input, self.second))
     }
 
     pub fn case(&self, rng: &mut ChaCha8Rng, style: Style) -> Case<'_> {
@@ -261,6 +257,7 @@ impl Case<'_> {
         }
         match (outcome, &self.expected) {
             (Ok((result, report)), Ok(expected)) => {
+                assert_eq!(result.dtype(), self.setting.output(), "{}", context());
                 let actual = bits_of(result);
                 assert_eq!(actual.len(), expected.len(), "{}", context());
                 if let Some(at) = (0..actual.len()).find(|&at| actual[at] != expected[at]) {

@@ -3,12 +3,11 @@
 mod api;
 mod backends;
 mod bounds;
+mod calls;
 mod case;
 mod cuda_compiles;
-mod data;
+mod groups;
 mod hard_inputs;
-mod oracle;
 mod paths;
 mod properties;
-mod tally;
 mod webgpu;

@@ -6,7 +6,7 @@ use truesum::{DType, Device, Op, Reduction, View};
 
 use crate::backends;
 use crate::case::{Arrangement, Setting, bits_of};
-use crate::data::{STYLES, Style, generate};
+use truesum_testkit::data::{STYLES, Style, generate};
 
 fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(7)

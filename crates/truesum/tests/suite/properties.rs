@@ -10,7 +10,7 @@ use truesum::{DType, Op};
 
 use crate::backends;
 use crate::case::{Arrangement, Setting};
-use crate::data::STYLES;
+use truesum_testkit::data::STYLES;
 
 const CPU_SETTINGS: u64 = 52;
 const GPU_SETTINGS: u64 = 3;
@@ -64,7 +64,7 @@ fn setting(rng: &mut ChaCha8Rng, op: Op, input: DType) -> Setting {
         setting.dtype = types[..if totals && is_whole(input) { 7 } else { 4 }].choose(rng).copied();
     }
     (setting.masked, setting.skip_nan) = (rng.random_ratio(1, 4), rng.random_ratio(1, 4));
-    setting.ddof = if matches!(op, Op::Var | Op::Std) { rng.random_range(0..5) / 2 } else { 0 };
+    setting.ddof = if matches!(op, Op::Var | Op::Std | Op::Sem) { rng.random_range(0..5) / 2 } else { 0 };
     setting.initial =
         (matches!(op, Op::Min | Op::Max) && rng.random_ratio(1, 3)).then(|| rng.random_range(0..2));
     setting
@@ -82,7 +82,7 @@ fn matches_the_oracle(op: Op) {
         };
         let setting = setting(rng, op, input);
         let gpus = if round < GPU_SETTINGS * scale { backends::gpus() } else { Vec::new() };
-        let gpus = backends::in_turn(gpus, op as usize + round as usize);
+        let gpus = if round < 2 { gpus } else { backends::in_turn(gpus, op as usize + round as usize) };
         for style in STYLES {
             let case = setting.case(rng, style);
             for device in backends::cpus().iter().chain(&gpus) {
@@ -111,5 +111,5 @@ macro_rules! properties {
 properties! {
     sum Sum, mean Mean, prod Prod, min Min, max Max, var Var, std Std, sum_squares SumSquares, norm1 Norm1,
     norm2 Norm2, dot Dot, average Average, argmin ArgMin, argmax ArgMax, any Any, all All,
-    count_nonzero CountNonzero, logsumexp LogSumExp, log_sum LogSum,
+    count_nonzero CountNonzero, logsumexp LogSumExp, log_sum LogSum, rms Rms, sem Sem,
 }

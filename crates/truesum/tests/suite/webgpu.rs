@@ -7,7 +7,7 @@ use truesum::{DType, Device, Op, Reduction, View};
 
 use crate::backends;
 use crate::case::{Arrangement, Setting, bits_of};
-use crate::data::{STYLES, Style};
+use truesum_testkit::data::{STYLES, Style};
 
 fn webgpu() -> Option<Device> {
     backends::gpus().into_iter().find(backends::is_webgpu)
@@ -79,6 +79,16 @@ fn f32_sums_in_batches_hold_for_every_style_of_data() {
             (Setting::new(op, DType::F32, shape, &[axis]), &mut ChaCha8Rng::seed_from_u64(4));
         STYLES.into_iter().for_each(|style| _ = setting.case(rng, style).check(&device, true));
     }
+}
+
+/// In these batches the low sums wrap around, and the exponents are up to 60 apart.
+#[test]
+fn batches_need_neither_signed_overflow_nor_long_shifts() {
+    let Some(device) = webgpu() else { return };
+    let element =
+        |at: u64| (at / 16 % 2) << 31 | (140 - if at % 16 == 5 { at / 32 } else { 0 }) << 23 | 0x7f_ffff;
+    let setting = Setting::new(Op::Sum, DType::F32, &[122, 16], &[1]);
+    setting.case_of((0..122 * 16).map(element).collect(), None, None, "batches".into()).check(&device, true);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as P
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType, Int96};
 use parquet::schema::types::Type;
-use truesum::workload::Decimal;
+use truesum_exact::Decimal;
 
 use crate::{Cause, reject};
 

@@ -4,9 +4,9 @@
 //! rows. In 2 x (N + N), which `HALVES` selects, each half holds one i atom against the same N, in two rows.
 
 use bytemuck::Zeroable;
-pub use truesum::workload::fearless_simd::prelude::*;
-use truesum::workload::fearless_simd::{self as vectors, SimdSplit};
 use truesum_math::ROUNDER;
+pub use truesum_simd::fearless_simd::prelude::*;
+use truesum_simd::fearless_simd::{self as vectors, SimdSplit};
 
 use crate::arithmetic::{Arithmetic, Double, Mixed};
 

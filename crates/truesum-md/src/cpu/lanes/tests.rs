@@ -2,9 +2,10 @@
 
 use std::fmt::Debug;
 
-use truesum::workload::{level, testing};
-use truesum::{Device, with_token};
+use truesum::Device;
 use truesum_math::random::philox;
+use truesum_simd::with_token;
+use truesum_testkit::devices;
 
 use super::*;
 
@@ -68,10 +69,10 @@ fn check_width<S: Simd, L: Lanes<Double, S> + Lanes<Mixed, S>>(simd: S, seed: u6
 
 #[test]
 fn each_operation_is_its_scalar_definition() {
-    for device in testing::cpus() {
+    for device in devices::cpus() {
         let Device::Cpu(cpu) = device else { unreachable!() };
         for seed in 0..100 {
-            with_token!(level(&cpu).unwrap(), simd => {
+            with_token!(cpu.level().unwrap(), simd => {
                 check_width::<_, Narrow>(simd, seed);
                 check_width::<_, Wide>(simd, seed);
             });

@@ -4,7 +4,8 @@ use truesum::{Result, refuse};
 
 use crate::MOST_TYPES;
 use crate::files::line::{Line, lines, shortened};
-use crate::system::{AXES, check_count};
+use crate::limits::check_count;
+use crate::system::AXES;
 
 const SECTIONS: [&str; 6] =
     ["atoms", "velocities", "masses", "pair coeffs", "pairij coeffs", "atom type labels"];

@@ -11,7 +11,7 @@ use truesum::{Result, refuse};
 
 use super::Spaced;
 use super::line::{Line, lines, shortened};
-use crate::system::check_count;
+use crate::limits::check_count;
 use crate::{Assumption, MOST_TYPES, Particle, Species, System};
 
 fn is_count(line: &Line<'_>) -> bool {

@@ -1,0 +1,100 @@
+typedef Ball State;
+
+INLINE State empty_state() { return exactly(0.0); }
+INLINE State merge(State a, State b) { return plus(a, b); }
+
+#define TILE_BITS (TILE > 16 ? 5 : TILE > 8 ? 4 : TILE > 4 ? 3 : 2)
+
+#if NONZEROS
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    int count = 0;
+    EACH_ELEMENT(e) count += is_nonzero(term(tile, e), INPUT);
+    return exactly((double)count);
+}
+
+#elif INPUT_KIND < KIND_FLOAT
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    i32 small = 0;
+    i64 upper = 0, lower = 0;
+    EACH_ELEMENT(e) {
+        i64 x = to_integer(term(tile, e), INPUT);
+        bool is_signed = INPUT_KIND == KIND_SIGNED;
+#if MAGNITUDES
+        if (is_signed && x < 0) x = (i64)(0 - (u64)x);
+        is_signed = false;
+#endif
+        small += INPUT_SIZE <= 2 ? (i32)x : 0;
+        upper += is_signed ? x >> 32 : (i64)((u64)x >> 32);
+        lower += INPUT_SIZE == 8 ? x & 0xffffffff : x;
+    }
+    if (INPUT_SIZE <= 2) return exactly((double)small);
+    return INPUT_SIZE == 4 ? exactly((double)lower) : two_sum((double)upper * 0x1p32, (double)lower);
+}
+
+#elif INPUT_SIZE == 8
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    // Adding zero makes a sum of negative zeros +0.
+    Ball sum = two_sum(f64_from_bits(term(tile, 0)) + 0.0, f64_from_bits(term(tile, 1)));
+    UNROLL for (int e = 2; e < TILE; e++) sum = plus_number(sum, f64_from_bits(term(tile, e)));
+    return is_moderate(sum) ? sum : guarded(sum, has_nan(tile));
+}
+
+#else
+
+// Elements whose exponents differ by no more than this have an exact f64 sum. f16 has no wider span.
+#define EXACT_SPAN (53 - precision_of(INPUT) - TILE_BITS)
+
+// The exponent fields of the greatest magnitude, and of just below the least that is not zero.
+INLINE void exponents(const Tile* tile, int* highest, int* lowest) {
+#if INPUT_KIND == KIND_BFLOAT
+    // Two at a time. Adding 0x7fff takes one away and sends zero below the rest, so the sign bit is flipped
+    // to send it above them.
+    u32 greatest = 0, least = ~0u;
+    UNROLL for (int e = 0; e < TILE; e += 2) {
+        u32 magnitudes = (term(tile, e) | term(tile, e + 1) << 16) & 0x7fff7fff;
+        greatest = max_of_halves(greatest, magnitudes);
+        least = min_of_halves(least, (magnitudes + 0x7fff7fff) ^ 0x80008000);
+    }
+    *highest = max(greatest >> 16, greatest & 0xffff) >> 7;
+    *lowest = min(least >> 16, least & 0xffff) >> 7;
+#else
+    float greatest = 0.0f;
+    u32 least = ~0u;
+    EACH_ELEMENT(e) {
+        float x = to_f32(term(tile, e), INPUT);
+        greatest = fmax(greatest, fabs(x));
+        least = min(least, 2 * f32_to_bits(x) - 1);
+    }
+    *highest = f32_to_bits(greatest) >> 23;
+    *lowest = least >> 24;
+#endif
+}
+
+INLINE State tile_state(const Tile* tile, double origin) {
+    int highest, lowest;
+    exponents(tile, &highest, &lowest);
+    int cut = highest - EXACT_SPAN;
+    if (precision_of(INPUT) == 11 || cut <= lowest) {
+        double sum = 0.0;
+        EACH_ELEMENT(e) sum += to_f64(term(tile, e), INPUT);
+        return exactly(sum);
+    }
+    // The large elements still sum exactly. The others' TILE additions lose at most u TILE times their
+    // greatest each, which is far below the large ones' last place.
+    double large = 0.0, small = 0.0;
+    float threshold = f32_from_bits((u32)cut << 23), greatest_small = 0.0f;
+    EACH_ELEMENT(e) {
+        float x = to_f32(term(tile, e), INPUT), if_small = fabs(x) < threshold ? x : 0.0f;
+        large += x - if_small, small += if_small;
+        greatest_small = fmax(greatest_small, fabs(if_small));
+    }
+    bool exact = (int)(f32_to_bits(greatest_small) >> 23) - EXACT_SPAN <= lowest;
+    return ball(large, small, exact ? 0.0 : greatest_small * (TILE * TILE * 0x1p-53));
+}
+
+#endif
+
+INLINE Outcome finish(State sum, double count, double origin, const Job* job) { return finish_total(sum, count, job); }

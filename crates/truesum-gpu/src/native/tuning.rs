@@ -1,0 +1,205 @@
+//! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, for sums of
+//! the shapes in `benchmarks/gpu.py`.
+
+use truesum_device::{BLOCK_SIZE, Buffer, Gpu};
+
+use super::source::PARTIAL_BYTES;
+use crate::feed::is_aligned;
+use truesum_exact::Rule;
+use truesum_plan::{Dim, Layout, Plan, SECOND, VALUES};
+
+/// Blocks that fill one multiprocessor. More only add partials. Flat: 2,960 with 4; 2,890 with 12.
+const BLOCKS_PER_UNIT: usize = 4;
+
+/// Bytes that a thread has in flight along a row. Rows of 64: 2,620 with 64; 1,930 with 32.
+const ROW_TILE_BYTES: usize = 64;
+
+/// Joining lanes costs about a tile for each doubling, so each lane takes this many if there are enough.
+const TILES_PER_LANE: usize = 8;
+
+/// Fewer lanes than this would not read whole cache lines. Rows of 64: 2,620 with 4 or more; 2,300 with 1.
+const FEWEST_ROW_LANES: usize = 8;
+
+/// Sets of lanes side by side across tall columns. Square: 2,670 with 32; 2,170 with 64.
+const COLUMN_ITEMS: usize = 32;
+
+/// Elements that a thread takes when it has whole outputs. Rows of 4: 2,340 with 16; 2,180 with 32.
+const SHORT_ELEMENTS: usize = 16;
+
+/// Rows of narrow columns that are taken as one, so that any width fills whole loads.
+pub const FOLD: usize = 4;
+
+/// Device memory for the partials of split reductions.
+const PARTIALS_BYTES: usize = 24 << 20;
+
+/// The constants that shape `estimate.cl` and `load.h`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Mapping {
+    /// Outputs for each thread, and elements of each that it takes at a time.
+    pub outs: usize,
+    pub tile: usize,
+    /// Adjacent elements of one output in each load.
+    pub run_width: usize,
+    /// Each load has one element of each of the thread's outputs.
+    pub across: bool,
+    /// The bytes between a thread's loads of values, or zero if the kernel must work that out.
+    pub load_stride: isize,
+    /// Adjacent threads share an output.
+    pub rows: bool,
+    /// There is one kept axis and one reduced.
+    pub flat: bool,
+    /// The plan takes [`FOLD`] rows of narrow columns as one.
+    pub folded: bool,
+    pub one_lane: bool,
+    pub one_tile: bool,
+    /// A run's last tiles are not full.
+    pub ragged: bool,
+    /// Blocks leave partials, not results.
+    pub split: bool,
+}
+
+/// A mapping, and the numbers that are passed to it at launch. `kernels/job.h` explains them.
+#[derive(Debug)]
+pub struct Geometry {
+    pub mapping: Mapping,
+    pub lanes: usize,
+    pub items: usize,
+    pub item_blocks: usize,
+    pub chunks_per_run: usize,
+    pub chunks_per_split: usize,
+    pub chunks: usize,
+    pub splits: usize,
+}
+
+/// What the data allows.
+pub struct Loads<'a> {
+    pub rule: &'a Rule,
+    pub inputs: [Option<&'a Buffer>; 3],
+    pub plan: &'a Plan,
+}
+
+impl Loads<'_> {
+    /// The slot and element size of each array that is read in tiles.
+    fn arrays(&self) -> impl Iterator<Item = (usize, usize)> {
+        let types = [(VALUES, Some(self.rule.input)), (SECOND, self.rule.second_of_each_element())];
+        types.into_iter().filter_map(|(slot, dtype)| Some((slot, dtype?.size())))
+    }
+
+    fn widest(&self) -> usize {
+        self.arrays().fold(1, |widest, (_, size)| widest.max(size))
+    }
+
+    /// Whether this many elements can be loaded at once along the innermost of the plan's kept or reduced axes.
+    fn allow(&self, width: usize, axes: &[Dim]) -> bool {
+        let axis = &axes[axes.len() - 1];
+        self.arrays().all(|(slot, size)| {
+            let aligned = |buffer| is_aligned(buffer, self.plan, slot, width * size, axis);
+            width * size >= 4 && axis.step[slot] == size as isize && self.inputs[slot].is_some_and(aligned)
+        })
+    }
+
+    fn allow_along(&self, width: usize) -> bool {
+        self.allow(width, &self.plan.reduced)
+    }
+
+    fn allow_across(&self, width: usize) -> bool {
+        self.plan.inner_kept().len.is_multiple_of(width) && self.allow(width, &self.plan.kept)
+    }
+}
+
+impl Mapping {
+    /// A set of threads runs along each output.
+    fn rows(size: usize, vector: bool) -> Mapping {
+        let (run_width, longest) = if vector { (16 / size, 32) } else { (1, 16) };
+        let tile = (ROW_TILE_BYTES / size).min(longest);
+        Mapping { outs: 1, tile, run_width, rows: true, ragged: true, ..Mapping::default() }
+    }
+
+    /// Adjacent threads take adjacent outputs. Square bf16: 2,550 with tiles of 16; 2,250 with 8.
+    fn columns(size: usize, vector: bool) -> Mapping {
+        let (outs, tile) = match vector {
+            true => ((16 / size).min(4), if size <= 2 { 16 } else { 8 }),
+            false => (1, (ROW_TILE_BYTES / size).min(32)),
+        };
+        Mapping { outs, tile, run_width: 1, across: vector, ragged: true, ..Mapping::default() }
+    }
+
+    /// Each thread takes whole outputs of at most `tile` elements.
+    fn short(tile: usize, run_width: usize) -> Mapping {
+        let outs = SHORT_ELEMENTS / tile;
+        Mapping { outs, tile, run_width, one_lane: true, one_tile: true, ragged: true, ..Mapping::default() }
+    }
+
+    pub fn examples(size: usize) -> [Mapping; 5] {
+        [
+            Mapping { flat: true, load_stride: 512, ..Mapping::rows(size, true) },
+            Mapping { split: true, ..Mapping::rows(size, false) },
+            Mapping { folded: true, split: true, ..Mapping::columns(size, true) },
+            Mapping::columns(size, false),
+            Mapping::short(4, 1),
+        ]
+    }
+}
+
+/// A mapping, the threads that share each output, and how many such sets a block has.
+fn lay_out(loads: &Loads<'_>, wanted_blocks: usize) -> (Mapping, usize, usize) {
+    let plan = loads.plan;
+    let (outputs, run, size) = (plan.outputs(), plan.inner_reduced().len, loads.widest());
+    let (is_columns, many_outputs) = (plan.layout() == Layout::Columns, outputs >= BLOCK_SIZE);
+    if many_outputs && plan.reduced.len() == 1 && run <= SHORT_ELEMENTS {
+        let tile = run.next_power_of_two().max(4);
+        let width = tile.min(16 / size);
+        let run_width = if run == tile && loads.allow_along(width) { width } else { 1 };
+        return (Mapping::short(tile, run_width), 1, BLOCK_SIZE);
+    }
+    if is_columns || (many_outputs && run < 8) {
+        let mapping = Mapping::columns(size, loads.allow_across(Mapping::columns(size, true).outs));
+        let abreast = if is_columns { plan.inner_kept().len / mapping.outs } else { outputs };
+        let widest = (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(COLUMN_ITEMS);
+        let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
+        return (mapping, BLOCK_SIZE / items, items);
+    }
+    let mapping = Mapping::rows(size, loads.allow_along(16 / size));
+    let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
+    let filling = wanted_blocks * BLOCK_SIZE / outputs;
+    let lanes = repaid.max(filling).max(FEWEST_ROW_LANES).min(run.div_ceil(mapping.tile));
+    let lanes = lanes.next_power_of_two().min(BLOCK_SIZE);
+    (mapping, lanes, BLOCK_SIZE / lanes)
+}
+
+impl Geometry {
+    /// If `carried`, the plan is not the whole of its outputs, and must leave partials.
+    pub fn new(gpu: &Gpu, loads: &Loads<'_>, carried: bool) -> Geometry {
+        let plan = loads.plan;
+        let (outputs, run) = (plan.outputs(), plan.inner_reduced());
+        let wanted_blocks = gpu.info().compute_units * BLOCKS_PER_UNIT;
+        let (mut mapping, lanes, items) = lay_out(loads, wanted_blocks);
+
+        let item_blocks = outputs.div_ceil(items * mapping.outs);
+        let chunks_per_run = run.len.div_ceil(lanes * mapping.tile);
+        let chunks = plan.positions() / run.len * chunks_per_run;
+        let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
+        // Several totals to a thread leave registers for half as many blocks, and a second wave of them has a
+        // start and an end of its own. Image channels in bf16: 2,170 in one wave; 2,070 in two.
+        let resident = if mapping.across { wanted_blocks / 2 } else { wanted_blocks };
+        let splits = (resident / item_blocks).min(chunks / 4).min(room.saturating_sub(1)).max(1);
+        let chunks_per_split = chunks.div_ceil(splits);
+        let splits = chunks.div_ceil(chunks_per_split);
+
+        // Only a block that reads one stretch of memory gets its stride as a constant: there are few of
+        // those.
+        let step = run.step[VALUES];
+        let abreast = if mapping.rows || mapping.one_lane { 1 } else { items };
+        let is_one_stretch = !mapping.across && step == (loads.widest() * abreast) as isize;
+        mapping.load_stride = if is_one_stretch { step * (lanes * mapping.run_width) as isize } else { 0 };
+        mapping.flat = plan.kept.len() == 1 && plan.reduced.len() == 1;
+        mapping.ragged = !run.len.is_multiple_of(lanes * mapping.tile);
+        mapping.split = carried || splits > 1;
+        Geometry { mapping, lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, splits }
+    }
+}
+
+/// Threads that join the partials of one output.
+pub fn merge_lanes(slots: usize, outputs: usize) -> usize {
+    slots.div_ceil(4).min((1 << 16) / outputs).next_power_of_two().min(BLOCK_SIZE)
+}

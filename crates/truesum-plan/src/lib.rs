@@ -1,0 +1,20 @@
+//! What a back end is given: memory, loops over it, and a rule. It is part of `truesum`, and may change in any release.
+
+#![allow(missing_docs)]
+
+pub mod copy;
+mod dims;
+mod group_job;
+mod job;
+mod memory;
+mod pieces;
+mod plan;
+mod shape;
+
+pub use dims::{Dim, Dims, MASK, OUT, Offsets, SECOND, VALUES, locate, reach, runs, simplify};
+pub use group_job::{GroupJob, Index, KEYS};
+pub use job::{Job, Operand};
+pub use memory::{HostBytes, Memory};
+pub use pieces::Grid;
+pub use plan::{Layout, Plan};
+pub use shape::{MAX_ELEMENTS, MAX_RANK, PerAxis, checked_len, dense_strides};

@@ -1,0 +1,201 @@
+//! The library's own thread pool, which can be resized and is rebuilt after a `fork`.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use truesum_exact::{Error, Result};
+
+use crate::{Cpu, check_interrupt, interrupt, with_default_float_mode};
+
+/// Below this many elements, waking threads takes longer than the work.
+const PARALLEL_FROM: usize = 1 << 18;
+/// Below this many, work ends too soon to be worth interrupting.
+const INTERRUPTIBLE_FROM: usize = 1 << 20;
+
+/// Unoptimised kernels have stack frames of megabytes, which the caller's thread may not hold. A debug
+/// build therefore does all its work on the pool, whose stacks are made large enough.
+const UNOPTIMISED: bool = cfg!(debug_assertions);
+const STACK_BYTES: usize = if UNOPTIMISED { 64 << 20 } else { 2 << 20 };
+
+/// Pools of other sizes that stay alive, for programs that alternate between a few.
+const POOLS_KEPT: usize = 3;
+
+/// The threads that work on one job: a pool, or only the caller's. Closures reach the pool as trait objects, so that its
+/// code is compiled once.
+pub struct Threads {
+    pool: Option<Arc<ThreadPool>>,
+    is_stopped: Option<Arc<AtomicBool>>,
+}
+
+type Work<'a> = &'a mut (dyn FnMut() + Send);
+
+/// Hands `work` to `run`, which calls it once.
+fn called_by<R: Send>(work: impl FnOnce() -> R + Send, run: impl FnOnce(Work<'_>)) -> R {
+    let (mut work, mut result) = (Some(work), None);
+    run(&mut || result = work.take().map(|work| work()));
+    result.expect("it was called once")
+}
+
+impl Threads {
+    /// The threads for work that takes about as long as summing this many elements.
+    pub fn for_work(settings: &Cpu, elements: usize) -> Result<Threads> {
+        let threads = settings.threads_in_use()?;
+        let needs_pool = UNOPTIMISED || (threads > 1 && elements >= PARALLEL_FROM);
+        let is_stopped = if elements >= INTERRUPTIBLE_FROM { interrupt::flag() } else { None };
+        Ok(Threads { pool: needs_pool.then(|| pool(threads)).transpose()?, is_stopped })
+    }
+
+    /// The threads for a part of their work.
+    pub fn for_part(&self, elements: usize) -> Threads {
+        Threads {
+            pool: self.pool.clone().filter(|_| elements >= PARALLEL_FROM),
+            is_stopped: self.is_stopped.clone(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.pool.as_ref().map_or(1, |pool| pool.current_num_threads())
+    }
+
+    /// Whether the work may go on. Any of the threads may ask.
+    pub fn check_interrupt(&self) -> Result<()> {
+        match &self.is_stopped {
+            Some(is_stopped) if is_stopped.load(Ordering::Relaxed) => Err(Error::Interrupted),
+            Some(_) => check_interrupt(),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs `work`, which may call [`Threads::fold`].
+    pub fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        called_by(work, |work| self.enter_once(work))
+    }
+
+    fn enter_once(&self, work: Work<'_>) {
+        match &self.pool {
+            // Only the caller's thread may ask whether to stop, so it does that while it waits.
+            Some(pool) if self.is_stopped.is_some() && pool.current_thread_index().is_none() => pool
+                .in_place_scope(|scope| {
+                    let (working, ended) = mpsc::sync_channel::<()>(0);
+                    scope.spawn(move |_| {
+                        work();
+                        drop(working);
+                    });
+                    while ended.recv_timeout(interrupt::INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                        let _ = check_interrupt();
+                    }
+                }),
+            Some(pool) => pool.install(work),
+            None => with_default_float_mode(work),
+        }
+    }
+
+    fn both(&self, head: Work<'_>, tail: Work<'_>) {
+        if self.pool.is_some() {
+            rayon_core::join(head, tail)
+        } else {
+            (head(), tail())
+        };
+    }
+
+    /// Maps each index of a range that is not empty, and joins the results in order. Of several errors, the first is
+    /// given. It stops early if it is interrupted.
+    pub fn fold<R: Send>(
+        &self,
+        range: Range<usize>,
+        map: &(dyn Fn(usize) -> Result<R> + Sync),
+        join: &(dyn Fn(R, R) -> Result<R> + Sync),
+    ) -> Result<R> {
+        self.check_interrupt()?;
+        if range.len() == 1 {
+            return map(range.start);
+        }
+        let (middle, mut head) = (range.start + range.len() / 2, Err(Error::Interrupted));
+        let tail = called_by(
+            || self.fold(middle..range.end, map, join),
+            |tail| self.both(&mut || head = self.fold(range.start..middle, map, join), tail),
+        );
+        join(head?, tail?)
+    }
+
+    fn each(&self, range: Range<usize>, visit: &(dyn Fn(usize) + Sync)) {
+        let middle = range.start + range.len() / 2;
+        match range.len() {
+            ..2 => range.for_each(visit),
+            _ => self.both(&mut || self.each(range.start..middle, visit), &mut || {
+                self.each(middle..range.end, visit)
+            }),
+        }
+    }
+
+    /// Maps each item, in parallel, and returns the results in order. It needs no [`Threads::enter`].
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        map: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        let fill = |at: usize| {
+            let (item, result) = &mut *slots[at].lock().unwrap_or_else(PoisonError::into_inner);
+            *result = item.take().map(&map);
+        };
+        self.enter_once(&mut || self.each(0..slots.len(), &fill));
+        slots
+            .into_iter()
+            .filter_map(|slot| slot.into_inner().unwrap_or_else(PoisonError::into_inner).1)
+            .collect()
+    }
+
+    /// Into how many parts to cut each of `tasks`, of `elements` each, to keep every thread busy.
+    pub fn parts(&self, tasks: usize, elements: usize) -> usize {
+        match self.count() {
+            1 => 1,
+            threads => (8 * threads).div_ceil(tasks).min(elements / (PARALLEL_FROM / 4)).max(1),
+        }
+    }
+}
+
+struct Pools {
+    process: u32,
+    /// The most recently used first.
+    by_use: Mutex<Vec<Arc<ThreadPool>>>,
+}
+
+/// This process's pools. A forked child has none of its parent's threads, and may have inherited a
+/// held lock, so it leaves the parent's record alone and starts its own.
+fn pools() -> &'static Pools {
+    static CURRENT: AtomicPtr<Pools> = AtomicPtr::new(std::ptr::null_mut());
+    let (current, process) = (CURRENT.load(Ordering::Acquire), std::process::id());
+    // SAFETY: the pointer is null or was leaked below.
+    if let Some(pools) = unsafe { current.as_ref() }.filter(|pools| pools.process == process) {
+        return pools;
+    }
+    let fresh = Box::into_raw(Box::new(Pools { process, by_use: Mutex::default() }));
+    let _ = CURRENT.compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire);
+    pools()
+}
+
+fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
+    let mut by_use = pools().by_use.lock().unwrap_or_else(PoisonError::into_inner);
+    let pool = match by_use.iter().position(|pool| pool.current_num_threads() == threads) {
+        Some(at) => by_use.remove(at),
+        None => {
+            // A thread inherits its creator's float mode.
+            let spawn = |worker: rayon_core::ThreadBuilder| {
+                let thread = std::thread::Builder::new().name(format!("truesum-{}", worker.index()));
+                thread.stack_size(STACK_BYTES).spawn(|| with_default_float_mode(|| worker.run())).map(drop)
+            };
+            let built = ThreadPoolBuilder::new().num_threads(threads).spawn_handler(spawn).build();
+            Arc::new(
+                built.map_err(|error| {
+                    Error::Resources(format!("could not start {threads} threads: {error}"))
+                })?,
+            )
+        }
+    };
+    by_use.truncate(POOLS_KEPT);
+    by_use.insert(0, pool.clone());
+    Ok(pool)
+}
