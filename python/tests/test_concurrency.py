@@ -61,13 +61,13 @@ def test_a_forked_child_starts_its_own_threads(threads):
     "call", ["truesum.sum(endless)", "truesum.var(endless, axis=1)", "held.add(endless)"]
 )
 def test_ctrl_c_stops_a_long_call(call, device):
-    if call.startswith("held") and device == "webgpu":
-        pytest.skip("WebGPU has no accumulators")
+    if call.startswith("held") and device != "cpu":
+        pytest.skip("a chunk is copied to a GPU whole, and this one would not fit")
     program = f"""
 import signal, numpy as np, truesum
 from functools import partial
 endless = np.broadcast_to(np.arange(4096, dtype=np.float32), (1 << 26, 4096))
-held = truesum.Accumulator("sum", device="{device}").add(np.float32([1, 2]))
+held = truesum.Accumulator("sum").add(np.float32([1, 2]))
 truesum.sum, truesum.var = (partial(each, device="{device}") for each in (truesum.sum, truesum.var))
 endless = np.broadcast_to(endless, (16, *endless.shape))
 signal.signal(signal.SIGALRM, signal.default_int_handler)

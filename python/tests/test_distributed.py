@@ -91,7 +91,7 @@ def test_chunks_are_taken_as_the_declared_type():
 
 def test_chunks_wider_than_the_declared_type_are_never_cut_down():
     mixed = declared("i8", [1, 2], [0.5])
-    assert_same([truesum.norm1(mixed), truesum.sum(mixed.astype("f8"))], [3.5, 3.5])
+    assert_same([truesum.prod(mixed), truesum.sum(mixed.astype("f8"))], [1.0, 3.5])
     assert_same(truesum.sum(declared("f4", [0.1], [0.0])), 0.1)
     with pytest.raises(TypeError, match="declared int64"):
         truesum.sum(mixed)
