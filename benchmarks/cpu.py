@@ -1,6 +1,7 @@
-"""truesum beside NumPy, PyTorch and Bottleneck, on 256 MiB of normal f32.
+"""truesum beside NumPy, PyTorch and Bottleneck, on normal data.
 
-Usage: python benchmarks/cpu.py [sum] [var] [max] [argmax] [nanmean] [small]
+Usage: python benchmarks/cpu.py [sizes] [sum] [var] [max] [argmax] [nanmean] [prod]
+`sizes` sums 100 to ten million elements. The others take about 250 MB of f32, or for `prod` 8 MB of f64.
 PyTorch gets as many threads as truesum has; set TRUESUM_THREADS to choose.
 """
 
@@ -13,9 +14,11 @@ import bottleneck
 import numpy as np
 import torch
 import truesum
-from harness import Call, Shape, Table, in_turns, seconds, ten_shapes
+from harness import Call, Shape, Table, in_turns, jittered, ten_shapes
 
-ELEMENTS = 1 << 26
+ELEMENTS = 64_000_000
+# OpenMP's threads spin for some milliseconds after a call, which would slow whichever library came next.
+REST = 0.02
 
 
 def with_one_axis(x: Any, axes: Shape) -> tuple[Any, int]:
@@ -52,24 +55,50 @@ def over_shapes(op: str, data: Any) -> None:
     for shape, axes in ten_shapes(ELEMENTS):
         x = data[: math.prod(shape)].reshape(shape)
         calls: dict[str, Call] = {"truesum": partial(getattr(truesum, op), x, axes), **peers(op, x, axes)}
-        times = in_turns(calls, rounds=9 if op == "sum" else 3)
+        times = in_turns(calls, rounds=9 if op == "sum" else 3, rest=REST)
         table.row(f"{shape} over {axes}", x.nbytes, times.pop("truesum"), times)
     table.close()
 
 
-def small() -> None:
-    x = np.random.default_rng(0).standard_normal(100)
-    ours, numpy = (seconds(partial(function, x), 20_000, 9) * 1e6 for function in (truesum.sum, np.sum))
-    print(f"\n`sum` of 100 f64: truesum {ours:.2f} us, np.sum {numpy:.2f} us, ratio {numpy / ours:.2f}.")
+def over_sizes(data: Any) -> None:
+    table = Table("CPU `sum`, from 100 to ten million elements")
+    for values in data, data[:11_000_000].astype("f8") * math.pi:
+        for power in range(2, 8):
+            side = round(10 ** (power / 2))
+            for shape, axis in ((10**power,), 0), ((side, side), 1), ((side, side), 0):
+                shape = jittered(shape)
+                x = values[: math.prod(shape)].reshape(shape)
+                # A flat sum names no axis, as a caller's would not.
+                along = (axis,) * (x.ndim - 1)
+                calls: dict[str, Call] = {
+                    "truesum": partial(truesum.sum, x, *along),
+                    "NumPy": partial(x.sum, *along),
+                    "PyTorch": partial(torch.from_numpy(x).sum, *along),
+                }
+                times = in_turns(calls, 5, min(2000, 30_000_000 // x.size), rest=REST)
+                table.row(f"f{8 * x.itemsize} {shape} over {axis}", x.nbytes, times.pop("truesum"), times)
+    table.close()
+
+
+def products(data: Any) -> None:
+    table, shape = Table("CPU f64 `prod`"), jittered((1000, 1000))
+    x = data[: math.prod(shape)].reshape(shape).astype("f8")
+    for axis in 1, 0:
+        with np.errstate(under="ignore"):
+            calls: dict[str, Call] = {"truesum": partial(truesum.prod, x, axis), "NumPy": partial(x.prod, axis)}
+            times = in_turns(calls, 5, 10)
+        table.row(f"{shape} over {axis}", x.nbytes, times.pop("truesum"), times)
+    table.close()
 
 
 def main() -> None:
     torch.set_num_threads(truesum.get_threads())
     versions = f"NumPy {np.__version__}, PyTorch {torch.__version__}, Bottleneck {bottleneck.__version__}"
     print(f"{truesum.get_threads()} threads; {versions}")
-    data = np.random.default_rng(0).standard_normal(ELEMENTS, dtype=np.float32)
-    for op in sys.argv[1:] or ["sum", "var", "max", "argmax", "nanmean", "small"]:
-        small() if op == "small" else over_shapes(op, data)
+    data = np.random.default_rng(0).standard_normal(ELEMENTS * 9 // 8, dtype=np.float32)
+    others = {"sizes": over_sizes, "prod": products}
+    for name in sys.argv[1:] or ["sizes", "sum", "var", "max", "argmax", "nanmean", "prod"]:
+        others[name](data) if name in others else over_shapes(name, data)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-// CUB's ordinary sum of 1 GiB, timed as `truesum bench` times: the median of 21 calls, each waited for.
-// Its temporary storage is allocated outside the timing. Prints JSON.
+// CUB's ordinary sum of 1 GiB, timed as truesum's is: the median of 9 samples, each of 20 queued calls and one wait.
+// Its temporary storage is allocated outside the timing. It adds f16 and bf16 in f32. Prints JSON.
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cub/cub.cuh>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <curand_kernel.h>
 #include <vector>
 
@@ -23,33 +25,44 @@ template <class T> __global__ void fill(T* values, size_t len, double decades) {
     }
 }
 
-template <class T> void measure(const char* data, double decades, const char* after) {
+template <class Sum> struct Plus {
+    template <class A, class B> __device__ Sum operator()(A a, B b) const { return Sum(a) + Sum(b); }
+};
+
+template <class T, class Sum> void measure(const char* name, double decades, const char* after) {
     const size_t bytes = 1 << 30, len = bytes / sizeof(T);
-    T *values, *sum;
-    void* storage;
+    T* values;
+    Sum* sum;
+    void* storage = nullptr;
     size_t storage_bytes;
     check(cudaMalloc(&values, bytes));
-    check(cudaMalloc(&sum, sizeof(T)));
+    check(cudaMalloc(&sum, sizeof(Sum)));
     fill<<<1024, 256>>>(values, len, decades);
-    check(cub::DeviceReduce::Sum(nullptr, storage_bytes, values, sum, len));
+    auto reduce = [&] {
+        if constexpr (sizeof(T) == sizeof(Sum)) check(cub::DeviceReduce::Sum(storage, storage_bytes, values, sum, len));
+        else check(cub::DeviceReduce::Reduce(storage, storage_bytes, values, sum, len, Plus<Sum>(), Sum(0)));
+    };
+    reduce();
     check(cudaMalloc(&storage, storage_bytes));
 
     std::vector<double> seconds;
-    for (int run = 0; run <= 21; run++) {
+    for (int sample = 0; sample <= 9; sample++) {
         auto start = std::chrono::steady_clock::now();
-        check(cub::DeviceReduce::Sum(storage, storage_bytes, values, sum, len));
+        for (int call = 0; call < 20; call++) reduce();
         check(cudaStreamSynchronize(0));
-        if (run > 0) seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+        if (sample > 0) seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / 20);
     }
     std::sort(seconds.begin(), seconds.end());
-    std::printf("{\"dtype\": \"f%zu\", \"data\": \"%s\", \"GB/s\": %.1f}%s", 8 * sizeof(T), data, bytes / seconds[10] / 1e9, after);
+    std::printf("\"%s\": %g%s", name, seconds[4], after);
     check(cudaFree(values));
 }
 
 int main() {
-    std::printf("[");
-    measure<float>("normal", 0, ",");
-    measure<float>("wide", 30, ",");
-    measure<double>("normal", 0, ",");
-    measure<double>("wide", 30, "]\n");
+    std::printf("{");
+    measure<float, float>("float32 normal", 0, ",");
+    measure<float, float>("float32 wide", 30, ",");
+    measure<double, double>("float64 normal", 0, ",");
+    measure<double, double>("float64 wide", 30, ",");
+    measure<__half, float>("float16 normal", 0, ",");
+    measure<__nv_bfloat16, float>("bfloat16 normal", 0, "}\n");
 }

@@ -1,17 +1,20 @@
-"""truesum beside CUB, PyTorch, CuPy and JAX, on 2^28 normal elements that are already on the GPU.
+"""truesum beside CUB, PyTorch, CuPy and JAX, on normal data that is already on the GPU.
 
-Usage: python benchmarks/gpu.py [flat] [webgpu] [sum] [var] [mean-f16] [mean-bf16]
-`flat` needs nvcc, and it and `webgpu` need the `truesum` command on the path.
+Usage: python benchmarks/gpu.py [real] [small] [flat] [webgpu] [sum] [var] [mean-f16] [mean-bf16]
+`flat` needs nvcc, and `webgpu` needs the `truesum` command on the path. The last four take ten shapes of
+some 250 million elements.
 
-The peers queue ten calls and wait once. truesum waits for each result, as it always does.
+Every library queues its calls, and waits once at the end.
 """
 
+import itertools
 import json
 import math
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,9 +25,21 @@ import cupy
 import jax
 import torch
 import truesum
-from harness import Shape, Table, seconds, ten_shapes
+from harness import Call, Shape, Table, in_turns, jittered, seconds, ten_shapes
+from real_shapes import REAL_WORK
 
-ELEMENTS = 1 << 28
+ELEMENTS = 256_000_000
+# Arrays take turns until they have filled this many bytes, so that none is still in the GPU's cache.
+UNCACHED_BYTES = 300_000_000
+IN_TORCH: dict[str, Callable[..., Any]] = {
+    "var": partial(torch.var, correction=0),
+    "std": partial(torch.std, correction=0),
+    "max": torch.amax,
+    # PyTorch has no sum of squares, and this is its one kernel that finds it.
+    "sum_squares": torch.linalg.vector_norm,
+    "norm2": torch.linalg.vector_norm,
+    "dot": torch.linalg.vecdot,
+}
 WORK = {
     "sum": ("sum", torch.float32),
     "var": ("var", torch.float32),
@@ -38,7 +53,7 @@ def wait_for_cuda(_: Any) -> None:
 
 
 def peers(op: str, x: Any, axes: Shape) -> dict[str, float]:
-    in_torch = partial(torch.var, correction=0) if op == "var" else getattr(torch, op)
+    in_torch = IN_TORCH.get(op) or getattr(torch, op)
     times = {"PyTorch": seconds(partial(in_torch, x, axes), 10, 5, wait_for_cuda)}
     if op == "sum":
         times["CuPy"] = seconds(partial(cupy.from_dlpack(x).sum, axes), 2, 3, wait_for_cuda)
@@ -48,13 +63,62 @@ def peers(op: str, x: Any, axes: Shape) -> dict[str, float]:
 
 
 def over_shapes(op: str, dtype: Any) -> None:
-    data = torch.randn(ELEMENTS, device="cuda", dtype=dtype)
+    data = torch.randn(ELEMENTS * 9 // 8, device="cuda", dtype=dtype)
     table = Table(f"CUDA {str(dtype).removeprefix('torch.')} `{op}`")
     for shape, axes in ten_shapes(ELEMENTS):
         x = data[: math.prod(shape)].reshape(shape)
-        ours = seconds(partial(getattr(truesum, op), x, axes), 10, 5, wait_for_cuda)
+        ours = seconds(partial(getattr(truesum, op), x, axes, wait=False), 10, 5, wait_for_cuda)
         table.row(f"{shape} over {axes}", x.nbytes, ours, peers(op, x, axes))
     table.close()
+
+
+def in_rotation(function: Callable[..., Any], arguments: list[list[Any]]) -> Call:
+    turns = itertools.cycle(arguments)
+    return lambda: function(*next(turns))
+
+
+def real() -> None:
+    table = Table("CUDA, reductions from models and data sets")
+    for name, op, dtype, shape, axes in REAL_WORK:
+        shape, axis = jittered(shape), axes[0] if len(axes) == 1 else axes
+        x = torch.randn(shape, device="cuda")
+        x = (x.abs() * 50 if dtype == "uint8" else x).to(getattr(torch, dtype))
+        arrays = [x, x.flip(0)] if op == "dot" else [x]
+        size = sum(each.nbytes for each in arrays)
+        copies = [[each.clone() for each in arrays] for _ in range(math.ceil(UNCACHED_BYTES / size))]
+        calls = {
+            "truesum": in_rotation(partial(getattr(truesum, op), axis=axis, wait=False), copies),
+            "PyTorch": in_rotation(partial(IN_TORCH.get(op) or getattr(torch, op), dim=axis), copies),
+        }
+        times = in_turns(calls, 5, 100, wait_for_cuda)
+        table.row(f"{name}: {dtype} `{op}`, {shape} over {axes}", size, times.pop("truesum"), times)
+    table.close()
+
+
+def small() -> None:
+    """Calls so short that the time is the host's: one alone, and one after each product of a model."""
+    tokens, width = jittered((256, 1024))
+    row, x = torch.randn(width, device="cuda"), torch.randn(tokens, width, device="cuda")
+    weights = [torch.randn(width, width, device="cuda") / width**0.5 for _ in range(24)]
+
+    def layers(mean: Callable[..., Any]) -> Any:
+        y = x
+        for weight in weights:
+            y = y @ weight
+            y = y - mean(y)
+        return y
+
+    ours, waiting = partial(truesum.mean, wait=False), truesum.mean
+    of_rows = [partial(mean, axis=1, keepdims=True) for mean in (ours, torch.mean)]
+    works: dict[str, tuple[Call, Call, int]] = {
+        f"`mean` of {width} f32, queued": (partial(ours, row), partial(torch.mean, row), 2000),
+        "The same, and waiting for it": (partial(waiting, row), lambda: wait_for_cuda(torch.mean(row)), 500),
+        f"24 layers of {tokens} x {width}": (partial(layers, of_rows[0]), partial(layers, of_rows[1]), 20),
+    }
+    print("\n### Small calls on CUDA\n\n| Microseconds | truesum | PyTorch | ratio |\n|---|---:|---:|---:|")
+    for label, (own, peer, repeats) in works.items():
+        first, second = in_turns({"truesum": own, "PyTorch": peer}, 9, repeats, wait_for_cuda).values()
+        print(f"| {label} | {first * 1e6:.1f} | {second * 1e6:.1f} | {second / first:.2f} |")
 
 
 def printed(*command: str) -> Any:
@@ -62,21 +126,18 @@ def printed(*command: str) -> Any:
 
 
 def flat() -> None:
-    """Native programs on both sides, each timed from the call until its result is ready."""
-
-    def rates(*command: str) -> dict[tuple[str, str], float]:
-        return {(row["dtype"], row["data"]): row["GB/s"] for row in printed(*command)}
-
     with tempfile.TemporaryDirectory() as folder:
         source, program = str(Path(__file__).with_name("cub_sum.cu")), f"{folder}/cub_sum"
         subprocess.run(["nvcc", "-O3", "-arch=native", source, "-o", program], check=True)
-        cub = rates(program)
-    cuda, opencl = (rates("truesum", "bench", "--json", "--device", device) for device in ("cuda", "opencl"))
-    print("\n### Flat sum of 1 GiB\n")
-    print("| GB/s | CUDA | CUB | ratio | OpenCL | ratio to CUDA |\n|---|---:|---:|---:|---:|---:|")
-    for key, ours in cuda.items():
-        against_cub = f"{ours:.0f} | {cub[key]:.0f} | {ours / cub[key]:.2f}"
-        print(f"| {' '.join(key)} | {against_cub} | {opencl[key]:.0f} | {opencl[key] / ours:.2f} |")
+        cub = printed(program)
+    table = Table("Flat sum of 1 GiB")
+    for label, theirs in cub.items():
+        dtype, data = label.split()
+        options = {"dtype": getattr(torch, dtype), "device": "cuda"}
+        x = torch.randn((1 << 30) // options["dtype"].itemsize, **options)
+        x = x * 10 ** (60 * torch.rand_like(x) - 30) if data == "wide" else x
+        ours = seconds(partial(truesum.sum, x, wait=False), 20, 9, wait_for_cuda)
+        table.row(label, x.nbytes, ours, {"CUB": theirs})
 
 
 def webgpu() -> None:
@@ -98,9 +159,9 @@ def webgpu() -> None:
 def main() -> None:
     versions = f"PyTorch {torch.__version__}, CuPy {cupy.__version__}, JAX {jax.__version__}"
     print(f"{torch.cuda.get_device_name()}; {versions}")
-    native = {"flat": flat, "webgpu": webgpu}
-    for name in sys.argv[1:] or [*native, *WORK]:
-        native[name]() if name in native else over_shapes(*WORK[name])
+    others = {"real": real, "small": small, "flat": flat, "webgpu": webgpu}
+    for name in sys.argv[1:] or [*others, *WORK]:
+        others[name]() if name in others else over_shapes(*WORK[name])
 
 
 if __name__ == "__main__":

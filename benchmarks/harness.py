@@ -1,6 +1,7 @@
-"""What the CPU and GPU benchmarks share: the ten shapes, the timing, and the tables."""
+"""What the benchmarks share: odd shapes, the timing, and the tables."""
 
-import math
+import os
+import random
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -9,22 +10,40 @@ from typing import Any
 Shape = tuple[int, ...]
 Call = Callable[[], Any]
 
+# Set TRUESUM_BENCH_SEED to repeat a run's shapes, or to "none" for the shapes as they are written.
+SEED = os.environ.get("TRUESUM_BENCH_SEED") or str(random.randrange(10**6))
+
+
+def jittered(shape: Shape) -> Shape:
+    """Each side moved by up to 3%, and by at least one, so that no kernel can be tuned to a shape.
+
+    Sides below 16 stay, since they are the likes of colours and coordinates.
+    """
+    if SEED == "none":
+        return shape
+    rng = random.Random(f"{SEED} {shape}")
+    return tuple(
+        side if side < 16 else side + rng.choice((-1, 1)) * rng.randint(1, max(1, side * 3 // 100))
+        for side in shape
+    )
+
 
 def ten_shapes(elements: int) -> list[tuple[Shape, Shape]]:
-    """Each shape and its reduced axes, for an array of 4^n elements."""
-    side, images = math.isqrt(elements), elements >> 20
-    return [
+    """Each shape and its reduced axes, for an array of about so many elements."""
+    side = round(elements**0.5)
+    shapes = [
         ((elements,), (0,)),
         ((side, side), (1,)),
         ((side, side), (0,)),
         ((elements // 4, 4), (1,)),
         ((elements // 4, 4), (0,)),
         ((4, elements // 4), (0,)),
-        ((elements // 64, 64), (1,)),
-        ((images, 64, 64, 256), (1, 2)),
-        ((images, 256, 64, 64), (0, 2, 3)),
-        ((images // 4, 1024, 1024, 3), (1, 2)),
+        ((elements // 60, 60), (1,)),
+        ((elements // (56 * 56 * 192), 56, 56, 192), (1, 2)),
+        ((elements // (56 * 56 * 192), 192, 56, 56), (0, 2, 3)),
+        ((elements // (1080 * 1920 * 3), 1080, 1920, 3), (1, 2)),
     ]
+    return [(jittered(shape), axes) for shape, axes in shapes]
 
 
 def seconds(call: Call, repeats: int, samples: int, wait: Callable[[Any], Any] = id) -> float:
@@ -40,9 +59,19 @@ def seconds(call: Call, repeats: int, samples: int, wait: Callable[[Any], Any] =
     return statistics.median(times)
 
 
-def in_turns(calls: Mapping[str, Call], rounds: int) -> dict[str, float]:
-    """Each call's median time. They take turns, so that a busy spell on the machine falls on all."""
-    turns = [{name: seconds(call, 1, 1) for name, call in calls.items()} for _ in range(rounds)]
+def in_turns(
+    calls: Mapping[str, Call], rounds: int, repeats: int = 1, wait: Callable[[Any], Any] = id, rest: float = 0
+) -> dict[str, float]:
+    """Each call's median time. They take turns, so that a busy spell on the machine falls on all.
+
+    A `rest` before each turn lets the threads that the last library left spinning go to sleep.
+    """
+
+    def turn(call: Call) -> float:
+        time.sleep(rest)
+        return seconds(call, repeats, 1, wait)
+
+    turns = [{name: turn(call) for name, call in calls.items()} for _ in range(rounds)]
     return {name: statistics.median(turn[name] for turn in turns) for name in calls}
 
 
@@ -58,8 +87,9 @@ class Table:
             print(f"| GB/s | truesum | {' | '.join(peers)} | ratio |\n|---|{'---:|' * (len(peers) + 2)}")
         self.ratios.append(min(peers.values()) / ours)
         rates = (size / time / 1e9 for time in (ours, *peers.values()))
-        cells = (f"{rate:.{0 if rate >= 100 else 1}f}" if rate else "" for rate in rates)
+        cells = (f"{rate:.{0 if rate >= 100 else 1 if rate >= 1 else 2}f}" if rate else "" for rate in rates)
         print(f"| {label} | {' | '.join(cells)} | {self.ratios[-1]:.2f} |", flush=True)
 
     def close(self) -> None:
-        print(f"\nGeometric mean {statistics.geometric_mean(self.ratios):.2f}, least {min(self.ratios):.2f}.")
+        summary = f"Geometric mean {statistics.geometric_mean(self.ratios):.2f}, least {min(self.ratios):.2f}"
+        print(f"\n{summary}. The shapes' seed is {SEED}.")

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from . import _native, bmode, lattice, md, soil
 from ._groups import Accumulator, group, segment
-from ._native import DeviceArray, devices, get_threads, set_threads
+from ._native import DeviceArray, devices, get_threads, set_threads, synchronize
 from ._reductions import (
     all,
     amax,
@@ -48,6 +48,7 @@ from ._reductions import (
     sum,
     sum_squares,
     var,
+    warm_up,
 )
 
 __version__ = _native.VERSION
@@ -96,7 +97,9 @@ __all__ = [
     "std",
     "sum",
     "sum_squares",
+    "synchronize",
     "var",
+    "warm_up",
 ]
 
 

@@ -24,7 +24,7 @@ _UNREADABLE_DEVICE_TYPES = {
     14: "oneAPI",
     15: "WebGPU",
 }
-# truesum runs on CUDA's legacy default stream. A producer that is told so orders it after its own work.
+# Unless a call is queued for its library, it runs on CUDA's legacy default stream. A producer that is told so orders it after its own work.
 _OUR_STREAM = 1
 
 # Names that NumPy lacks. Others keep its meaning: "f16" has 16 bytes there, and "i8" has 8.
@@ -50,7 +50,9 @@ def adopt(a: Any) -> tuple[object, Restore]:
     device_type = a.__dlpack_device__()[0]
     if device_type in _UNREADABLE_DEVICE_TYPES:
         raise _tensors.unreadable_device(_UNREADABLE_DEVICE_TYPES[device_type])
-    on_gpu = device_type in _CUDA_DEVICE_TYPES
+    on_gpu, cupy = device_type in _CUDA_DEVICE_TYPES, sys.modules.get("cupy")
+    if cupy is not None and isinstance(a, cupy.ndarray) and cupy.cuda.get_current_stream().is_capturing():
+        raise _tensors.capture_error()
     return _capsule(a, {"stream": _OUR_STREAM} if on_gpu else {}), _restorer(a, on_gpu)
 
 

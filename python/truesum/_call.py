@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Restore, adopt, index_type, type_name
+from ._arrays import adopt, index_type, type_name
 from ._options import Axis
 from ._plain import is_dask_array, refuse_masked, to_numpy, unlabelled
+from ._streams import caller_of, lent
+from ._tensors import BARE_TESTS, empty, to_torch
 
 
 def reduce(
@@ -23,35 +25,50 @@ def reduce(
     where: Any,
     skip_nan: bool,
     device: Any,
+    wait: bool,
     ddof: int | None = None,
     initial: Any = None,
     second: Any = None,
     grid: Sequence[int] | None = None,
 ) -> Any:
+    is_bare = BARE_TESTS.get(type(a)) if out is where is device is initial is None else None
+    if is_bare and is_bare(a) and (second is None or (type(second) is type(a) and is_bare(second))):
+        name, caller = dtype if dtype is None else type_name(dtype), (a, None, empty, bool(wait))
+        try:
+            result = _native.reduce(
+                op, a, axis, keepdims, skip_nan, None, ddof, None, second, None, name, grid, True, caller
+            )
+        except BufferError:
+            pass  # Nothing has run, and the long way names the cause or copes with it.
+        else:
+            return to_torch(result) if type(result) is _native.DeviceArray else result
+
     device = device if device is None else str(device)
     if second is not None:
         (a, first_type), (second, second_type) = _weak_scalar(a, second), _weak_scalar(second, a)
         dtype = first_type or second_type if dtype is None and out is None else dtype
     dtype = dtype if dtype is None else type_name(dtype)
+    where = to_numpy(where).astype(bool) if isinstance(where, list | tuple) else where
+    where = None if where is True else where
+    queued = caller_of((a, second, where, out), device, bool(wait))
     restore = None
     if out is not None:
-        dtype, restore = _target(out, dtype)
+        dtype = _type_of_out(out, dtype)
+        restore = None if queued or isinstance(out, np.ndarray) else adopt(out)[1]
     elif dtype is None and op in ("argmin", "argmax"):
         dtype = index_type(a)
     refuse_masked(initial)
-    where = to_numpy(where).astype(bool) if isinstance(where, list | tuple) else where
-    mask = None if where is None or where is True else adopt(where)[0]
+    mask = lent(where, queued)
 
     is_simple = mask is second is grid is None and restore is None and device in (None, "cpu")
     if is_simple and "dask.array" in sys.modules and _has_chunk_states(op, unlabelled(a), skip_nan, initial):
         result = _by_chunks(op, unlabelled(a), axis, keepdims, skip_nan, ddof, initial, dtype)
     else:
-        a, own_kind = adopt(a)
+        a, own_kind = (lent(a, queued), None) if queued else adopt(a)
         restore = own_kind if out is None else restore
-        second = second if second is None else adopt(second)[0]
-        export = restore is not None
+        second, export = lent(second, queued), restore is not None
         result = _native.reduce(
-            op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export
+            op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export, queued
         )
         result = result if restore is None else restore(result)
     if out is None:
@@ -116,11 +133,11 @@ def _weak_scalar(value: Any, other: Any) -> tuple[Any, str | None]:
     return (weak, None) if weak.item() == value else (exact, type_name(weak.dtype))
 
 
-def _target(out: Any, dtype: str | None) -> tuple[str, Restore]:
-    """The type to round to, once, and the kind of array that can be assigned to ``out``."""
+def _type_of_out(out: Any, dtype: str | None) -> str:
+    """The type to round to, once."""
     if not hasattr(out, "__dlpack__") or isinstance(out, np.generic):
         raise TypeError(f"out must be an array, not {type(out).__name__}")
     own = type_name(out.dtype)
     if dtype is not None and dtype != own:
         raise TypeError(f"dtype is {dtype} but out holds {own}, which would round the result twice")
-    return own, None if isinstance(out, np.ndarray) else adopt(out)[1]
+    return own

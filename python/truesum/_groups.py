@@ -6,6 +6,7 @@ from . import _native
 from ._arrays import adopt, type_name
 from ._options import Axis, device_name, whole
 from ._plain import refuse_masked
+from ._streams import caller_of, lent
 
 if TYPE_CHECKING:
     from ._native import _Options
@@ -16,18 +17,21 @@ def _options(op: str, dtype: Any, skip_nan: bool, ddof: int | None, device: Any)
     return op, dtype, bool(skip_nan), ddof if ddof is None else whole("ddof", ddof, 64), device_name(device)
 
 
-def _adopted(weights: Any) -> Any:
-    return weights if weights is None else adopt(weights)[0]
-
-
 def _grouped(
-    options: "_Options", values: Any, weights: Any, index: Any, are_offsets: bool, size: Any, initial: Any
+    options: "_Options",
+    arrays: tuple[Any, Any, Any],
+    are_offsets: bool,
+    size: Any,
+    initial: Any,
+    wait: bool = True,
 ) -> Any:
     refuse_masked(initial)
-    (values, restore), size = adopt(values), size if size is None else whole("size", size, 63)
-    result = _native.group(
-        options, (values, _adopted(weights)), adopt(index)[0], are_offsets, size, initial, restore is not None
-    )
+    size = size if size is None else whole("size", size, 63)
+    caller = None if size is None else caller_of(arrays, options[-1], bool(wait))
+    values, restore = (lent(arrays[0], caller), None) if caller else adopt(arrays[0])
+    weights, index = lent(arrays[1], caller), lent(arrays[2], caller)
+    delivery = restore is not None, caller
+    result = _native.group(options, (values, weights), index, are_offsets, size, initial, delivery)
     return result if restore is None else restore(result)
 
 
@@ -43,6 +47,7 @@ def group(
     ddof: int | None = None,
     initial: Any = None,
     device: Any = None,
+    wait: bool = True,
 ) -> Any:
     """The exact statistic of each group of rows.
 
@@ -53,9 +58,9 @@ def group(
     Row ``r`` of ``values`` is in group ``keys[r]``, an integer from 0 to ``size - 1``. By default ``size``
     is the greatest key plus one. The result has a row for each group, and is the same kind of array as
     ``values``, on its device. An empty group's ``min`` or ``max`` is ``initial``, or else NaN, or for
-    integers an error. The other options are those of `truesum.sum`.
+    integers an error. The other options are those of `truesum.sum`. Without a ``size``, it always waits.
     """
-    return _grouped(_options(op, dtype, skip_nan, ddof, device), values, weights, keys, False, size, initial)
+    return _grouped(_options(op, dtype, skip_nan, ddof, device), (values, weights, keys), False, size, initial, wait)
 
 
 def segment(
@@ -72,7 +77,7 @@ def segment(
 ) -> Any:
     """As `group`, where group ``g`` is ``values[offsets[g] : offsets[g + 1]]``."""
     return _grouped(
-        _options(op, dtype, skip_nan, ddof, device), values, weights, offsets, True, None, initial
+        _options(op, dtype, skip_nan, ddof, device), (values, weights, offsets), True, None, initial
     )
 
 
@@ -104,7 +109,7 @@ class Accumulator:
 
         ``weights`` is the second array of ``"average"`` or ``"dot"``, as in the plain reduction.
         """
-        self._core.add(adopt(chunk)[0], _adopted(weights))
+        self._core.add(adopt(chunk)[0], lent(weights, None))
         return self
 
     def merge(self, other: "Accumulator") -> "Accumulator":

@@ -9,9 +9,11 @@ from typing import Any, Protocol, TypeVar
 
 from numpy import ndarray
 
+from . import _native
+from ._arrays import type_name
 from ._call import reduce
 from ._native import reduce as reduce_natively
-from ._options import Axis
+from ._options import Axis, whole
 
 _PARAMETERS = """
 
@@ -34,6 +36,9 @@ skip_nan : bool
     Leave NaNs out, of the count too.
 device : str, optional
     Where to run, as named by `truesum.devices`. By default, where ``a`` is.
+wait : bool
+    If false, a call on CUDA arrays of PyTorch or CuPy returns as soon as it is queued on the current stream.
+    An error that only the data can show is then raised by `truesum.synchronize`.
 {more}
 Returns
 -------
@@ -63,6 +68,7 @@ class Plain(Protocol):
         where: Any = None,
         skip_nan: bool = ...,
         device: Any = None,
+        wait: bool = True,
     ) -> Any: ...
 
 
@@ -79,6 +85,7 @@ class Spread(Protocol):
         where: Any = None,
         skip_nan: bool = ...,
         device: Any = None,
+        wait: bool = True,
     ) -> Any: ...
 
 
@@ -95,6 +102,7 @@ class Extreme(Protocol):
         where: Any = None,
         skip_nan: bool = ...,
         device: Any = None,
+        wait: bool = True,
     ) -> Any: ...
 
 
@@ -122,10 +130,11 @@ def _plain(name: str, summary: str) -> Plain:
         where: Any = None,
         skip_nan: bool = op != name,
         device: Any = None,
+        wait: bool = True,
     ) -> Any:
         if type(a) is ndarray and dtype is out is where is device is None:
             return reduce_natively(op, a, axis, keepdims, skip_nan, None)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device)
+        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait)
 
     return _publish(function, name, summary)
 
@@ -144,10 +153,11 @@ def _spread(name: str, summary: str, usual_ddof: int = 0) -> Spread:
         where: Any = None,
         skip_nan: bool = op != name,
         device: Any = None,
+        wait: bool = True,
     ) -> Any:
         if type(a) is ndarray and dtype is out is where is device is None:
             return reduce_natively(op, a, axis, keepdims, skip_nan, None, ddof)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, ddof)
+        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, ddof)
 
     return _publish(function, name, summary, _DDOF)
 
@@ -166,6 +176,7 @@ def _extreme(name: str, summary: str) -> Extreme:
         where: Any = None,
         skip_nan: bool = op != name,
         device: Any = None,
+        wait: bool = True,
     ) -> Any:
         if (
             type(a) is ndarray
@@ -173,7 +184,7 @@ def _extreme(name: str, summary: str) -> Extreme:
             and type(initial) in _PLAIN_INITIALS
         ):
             return reduce_natively(op, a, axis, keepdims, skip_nan, None, 0, initial)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, 0, initial)
+        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, 0, initial)
 
     return _publish(function, name, summary, _INITIAL)
 
@@ -222,13 +233,14 @@ def dot(
     where: Any = None,
     skip_nan: bool = False,
     device: Any = None,
+    wait: bool = True,
 ) -> Any:
     """The exact sum of ``a * b``, rounded once.
 
     This is `numpy.vecdot`, not a matrix product: above one dimension it needs ``axis``. The arrays
     broadcast and promote as in NumPy. The other parameters are those of `sum`.
     """
-    return reduce("dot", a, axis, dtype, out, keepdims, where, skip_nan, device, second=b)
+    return reduce("dot", a, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=b)
 
 
 def average(
@@ -242,6 +254,7 @@ def average(
     where: Any = None,
     skip_nan: bool = False,
     device: Any = None,
+    wait: bool = True,
 ) -> Any:
     """The exact weighted mean, rounded once.
 
@@ -249,7 +262,7 @@ def average(
     does a column's, that is a RuntimeWarning. Weights that sum to zero are a ZeroDivisionError. The
     other parameters are those of `sum`.
     """
-    return reduce("average", a, axis, dtype, out, keepdims, where, skip_nan, device, second=weights)
+    return reduce("average", a, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=weights)
 
 
 def coarsen(
@@ -265,6 +278,7 @@ def coarsen(
     where: Any = None,
     skip_nan: bool = False,
     device: Any = None,
+    wait: bool = True,
 ) -> Any:
     """Reduce tiles of ``a`` with the operation named ``op``, to a coarser grid of this shape.
 
@@ -274,4 +288,23 @@ def coarsen(
     """
     if [length for length in shape if length < 1]:
         raise ValueError(f"cannot coarsen to {tuple(shape)}: each axis needs a length of at least 1")
-    return reduce(op, a, None, dtype, out, False, where, skip_nan, device, ddof, initial, weights, shape)
+    return reduce(op, a, None, dtype, out, False, where, skip_nan, device, wait, ddof, initial, weights, shape)
+
+
+def warm_up(
+    op: str,
+    shape: Sequence[int],
+    input_dtype: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    skip_nan: bool = False,
+    device: Any = "cuda",
+) -> None:
+    """Compile the kernels that the operation named ``op`` needs for a contiguous array of this shape and type.
+
+    The first such call is then as quick as later ones, and can be captured in a CUDA graph. No array is
+    needed, and several threads may compile at once. The other parameters are those of the operation.
+    """
+    array = [whole("a length", length, 63) for length in shape], type_name(input_dtype)
+    _native.warm_up(op, array, axis, (dtype if dtype is None else type_name(dtype), bool(skip_nan)), str(device))

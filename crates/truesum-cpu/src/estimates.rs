@@ -14,10 +14,36 @@ pub struct Estimates {
     /// Kept only for masked jobs.
     pub counts: Vec<Word>,
     pub origins: Vec<Word>,
+    pub backoff: Backoff,
+}
+
+/// Data that loses something in one window of plain additions mostly does in the next, so after each failure twice as many are not tried.
+#[derive(Default, Clone, Copy)]
+pub struct Backoff {
+    failures: u32,
+    to_skip: u32,
+}
+
+impl Backoff {
+    #[inline(always)]
+    pub fn attempt(&mut self, window: impl FnOnce() -> bool) -> bool {
+        if self.to_skip > 0 {
+            self.to_skip -= 1;
+            return false;
+        }
+        let is_exact = window();
+        *self = if is_exact {
+            Backoff::default()
+        } else {
+            Backoff { failures: (self.failures + 1).min(6), to_skip: (1 << self.failures) - 1 }
+        };
+        is_exact
+    }
 }
 
 impl Estimates {
     pub fn make_room(&mut self, octets: usize, words: usize) {
+        self.backoff = Backoff::default();
         reserve(&mut self.partials, octets * words * size_of::<Word>());
         reserve(&mut self.counts, octets * size_of::<Word>());
         reserve(&mut self.origins, octets * size_of::<Word>());

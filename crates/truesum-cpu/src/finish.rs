@@ -2,7 +2,7 @@
 
 use truesum_math::{log_1p, log_scaled};
 
-use crate::ball::Ball;
+use crate::ball::{Ball, UNDERFLOW};
 use crate::partial::{Best, Found, Pair, Partial, Rough, Scaled};
 use crate::round::{Outcome, Rounded, encode, to_float, to_integer};
 use truesum_exact::{Finisher, Format, Keying, Ratio, Rule, Terms};
@@ -15,6 +15,8 @@ pub struct Ending {
     /// The greatest count that gives NaN, or else -1.
     too_few: f64,
     halves_a_pair: bool,
+    /// Such an integer may be loaded as infinity, and need not be its own pivot.
+    has_long_integers: bool,
     /// `None` for an integer result.
     format: Option<Format>,
     keying: Keying,
@@ -28,6 +30,10 @@ impl Ending {
         Ending {
             too_few,
             halves_a_pair: rule.halves_a_pair(),
+            has_long_integers: [Some(rule.input), rule.second]
+                .iter()
+                .flatten()
+                .any(|dtype| dtype.size() == 8 && !dtype.is_float()),
             rule: *rule,
             ratio: rule.definition.ratio(),
             format: rule.output.format(),
@@ -174,8 +180,10 @@ impl<S: Simd> Finish<S> for Pair<S> {
     fn finish(self, ending: &Ending, count: f64x8<S>, origin: f64x8<S>) -> Outcome<S> {
         let (simd, Pair(first, second), format) = (count.simd, self, ending.float());
         let terms = ending.rule.terms();
+        let is_trusted =
+            mask64x8::splat(simd, !ending.has_long_integers) | (first.high + second.high).is_finite();
         if ending.rule.definition.is_total() {
-            return ending.total(first);
+            return ending.total(first).only_if(is_trusted);
         } else if terms == Terms::Exponentials {
             let Rounded { value, decided } =
                 to_float(first.plus(second.plus_number(splat(simd, -1.0))), Format::F64);
@@ -187,23 +195,37 @@ impl<S: Simd> Finish<S> for Pair<S> {
         if terms == Terms::Moments {
             dividend = first.times(Ball::exact(count)).plus(second.times(second).negated());
         } else if terms == Terms::Weighted {
-            // The sign of an infinity depends on the weights; and a NaN over weights that sum to zero is an error. Only
-            // the exact path settles those.
+            // An infinity takes the sign of the weights. Over weights that may sum to zero, only the exact path settles it.
             let weights = second.normalized();
-            let is_weighted = weights.high.abs().simd_gt(weights.error * 2.0) | second.high.is_nan();
-            leading = only(is_weighted & leading.is_nan(), leading);
+            leading = only(
+                weights.high.abs().simd_gt(weights.error * 2.0),
+                leading * splat(simd, 1.0).copysign(weights.high),
+            );
+            leading += second.high * 0.0;
         }
         let mut result = ending.ratio_of(dividend, (terms == Terms::Weighted).then_some(second), count);
         // A pivot that is not zero is one of two elements, so the sum is their difference, exactly.
         if ending.halves_a_pair {
-            let are_two = count.simd_eq(2.0) & origin.simd_ne(0.0);
+            let are_two = count.simd_eq(2.0)
+                & origin.simd_ne(0.0)
+                & origin.abs().simd_lt(if ending.has_long_integers { two_to(53) } else { f64::INFINITY });
             if are_two.any_true() {
                 result = second
                     .divided_by(Ball::exact(splat(simd, 2.0).copysign(second.high)))
                     .or(are_two, result);
             }
         }
-        ending.or_special(to_float(result, format).encode(format), leading, count)
+        let is_scaled = origin.simd_ne(0.0);
+        if terms == Terms::Squares && is_scaled.any_true() {
+            let inverse = f64x8::from_bits(u64x8::splat(simd, 2046 << 52) - origin.to_bits());
+            let unscaled = Ball {
+                high: result.high * inverse,
+                low: result.low * inverse,
+                error: result.error * inverse + UNDERFLOW,
+            };
+            result = unscaled.where_valid(unscaled.high.simd_lt(two_to(1000))).or(is_scaled, result);
+        }
+        ending.or_special(to_float(result, format).encode(format), leading, count).only_if(is_trusted)
     }
 }
 
@@ -242,6 +264,35 @@ impl<S: Simd> Finish<S> for Rough<S> {
     }
 }
 
+impl<S: Simd> Scaled<S> {
+    /// Rounded to f64.
+    #[inline(always)]
+    fn magnitude(self) -> Rounded<S> {
+        let (Ball { high, low, error }, exponent) = (self.mantissa, self.exponent.max(-1100.0).min(1100.0));
+        // Scaling a rounded mantissa is exact, or rightly overflows, unless the result is subnormal.
+        let (Rounded { value, decided }, half) =
+            (to_float(self.mantissa, Format::F64), (exponent * 0.5).floor());
+        let is_normal = exponent.simd_gt(-1022.0) | value.simd_gt(1.0);
+        let normal = Rounded {
+            value: value * power_of_two(half) * power_of_two(exponent - half),
+            decided: decided & is_normal,
+        };
+        let is_subnormal = exponent.simd_lt(-1022.0);
+        if !is_subnormal.any_true() {
+            return normal;
+        }
+        // The subnormals are as far apart, in units of 2^-1022, as the numbers from one to two.
+        let scale = power_of_two((exponent + 1022.0).min(0.0));
+        let shifted = Ball { high: high * scale, low: low * scale, error: error * scale }
+            .plus_number(splat(high.simd, 1.0));
+        let Rounded { value, decided } = to_float(shifted, Format::F64);
+        Rounded {
+            value: is_subnormal.select(f64x8::from_bits(value.to_bits() - 1f64.to_bits()), normal.value),
+            decided: (is_subnormal & decided & value.simd_lt(2.0)) | (!is_subnormal & normal.decided),
+        }
+    }
+}
+
 impl<S: Simd> Finish<S> for Scaled<S> {
     #[inline(always)]
     fn finish(self, ending: &Ending, _: f64x8<S>, _: f64x8<S>) -> Outcome<S> {
@@ -255,15 +306,9 @@ impl<S: Simd> Finish<S> for Scaled<S> {
         };
         let rounded = match ending.format {
             None => return to_integer(scaled, ending.rule.output),
-            // Scaling a rounded mantissa is exact, or rightly overflows, unless the result is subnormal.
             Some(Format::F64) => {
-                let Rounded { value, decided } = to_float(mantissa, Format::F64);
-                let half = (exponent.max(-1100.0).min(1100.0) * 0.5).floor();
-                let value = sign
-                    * value
-                    * power_of_two(half)
-                    * power_of_two(exponent.max(-1100.0).min(1100.0) - half);
-                Rounded { value, decided: decided & (exponent.simd_ge(-1021.0) | exponent.simd_lt(-1077.0)) }
+                let Rounded { value, decided } = self.magnitude();
+                Rounded { value: value.copysign(sign), decided }
             }
             Some(format) => to_float(scaled, format),
         };

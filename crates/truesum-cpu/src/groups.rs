@@ -59,7 +59,7 @@ fn some_groups(
                     &finishing,
                     &job.rule,
                     &sums?,
-                    &|output| job.rule.empty_group(first + output / width),
+                    &|output| truesum_exact::empty_group(job.rule.name, first + output / width),
                     out,
                 )?;
                 first = some.end;

@@ -15,6 +15,9 @@ pub const MAX_STEPS: usize = 256;
 /// quarter on a Xeon.
 pub const STREAMS: usize = 4;
 
+/// Up to this length, a row's lanes are joined before its tile is closed.
+pub const JOINED_ROW: usize = 512;
+
 /// Where one operand's vectors are: the first, and the bytes to the next octet's and the next step's.
 #[derive(Clone, Copy)]
 pub struct Cursor {
@@ -113,18 +116,18 @@ pub trait Kernel: Sync {
     /// Every vector of the tile, and its tail, must be readable.
     unsafe fn accumulate(&self, tile: &Tile, octets: &mut Estimates, first: usize, states: &mut Vec<Word>);
 
-    /// Whether [`Kernel::whole_rows`] exists.
-    fn joins_lanes(&self) -> bool {
-        false
+    /// The most elements in a row that [`Kernel::whole_rows`] takes.
+    fn longest_whole_row(&self) -> usize {
+        0
     }
 
     /// Takes each octet of an unmasked tile as all the elements of one output, from output `first` on,
-    /// which is a multiple of eight.
+    /// which is a multiple of eight. Returns whether it could.
     ///
     /// # Safety
     /// As [`Kernel::accumulate`].
-    unsafe fn whole_rows(&self, _tile: &Tile, _outputs: &mut Estimates, _first: usize) {
-        unreachable!("this kernel joins lanes as partials")
+    unsafe fn whole_rows(&self, _tile: &Tile, _outputs: &mut Estimates, _first: usize) -> bool {
+        false
     }
 
     fn merge(&self, into: &mut [Word], from: &[Word]);

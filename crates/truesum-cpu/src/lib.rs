@@ -26,6 +26,7 @@ mod select;
 mod tile_loop;
 mod token;
 mod walk;
+mod watched;
 
 pub use accumulate::accumulate;
 pub use convert::cast;

@@ -125,10 +125,7 @@ impl Redo<'_> {
                             job.inputs[MASK].is_none_or(|mask| mask.bits(at[MASK]) != 0),
                         )
                     };
-                    let factor = Number::decode(values.dtype, bits);
-                    if is_kept && !(job.rule.skip_nan && factor == Number::Nan) {
-                        products[entry].multiply(factor);
-                    }
+                    products[entry].multiply_if_kept(&job.rule, Number::decode(values.dtype, bits), is_kept);
                 }
                 Ok(())
             })?;

@@ -14,7 +14,7 @@ use crate::{redo, select};
 pub fn reduce(settings: &Cpu, job: &Job<'_>, out: Memory<'_>) -> Result<usize> {
     let (level, plan) = (settings.level()?, &job.plan);
     // Each output costs about as much as a few elements.
-    let threads = Threads::for_work(settings, plan.outputs().saturating_mul(plan.positions() + 4))?;
+    let threads = Threads::helping_caller(settings, plan.outputs().saturating_mul(plan.positions() + 4))?;
     let choice = select::usual(level, &job.rule);
     let walker = Walker::new(job, level, &choice, &threads);
     let batch = |index: usize| {

@@ -20,6 +20,11 @@ impl<S: Simd> Outcome<S> {
     pub fn certain(bits: u64x8<S>) -> Self {
         Outcome { bits, decided: mask64x8::splat(bits.simd, true) }
     }
+
+    #[inline(always)]
+    pub fn only_if(self, is_valid: mask64x8<S>) -> Self {
+        Outcome { decided: self.decided & is_valid, ..self }
+    }
 }
 
 /// Values that a float format holds, or that overflow it.

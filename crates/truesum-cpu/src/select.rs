@@ -11,6 +11,7 @@ use crate::families::*;
 use crate::kernel::Kernel;
 use crate::tile_loop::TileLoop;
 use crate::token::Token;
+use crate::watched::Watched;
 
 pub struct Choice {
     pub kernel: Box<dyn Kernel>,
@@ -59,6 +60,9 @@ fn choose<S: Token>(simd: S, rule: &Rule, narrow: bool) -> Choice {
         ($stored:ty, $family:ty) => {
             TileLoop::<S, $stored, $family>::boxed(simd)
         };
+        ($stored:ty, $plain:ty, $family:ty) => {
+            Watched::<S, $stored, $plain, _>::boxed(simd, TileLoop::<S, $stored, $family>::new(simd))
+        };
         (small $stored:ty, $family:ty) => {
             TileLoop::<S::Narrow, $stored, $family>::boxed(simd.narrow())
         };
@@ -72,14 +76,18 @@ fn choose<S: Token>(simd: S, rule: &Rule, narrow: bool) -> Choice {
         (Values, I64) => kernel!(small i64, LongSum<_, true>),
         (Values | Magnitudes, I32 | U32 | I64 | U64) => kernel!(small u64, LongSum<_, false>),
         // A tile of f16 is always exact in f64, whatever the output.
-        (Values, F16) if !S::IS_SCALAR => kernel!(f16, NarrowSum<S>),
-        (Values, BF16) if !S::IS_SCALAR && narrow => kernel!(bf16, NarrowSum<S>),
-        (Values | Magnitudes, _) if !S::IS_SCALAR && narrow => kernel!(f32, NarrowSum<S>),
+        (Values, F16) if !S::IS_SCALAR => kernel!(f16, PlainNarrowSum<S>, NarrowSum<S>),
+        (Values, BF16) if !S::IS_SCALAR && narrow => kernel!(bf16, PlainNarrowSum<S>, NarrowSum<S>),
+        (Values | Magnitudes, _) if !S::IS_SCALAR && narrow => kernel!(f32, PlainNarrowSum<S>, NarrowSum<S>),
         (Values | Magnitudes, F16 | BF16 | F32) if !S::IS_SCALAR => kernel!(f32, WideSum<S>),
+        (Values | Magnitudes, _) if !S::IS_SCALAR => kernel!(f64, PlainWideSum<S>, WideSum<S>),
         (Values | Magnitudes, _) => kernel!(f64, WideSum<S>),
 
         (Squares | Moments, _) if !S::IS_SCALAR && narrow => kernel!(f32, NarrowMoments<S>),
-        (Squares | Moments, _) => kernel!(f64, WideMoments<S>),
+        (Squares | Moments, I64) => kernel!(small i64, WideMoments<_, FromWholePivot<_, true>>),
+        (Squares | Moments, U64) => kernel!(small u64, WideMoments<_, FromWholePivot<_, false>>),
+        (Squares, F64) => kernel!(f64, WideMoments<S, Rescaled<S>>),
+        (Squares | Moments, _) => kernel!(f64, WideMoments<S, FromPivot<S>>),
         (Weighted, _) if !S::IS_SCALAR && narrow => kernel!(f32, NarrowDot<S, true>),
         (Weighted, _) => kernel!(f64, WideDot<S, true>),
         (Products, _) if !S::IS_SCALAR && narrow => kernel!(f32, NarrowDot<S, false>),

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use crate::estimates::{self, Estimates, Finishing};
 use crate::families::{Estimator, Keep, Steps};
-use crate::kernel::{Kernel, MAX_STEPS, STREAMS, Tile, present, read};
+use crate::kernel::{JOINED_ROW, Kernel, MAX_STEPS, STREAMS, Tile, present, read};
 use crate::partial::Partial;
 use crate::token::Token;
 use truesum_exact::DType;
@@ -18,8 +18,12 @@ pub struct TileLoop<S, T, F>(S, PhantomData<fn(T, F)>);
 impl<S: Token, F: Estimator<S> + 'static, T: Stored<S, F::Lanes>> TileLoop<S, T, F> {
     const IS_HOT: bool = F::IS_HOT && !S::IS_SCALAR;
 
+    pub fn new(simd: S) -> Self {
+        Self(simd, PhantomData)
+    }
+
     pub fn boxed(simd: S) -> Box<dyn Kernel> {
-        Box::new(Self(simd, PhantomData))
+        Box::new(Self::new(simd))
     }
 
     /// Adds the first `len` lanes of one step, and returns those that took part.
@@ -212,6 +216,7 @@ impl<S: Token, F: Estimator<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Til
         F::Partial::WORDS
     }
 
+    #[inline(never)]
     unsafe fn accumulate(&self, tile: &Tile, octets: &mut Estimates, first: usize, states: &mut Vec<Word>) {
         const { assert!(align_of::<F>() <= align_of::<Word>()) };
         let (simd, states) = (self.0, reserve(states, tile.octets * size_of::<F>()).cast());
@@ -250,15 +255,16 @@ impl<S: Token, F: Estimator<S> + 'static, T: Stored<S, F::Lanes>> Kernel for Til
         estimates::merge::<S, F::Partial>(self.0, into, from);
     }
 
-    fn joins_lanes(&self) -> bool {
-        Self::IS_HOT
+    fn longest_whole_row(&self) -> usize {
+        if Self::IS_HOT { JOINED_ROW } else { 0 }
     }
 
-    unsafe fn whole_rows(&self, tile: &Tile, outputs: &mut Estimates, first: usize) {
+    unsafe fn whole_rows(&self, tile: &Tile, outputs: &mut Estimates, first: usize) -> bool {
         if Self::IS_HOT {
             // SAFETY: the caller's promise.
             vectorize!(self.0, unsafe { Self::run_whole_rows(self.0, tile, outputs, first / LANES) });
         }
+        Self::IS_HOT
     }
 
     fn fold_rows(&self, into: &mut [Word], rows: &mut [Word], used: usize) {

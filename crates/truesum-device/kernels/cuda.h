@@ -27,6 +27,18 @@ typedef unsigned long long u64;
 // The same for this many threads: a block, or on CUDA alone a warp.
 #define BARRIER_OF(threads) (threads < BLOCK_SIZE ? __syncwarp() : __syncthreads())
 
+// What this thread wrote so far reaches other blocks before what it writes next.
+#define FENCE() __threadfence()
+
+// A kernel that is launched to overlap the one before it starts once that allows it, and then waits for it to end.
+#if __CUDA_ARCH__ >= 900
+#define ALLOW_NEXT_KERNEL() asm volatile("griddepcontrol.launch_dependents;")
+#define AWAIT_EARLIER_KERNEL() asm volatile("griddepcontrol.wait;" ::: "memory")
+#else
+#define ALLOW_NEXT_KERNEL()
+#define AWAIT_EARLIER_KERNEL()
+#endif
+
 // Threads that exchange registers with no barrier. Where it is 1, shuffle_down does not exist.
 #define WARP_SIZE 32
 INLINE u64 shuffle_down(u64 word, u32 distance) { return __shfl_down_sync(~0u, word, distance); }
@@ -75,18 +87,24 @@ INLINE void add_together(u32* total, u32 amount) {
 #define atomic_add_u32(total, amount) atomicAdd(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atomicAdd(total, (u64)(amount))
 #define atomic_max_u32(place, word) atomicMax(place, (u32)(word))
+#define atomic_or_u32(place, bits) atomicOr(place, (u32)(bits))
 #define atomic_cas_u32(place, expected, word) atomicCAS(place, (u32)(expected), (u32)(word))
 #define atomic_cas_u64(place, expected, word) atomicCAS(place, (u64)(expected), (u64)(word))
 #define atomic_swap_u32(place, word) atomicExch(place, (u32)(word))
 
-// Aligned loads of memory that no thread of this launch writes.
+// Aligned loads of memory that no thread of this launch writes. It is constant for the whole launch, unless that overlaps the
+// one before.
+#ifdef OVERLAPS
+#define LOAD(type, from) (*(const type*)(from))
+#else
+#define LOAD(type, from) __ldg((const type*)(from))
+#endif
 INLINE void load_16_bytes(const u8* from, u32* words) {
-    uint4 v = __ldg((const uint4*)from);
+    uint4 v = LOAD(uint4, from);
     words[0] = v.x, words[1] = v.y, words[2] = v.z, words[3] = v.w;
 }
 INLINE void load_8_bytes(const u8* from, u32* words) {
-    uint2 v = __ldg((const uint2*)from);
+    uint2 v = LOAD(uint2, from);
     words[0] = v.x, words[1] = v.y;
 }
 INLINE void store_16_bytes(u8* to, const u32* words) { *(uint4*)to = make_uint4(words[0], words[1], words[2], words[3]); }
-#define LOAD(type, from) __ldg((const type*)(from))

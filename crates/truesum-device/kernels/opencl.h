@@ -32,6 +32,9 @@ typedef ulong u64;
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define BARRIER_OF(threads) FULL_BARRIER()
+#define FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)
+#define ALLOW_NEXT_KERNEL()
+#define AWAIT_EARLIER_KERNEL()
 
 #define WARP_SIZE 1
 #define ROUNDS_TO_HALVES 0
@@ -55,6 +58,7 @@ INLINE void add_together(LOCAL u32* total, u32 amount) { atomic_add(total, amoun
 #define atomic_add_u32(total, amount) atomic_add(total, (u32)(amount))
 #define atomic_add_u64(total, amount) atom_add(total, (u64)(amount))
 #define atomic_max_u32(place, word) atomic_max(place, (u32)(word))
+#define atomic_or_u32(place, bits) atomic_or(place, (u32)(bits))
 #define atomic_cas_u32(place, expected, word) atomic_cmpxchg(place, (u32)(expected), (u32)(word))
 #define atomic_cas_u64(place, expected, word) atom_cmpxchg(place, (u64)(expected), (u64)(word))
 #define atomic_swap_u32(place, word) atomic_xchg(place, (u32)(word))

@@ -52,6 +52,8 @@ pub struct Info {
     pub compute_units: usize,
     /// Whether it is a CPU standing in for a GPU.
     pub software: bool,
+    /// Whether it is known to compute in f64 at a quarter or more of its rate in f32.
+    pub has_fast_f64: bool,
     /// Why it cannot be used, and what to install, if so.
     pub problem: Option<String>,
     /// The most that it takes in one call.

@@ -2,7 +2,7 @@
 //! kernels. It knows no reduction.
 //!
 //! Every driver is loaded at run time, so this crate builds and runs on a machine with none. Each
-//! device has one queue, which runs work in the order it was given.
+//! device has a queue of its own, which runs work in the order it was given.
 
 mod api;
 #[cfg(feature = "disk-cache")]
@@ -26,7 +26,7 @@ mod webgpu;
 pub use api::{Api, Info, Limits};
 pub use error::{Error, Result};
 #[doc(hidden)]
-pub use handle::{Arg, Kernel, Window};
+pub use handle::{Arg, Kernel, Queue, Window};
 pub use handle::{Buffer, Gpu};
 #[doc(hidden)]
 pub use source::{BLOCK_SIZE, File, Source};

@@ -10,11 +10,11 @@ use opencl3::error_codes::{self as codes, ClError};
 use opencl3::event::Event;
 use opencl3::kernel::{self, Kernel};
 use opencl3::memory::{self, ClMem};
-use opencl3::types::{CL_BLOCKING, cl_event, cl_int, cl_mem};
+use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_event, cl_int, cl_mem};
 use opencl3::{platform, program};
 
 use crate::cache::Cache;
-use crate::handle::driver::{Driver, Memory, Program};
+use crate::handle::driver::{Driver, Launch, Memory, OWN_QUEUE, Program, QueueHandle};
 use crate::{Api, Arg, BLOCK_SIZE, Error, Info, Limits, Result, Source, Window, lock};
 
 const OPTIONS: &str = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
@@ -74,6 +74,8 @@ fn describe(index: usize, device: &Device) -> opencl3::Result<Info> {
         memory: device.global_mem_size()?,
         compute_units: device.max_compute_units()? as usize,
         software: is_software(device),
+        // OpenCL does not say.
+        has_fast_f64: is_software(device),
         problem: (!lacks.is_empty()).then(|| format!("the device lacks {}; use cpu", lacks.join(" and "))),
         limits: Limits { buffer_bytes, binding_bytes: buffer_bytes, groups: u32::MAX as usize / BLOCK_SIZE },
     })
@@ -83,20 +85,30 @@ pub(crate) fn connect(info: &Info) -> Result<Box<dyn Driver>> {
     let failed = failed("opening a device");
     let device = handles()?.into_iter().nth(info.index).ok_or(failed(ClError(codes::CL_INVALID_DEVICE)))?;
     let context = Context::from_device(&device).map_err(&failed)?;
-    // The replacement for this call needs OpenCL 2.0.
-    #[allow(deprecated)]
-    let queue = Arc::new(CommandQueue::create_default(&context, 0).map_err(&failed)?);
+    let queue = new_queue(&context)?;
     Ok(Box::new(OpenCl {
         context,
         queue,
+        others: Mutex::default(),
         software: info.software,
         identity: format!("{} {}", info.name, info.driver),
     }))
 }
 
+fn new_queue(context: &Context) -> Result<Arc<CommandQueue>> {
+    // The replacement for this call needs OpenCL 2.0.
+    #[allow(deprecated)]
+    CommandQueue::create_default(context, 0).map(Arc::new).map_err(failed("making a queue"))
+}
+
+fn resolved(queue: QueueHandle, own: &CommandQueue) -> cl_command_queue {
+    if queue == OWN_QUEUE { own.get() } else { queue as cl_command_queue }
+}
+
 struct OpenCl {
     context: Context,
     queue: Arc<CommandQueue>,
+    others: Mutex<Vec<Arc<CommandQueue>>>,
     identity: String,
     software: bool,
 }
@@ -138,8 +150,26 @@ impl Driver for OpenCl {
         })
     }
 
-    fn finish(&self) -> Result<()> {
-        self.queue.finish().map_err(failed("running a kernel"))
+    fn create_queue(&self) -> Result<QueueHandle> {
+        let queue = new_queue(&self.context)?;
+        lock(&self.others).push(queue.clone());
+        Ok(queue.get() as QueueHandle)
+    }
+
+    /// It waits, since nothing could wait for the queue afterwards.
+    fn destroy_queue(&self, queue: QueueHandle) {
+        let _ = self.finish_queue(queue);
+        lock(&self.others).retain(|other| other.get() as QueueHandle != queue);
+    }
+
+    fn finish_queue(&self, queue: QueueHandle) -> Result<()> {
+        command_queue::finish(resolved(queue, &self.queue))
+            .map_err(|code| failed("running a kernel")(ClError(code)))
+    }
+
+    fn finish_all(&self) -> Result<()> {
+        let others = lock(&self.others).clone();
+        others.iter().chain([&self.queue]).try_for_each(|queue| self.finish_queue(queue.get() as QueueHandle))
     }
 }
 
@@ -150,7 +180,17 @@ struct Allocation {
 
 impl Memory for Allocation {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let (queue, buffer, from) = (self.queue.get(), self.buffer.get(), bytes.as_ptr().cast());
+        self.poke(OWN_QUEUE, offset, bytes)?;
+        // The bytes may still be on their way, and another queue would not wait for them.
+        self.queue.finish().map_err(failed("copying in"))
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.peek(OWN_QUEUE, offset, bytes)
+    }
+
+    fn poke(&self, queue: QueueHandle, offset: usize, bytes: &[u8]) -> Result<()> {
+        let (queue, buffer, from) = (resolved(queue, &self.queue), self.buffer.get(), bytes.as_ptr().cast());
         // SAFETY: the range was checked, and the call blocks until the source has been read.
         queued("copying in", unsafe {
             command_queue::enqueue_write_buffer(
@@ -166,8 +206,9 @@ impl Memory for Allocation {
         })
     }
 
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let (queue, buffer, to) = (self.queue.get(), self.buffer.get(), bytes.as_mut_ptr().cast());
+    fn peek(&self, queue: QueueHandle, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let (queue, buffer, to) =
+            (resolved(queue, &self.queue), self.buffer.get(), bytes.as_mut_ptr().cast());
         // SAFETY: the range was checked, and the call blocks until the copy is done.
         queued("copying out", unsafe {
             command_queue::enqueue_read_buffer(
@@ -199,7 +240,7 @@ struct Entry {
 }
 
 impl Program for Entry {
-    unsafe fn launch(&self, [blocks, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, Launch { grid: [blocks, _], queue, .. }: Launch, args: &[Arg<'_>]) -> Result<()> {
         let failed = failed("launching a kernel");
         let kernel = lock(&self.kernel);
         for (index, arg) in (0..).zip(args) {
@@ -217,11 +258,19 @@ impl Program for Entry {
             };
             set.map_err(&failed)?;
         }
-        let threads = blocks * BLOCK_SIZE;
+        let (threads, queue, none) = (blocks * BLOCK_SIZE, resolved(queue, &self.queue), null_mut());
         // SAFETY: as above; both sizes are one-dimensional.
-        let event = unsafe {
-            self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &threads, &BLOCK_SIZE, &[])
-        };
-        event.map(drop).map_err(failed)
+        queued("launching a kernel", unsafe {
+            command_queue::enqueue_nd_range_kernel(
+                queue,
+                kernel.get(),
+                1,
+                none,
+                &threads,
+                &BLOCK_SIZE,
+                0,
+                null_mut(),
+            )
+        })
     }
 }

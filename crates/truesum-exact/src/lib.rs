@@ -37,7 +37,7 @@ pub use number::Number;
 pub use op::{Op, Statistic};
 pub use options::Options;
 pub use product::Product;
-pub use rule::Rule;
+pub use rule::{Rule, empty_group};
 pub use superaccumulator::Superaccumulator;
 pub use terms::{Adder, BATCH, digits_of};
 pub use totals::Totals;

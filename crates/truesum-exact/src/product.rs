@@ -53,7 +53,11 @@ impl Product {
         }
     }
 
-    pub fn multiply(&mut self, x: Number) {
+    /// Unless a mask leaves the factor out, or it is a NaN that the rule skips.
+    pub fn multiply_if_kept(&mut self, rule: &Rule, x: Number, is_kept: bool) {
+        if !is_kept || (rule.skip_nan && x == Number::Nan) {
+            return;
+        }
         self.negative ^= x.is_negative();
         match x {
             Number::Nan => self.nan = true,

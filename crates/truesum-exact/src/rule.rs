@@ -79,9 +79,9 @@ impl Rule {
         let same = Op::ALL.iter().find(|op| op.definition() == self.definition);
         Error::Empty(*same.expect("only an operation's own extremum can be empty"))
     }
+}
 
-    /// The same for one group.
-    pub fn empty_group(&self, group: usize) -> Error {
-        Error::Invalid(format!("group {group} is empty, and has no {}; give an initial value", self.name))
-    }
+/// The error for a group that has no extremum.
+pub fn empty_group(name: &str, group: usize) -> Error {
+    Error::Invalid(format!("group {group} is empty, and has no {name}; give an initial value"))
 }

@@ -31,15 +31,6 @@ INLINE Ball normalized(Ball a) {
     return ball(sum.high, sum.low, a.error);
 }
 
-INLINE Ball off_ties(double high, double low, double third, double error, double count) {
-    double grid_step = f64_from_bits(f64_to_bits(high) & (u64)0x7ff << 52) * 0x1p-80;
-    double on_grid = (low + grid_step * ROUNDER) - grid_step * ROUNDER, rest = (low - on_grid) + third;
-    bool applies = in_range(high) && fabs(low) < grid_step * 0x1p40 && count < 0x1p24;
-    bool is_between = fabs(rest) > error * 2.0 && fabs(rest) + error < grid_step * 0.75;
-    if (applies && is_between) return ball(high, on_grid + copysign(grid_step * 0.5, rest), 0.0);
-    return ball(high, low, fabs(third) + error);
-}
-
 // For sums of f64 terms, where either part may have overflowed on the way.
 INLINE bool is_moderate(Ball a) { return fabs(a.high) + fabs(a.low) < BALL_HUGE; }
 INLINE Ball guarded(Ball a, bool saw_nan) {
@@ -49,6 +40,11 @@ INLINE Ball guarded(Ball a, bool saw_nan) {
 INLINE Ball plus_number(Ball a, double x) {
     Ball high = two_sum(a.high, x), low = two_sum(a.low, high.low);
     return ball(high.high, low.high, a.error + fabs(low.low));
+}
+
+INLINE Ball plus_roughly(Ball a, double x) {
+    Ball sum = two_sum(a.high, x);
+    return ball(sum.high, 0.0, a.error + fabs(sum.low));
 }
 
 // The tests fold away where a tile's sum is known to be one exact number.

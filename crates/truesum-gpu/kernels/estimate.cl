@@ -1,7 +1,8 @@
 // The pass over the data, for every layout.
 //
 // A set of `lanes` threads shares OUTS outputs. With ROWS the lanes are adjacent threads, and otherwise
-// the sets are. With SPLIT, several blocks share the outputs and leave partials for merge.cl.
+// the sets are. With SPLIT, several blocks share the outputs and leave partials for merge.cl. With SKEWED, runs
+// start anywhere, and their loads start at the 16-byte boundary before.
 
 INLINE void add_tiles(const Job* job, Tile* tiles, i64 index, const double* origins, Partial* totals) {
     UNROLL for (int j = 0; j < OUTS; j++) {
@@ -25,23 +26,26 @@ INLINE void add_chunks(const Job* job, Inputs inputs, const Offsets* starts, Off
                        u32 lane, const double* origins, Partial* totals) {
     Dim inner = job->reduced.inner;
     u32 chunk_len = job->lanes * TILE;
-    u64 position = first * chunk_len + lane * RUN_WIDTH;
+    i32 skew = SKEWED ? (i32)((size_t)(inputs.values + starts[0].values + run.values) % 16 / INPUT_SIZE) : 0;
+    i64 position = first * chunk_len + lane * RUN_WIDTH - skew;
     run = advance(run, inner.step, position);
     Offsets at[OUTS];
     Tile tiles[OUTS];
     UNROLL for (int j = 0; j < OUTS; j++) at[j] = advance(starts[j], run, 1);
     i64 index = job->first_index + run.out;
 
-    bool ragged = RAGGED && end * chunk_len > inner.len;
-    for (u64 left = end - first - ragged; left > 0; left--) {
-        load_whole_tiles(job, inputs, at, tiles);
-        add_tiles(job, tiles, index, origins, totals);
+    for (u64 chunk = first; chunk < end; chunk++) {
+        if (RAGGED && (ONE_TILE || (SKEWED && chunk == 0) || chunk >= job->full_chunks)) {
+            i32 before = chunk == 0 ? skew - (i32)lane * RUN_WIDTH : 0;
+            i32 left = (i32)lesser(inner.len + skew + chunk_len - chunk * chunk_len, 3 * chunk_len) - (i32)(chunk_len + lane * RUN_WIDTH);
+            load_tiles(job, inputs, at, true, before, left, tiles);
+            add_tiles(job, tiles, index, origins, totals);
+        } else {
+            load_tiles(job, inputs, at, false, 0, 0, tiles);
+            add_tiles(job, tiles, index, origins, totals);
+        }
         UNROLL for (int j = 0; j < OUTS; j++) at[j] = advance(at[j], inner.step, chunk_len);
         index += inner.step.out * chunk_len;
-    }
-    if (ragged) {
-        load_last_tiles(job, inputs, at, (i32)(inner.len - (end - 1) * chunk_len - lane * RUN_WIDTH), tiles);
-        add_tiles(job, tiles, index, origins, totals);
     }
 }
 
@@ -56,39 +60,43 @@ INLINE u64 partial_index(const Job* job, u64 split, u64 output) {
 // Enough blocks at once to keep memory busy, where the totals leave registers for that.
 #define TOTALS_BYTES (sizeof(Partial) * (ONE_TILE ? 1 : OUTS))
 
-RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(INPUT_PARAMETERS, OUTPUT_PARAMETERS) {
+RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(PARAMETERS) {
+    Job* job = &given;
     SHARED Partial shared[ONE_LANE ? 1 : BLOCK_SIZE];
-    Inputs inputs = GATHER_INPUTS;
+    Inputs inputs = {values, second, mask};
     // What the variant implies is spelt out, so that the compiler sees constants.
-    if (ONE_LANE) job.lanes = 1, job.items = BLOCK_SIZE;
-    if (FLAT) job.kept.rank = job.reduced.rank = 1;
-    if (RUN_WIDTH > 1) job.reduced.inner.step.values = INPUT_SIZE;
-    u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job.lanes - 1) : THREAD_ID / job.items;
-    u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job.lanes - 1) : THREAD_ID - lane * job.items;
-    u64 block = job.first_block + BLOCK_ID, split = SPLIT ? divide(block, job.item_blocks) : 0;
-    u64 first_output = (block - split * job.item_blocks) * job.items * OUTS + item * (ACROSS ? OUTS : 1);
-    u32 output_step = ACROSS ? 1 : job.items;
+    if (ONE_LANE) job->lanes = 1, job->items = BLOCK_SIZE;
+    if (FLAT) job->kept.rank = job->reduced.rank = 1;
+    if (RUN_WIDTH > 1) job->reduced.inner.step.values = INPUT_SIZE;
+    u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job->lanes - 1) : THREAD_ID / job->items;
+    u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job->lanes - 1) : THREAD_ID - lane * job->items;
+    u64 block = job->first_block + BLOCK_ID, split = SPLIT ? divide(block, job->item_blocks) : 0;
+    u64 first_output = (block - split * job->item_blocks) * job->items * OUTS + item * (ACROSS ? OUTS : 1);
+    u32 output_step = ACROSS ? 1 : job->items;
+
+    AWAIT_EARLIER_KERNEL();
+    ALLOW_NEXT_KERNEL();
 
     // Threads past the last output repeat it, which keeps bounds checks out of the loop.
     Offsets starts[OUTS];
     double origins[OUTS];
     Partial totals[OUTS];
     UNROLL for (int j = 0; j < OUTS; j++) {
-        u64 output = lesser(first_output + j * output_step, job.outputs - (ACROSS ? OUTS : 1));
-        starts[j] = ACROSS && j ? advance(starts[0], job.kept.inner.step, j) : locate(job.start, job.kept, dims, output);
-        origins[j] = origin_of(&job, inputs, starts[j]);
+        u64 output = lesser(first_output + j * output_step, job->outputs - (ACROSS ? OUTS : 1));
+        starts[j] = ACROSS && j ? advance(starts[0], job->kept.inner.step, j) : locate(job->header.start, job->kept, scratch, output);
+        origins[j] = origin_of(job, inputs, starts[j]);
         totals[j] = empty_partial();
     }
 
     Offsets nowhere = {0, 0, 0, 0};
     if (ONE_TILE) {
-        if (lane < job.lanes) add_chunks(&job, inputs, starts, nowhere, 0, 1, lane, origins, totals);
+        if (lane < job->lanes) add_chunks(job, inputs, starts, nowhere, 0, 1, lane, origins, totals);
     } else {
-        u64 chunk = split * job.chunks_per_split, end = lesser(chunk + job.chunks_per_split, job.chunks);
-        u64 run = divide(chunk, job.chunks_per_run), first = chunk - run * job.chunks_per_run;
-        for (; chunk < end && lane < job.lanes; run++, first = 0) {
-            u64 last = lesser(job.chunks_per_run, first + end - chunk);
-            add_chunks(&job, inputs, starts, locate_run(nowhere, job.reduced, dims, run), first, last, lane, origins, totals);
+        u64 chunk = split * job->chunks_per_split, end = lesser(chunk + job->chunks_per_split, job->chunks);
+        u64 run = divide(chunk, job->chunks_per_run), first = chunk - run * job->chunks_per_run;
+        for (; chunk < end && lane < job->lanes; run++, first = 0) {
+            u64 last = lesser(job->chunks_per_run, first + end - chunk);
+            add_chunks(job, inputs, starts, locate_run(nowhere, job->reduced, scratch, run), first, last, lane, origins, totals);
             chunk += last - first;
         }
     }
@@ -96,21 +104,21 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(I
 #if ONE_LANE
     UNROLL for (int j = 0; j < OUTS; j++) {
         u64 output = first_output + j * output_step;
-        if (output >= job.outputs) break;
-        if (SPLIT) partials[partial_index(&job, split, output)] = totals[j];
-        else store_result(&job, totals[j], origins[j], output, out + starts[j].out, undecided, signal);
+        if (output >= job->outputs) break;
+        if (SPLIT) PARTIALS[partial_index(job, split, output)] = totals[j];
+        else store_result(job, totals[j], origins[j], output, out + starts[j].out, scratch, mailbox);
     }
 #else
     // One copy of this serves every output, each moving to the front in turn, so that the totals stay in
     // registers and the code stays small.
     ROLLED for (int j = 0; j < OUTS; j++) {
-        Partial total = merge_lanes(totals[0], lane, job.lanes, ROWS ? 1 : job.items, ROWS, shared);
+        Partial total = merge_lanes(totals[0], lane, job->lanes, ROWS ? 1 : job->items, ROWS, shared);
         UNROLL for (int later = 1; later < OUTS; later++) totals[later - 1] = totals[later];
         u64 output = first_output + j * output_step;
-        if (lane == 0 && output < job.outputs) {
-            Offsets at = locate(job.start, job.kept, dims, output);
-            if (SPLIT) partials[partial_index(&job, split, output)] = total;
-            else store_result(&job, total, OUTS == 1 ? origins[0] : origin_of(&job, inputs, at), output, out + at.out, undecided, signal);
+        if (lane == 0 && output < job->outputs) {
+            Offsets at = locate(job->header.start, job->kept, scratch, output);
+            if (SPLIT) PARTIALS[partial_index(job, split, output)] = total;
+            else store_result(job, total, OUTS == 1 ? origins[0] : origin_of(job, inputs, at), output, out + at.out, scratch, mailbox);
         }
     }
 #endif

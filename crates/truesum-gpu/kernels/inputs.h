@@ -2,6 +2,8 @@
 
 // Whether the second array is read for each element. A maximum is read once for each output.
 #define PAIRED (SECOND_SIZE > 0 && !HAS_MAXIMUM)
+// Whether the elements of a norm are scaled, so that their squares stay in range.
+#define SCALED (HAS_ROOT && !MOMENTS && INPUT_KIND == KIND_FLOAT && INPUT_SIZE == 8)
 #define MASKED (HAS_MASK || SKIP_NAN)
 
 #define INPUT INPUT_KIND, INPUT_SIZE

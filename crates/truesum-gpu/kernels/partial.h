@@ -9,8 +9,7 @@ typedef struct {
 
 typedef char partial_matches_the_host[sizeof(Partial) <= PARTIAL_BYTES ? 1 : -1];
 
-// `undecided` is a count and then a list of outputs. `signal` tells the host that the count is not zero.
-#define OUTPUT_PARAMETERS GLOBAL u8* out, GLOBAL Partial* partials, GLOBAL u64* undecided, GLOBAL u32* signal
+#define PARTIALS ((GLOBAL Partial*)(scratch + job->partials))
 
 INLINE Partial empty_partial() {
     Partial empty = {empty_state()};
@@ -49,36 +48,48 @@ INLINE Partial merge_lanes(Partial own, u32 lane, u32 lanes, u32 spacing, bool a
     return own;
 }
 
-// What an output's elements are measured from: logsumexp's maximum, or a variance's pivot, which is the
-// first finite element among a few.
+// What an output's elements are measured from: logsumexp's maximum; a variance's pivot, which is the
+// first finite element among a few; or a norm's scale, which brings a very large or small first element near one.
 INLINE double origin_of(const Job* job, Inputs inputs, Offsets at) {
 #if HAS_MAXIMUM
     return to_nearest_f64((Bits)load_bits(inputs.second + at.second, SECOND_SIZE), SECOND);
+#elif SCALED
+    int exponent = (int)(LOAD(u64, inputs.values + at.values) >> 52 & 0x7ff) - 1023;
+    bool is_extreme = (exponent < -300 && exponent > -1023) || (exponent > 300 && exponent < 1024);
+    return job->whole && is_extreme ? two_to(-min(max(exponent, -1000), 1000)) : 1.0;
 #elif CENTRED && !MASKED
     // With no branch on this load, the tiles' loads need not wait for it.
-    double first = to_f64((Bits)load_bits(inputs.values + at.values, INPUT_SIZE), INPUT);
+    double first = to_nearest_f64((Bits)load_bits(inputs.values + at.values, INPUT_SIZE), INPUT);
     return job->whole && is_finite(first) ? first : 0.0;
 #elif CENTRED
     for (u32 tried = 0; job->whole && tried < lesser(16, job->reduced.inner.len); tried++) {
         Bits x, y;
         bool kept = load_element(inputs, advance(at, job->reduced.inner.step, tried), &x, &y);
-        if (kept && is_finite(to_f64(x, INPUT))) return to_f64(x, INPUT);
+        if (kept && is_finite(to_nearest_f64(x, INPUT))) return to_nearest_f64(x, INPUT);
     }
 #endif
     return 0.0;
 }
 
 INLINE void store_result(const Job* job, Partial partial, double origin, u64 output, GLOBAL u8* to,
-                         GLOBAL u64* undecided, GLOBAL u32* signal) {
+                         GLOBAL u8* scratch, GLOBAL u64* mailbox) {
 #if MASKED
     Outcome result = finish(partial.state, partial.count, origin, job);
 #else
     Outcome result = finish(partial.state, job->count, origin, job);
 #endif
-    store_bits(to, result.bits, OUTPUT_SIZE);
-    if (!result.decided) {
-        u64 slot = atomic_add_u64(undecided, 1);
-        if (slot == 0) *signal = 1;
-        if (slot < job->undecided_capacity) undecided[1 + slot] = output;
+    if (IS_EXTREMUM) {
+        // Nothing is estimated here, so an undecided output is one of no elements.
+        store_bits(to, result.decided ? result.bits : OUTPUT_IS_FLOAT ? encoded(NOT_A_NUMBER).bits : 0, OUTPUT_SIZE);
+        if (!result.decided) mailbox[job->header.mailbox + FAULT_EMPTY] = job->header.subject;
+        return;
+    }
+    bool decided = result.decided && (OUTPUT_IS_FLOAT || (result.bits ^ undecided_bits(OUTPUT_SIZE)) << (64 - 8 * OUTPUT_SIZE) != 0);
+    store_bits(to, decided ? result.bits : undecided_bits(OUTPUT_SIZE), OUTPUT_SIZE);
+    if (decided) return;
+    if (job->marks != NOWHERE) scratch[job->marks + output / REGION] = MARK;
+    if (job->tallies != NOWHERE) {
+        GLOBAL u64* tally = (GLOBAL u64*)(scratch + job->tallies + output * TALLY_BYTES);
+        ROLLED for (int word = 0; word < TALLY_BYTES / 8; word++) tally[word] = 0;
     }
 }

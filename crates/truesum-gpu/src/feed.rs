@@ -31,55 +31,37 @@ pub struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    pub fn resident(job: &Job<'a>) -> Result<Piece<'a>> {
-        let inputs = buffers_of(job.inputs, job.plan.start, &job.plan.kept, &job.plan.reduced)?;
-        Ok(Piece { inputs, plan: job.plan.clone(), first_index: 0 })
-    }
-}
-
-/// The buffers of arrays on a device, which it must be able to read along two loops.
-pub fn buffers_of<'a>(
-    inputs: [Option<Operand<'a>>; 3],
-    start: Offsets,
-    outer: &[Dim],
-    inner: &[Dim],
-) -> Result<[Option<&'a Buffer>; 3]> {
-    let mut buffers = [None; 3];
-    for (slot, operand) in inputs.into_iter().enumerate() {
-        let Some(Operand { memory, dtype, swapped }) = operand else { continue };
-        let Memory::Device(buffer) = memory else { unreachable!("a job's arrays are in one place") };
-        if swapped
-            || !are_multiples(
-                buffer,
-                start,
-                outer.iter().chain(inner).filter(|dim| dim.len > 1),
-                slot,
-                dtype.size(),
-            )
-        {
-            refuse!(Unsupported, "{} reads only aligned little-endian elements; use cpu", buffer.gpu());
+    pub fn resident(job: &Job<'a>) -> Piece<'a> {
+        let buffer = |operand: Operand<'a>| match operand.memory {
+            Memory::Device(buffer) => buffer,
+            Memory::Host(_) => unreachable!("a job's arrays are in one place"),
+        };
+        Piece {
+            inputs: job.inputs.map(|operand| operand.map(buffer)),
+            plan: job.plan.clone(),
+            first_index: 0,
         }
-        buffers[slot] = Some(buffer);
     }
-    Ok(buffers)
 }
 
-fn are_multiples<'d>(
-    buffer: &Buffer,
-    start: Offsets,
-    dims: impl Iterator<Item = &'d Dim>,
-    slot: usize,
-    bytes: usize,
-) -> bool {
-    dims.map(|dim| dim.step[slot])
-        .chain([start[slot] + buffer.misalignment() as isize])
-        .all(|offset| offset % bytes as isize == 0)
+/// Refuses an array on a device whose elements its kernels could not read.
+pub fn check_readable(
+    operand: Operand<'_>,
+    first: isize,
+    mut strides: impl Iterator<Item = isize>,
+) -> Result<()> {
+    let Memory::Device(buffer) = operand.memory else { return Ok(()) };
+    let is_whole = |offset: isize| offset % operand.dtype.size() as isize == 0;
+    if operand.swapped || !is_whole(first + buffer.misalignment() as isize) || !strides.all(is_whole) {
+        refuse!(Unsupported, "{} reads only aligned little-endian elements; use cpu", buffer.gpu());
+    }
+    Ok(())
 }
 
 /// Whether an operand's start and steps are multiples of `bytes`, but for those along one axis of the plan.
-pub fn is_aligned(buffer: &Buffer, plan: &Plan, slot: usize, bytes: usize, exempt: &Dim) -> bool {
+pub fn is_aligned(plan: &Plan, slot: usize, bytes: usize, exempt: &Dim) -> bool {
     let others = plan.kept.iter().chain(&plan.reduced).filter(|dim| !std::ptr::eq(*dim, exempt));
-    are_multiples(buffer, plan.start, others, slot, bytes)
+    others.map(|dim| dim.step).chain([plan.start]).all(|at| at[slot] % bytes as isize == 0)
 }
 
 /// Where a reduction's pieces come from.
@@ -105,10 +87,6 @@ impl Feed<'_> {
 
     pub fn outputs(&self) -> usize {
         self.plan().outputs()
-    }
-
-    pub fn positions(&self) -> usize {
-        self.plan().positions()
     }
 
     pub fn pieces(&self) -> usize {

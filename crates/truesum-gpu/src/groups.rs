@@ -1,16 +1,20 @@
 //! Groups and accumulators, on CUDA and OpenCL.
 
-use std::ops::Range;
+use bytemuck::cast_slice_mut;
+use truesum_device::{Api, Gpu, Queue};
+use truesum_exact::superaccumulator::MOST_ADDS;
+use truesum_exact::{Result, Superaccumulator, refuse};
+use truesum_plan::{Dim, Dims, GroupJob, Index, Job, KEYS, MASK, OUT, Place, SECOND, VALUES, simplify};
 
-use truesum_device::{Api, Buffer, Gpu};
-use truesum_exact::{Error, Result, Superaccumulator, refuse};
-use truesum_plan::{Dim, Dims, GroupJob, Index, Job, KEYS, MASK, simplify};
-
-use crate::exact::{self, BY_KEYS, BY_SEGMENTS, Elements, Faults, Planes};
-use crate::feed::buffers_of;
+use crate::exact::{self, BY_KEYS, BY_SEGMENTS, Elements, Planes};
+use crate::feed::Piece;
+use crate::schedule::{Buffers, Schedule};
 
 /// The words of the groups take at most this much, or an eighth of the device.
 const MOST_BYTES: u64 = 4 << 30;
+/// There is room for this many planes, which ordinary data does not reach, or for this many words if that is more.
+const USUAL_PLANES: usize = 32;
+const LEAST_WORDS: usize = 1 << 21;
 
 pub fn check_has_groups(gpu: &Gpu) -> Result<()> {
     if gpu.info().api == Api::WebGpu {
@@ -22,67 +26,78 @@ pub fn check_has_groups(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-/// The exact state of a job whose arrays are on `gpu`.
+/// The exact state of a job whose arrays are on `gpu`. It waits for the survey, so as to make only the planes that are needed.
 pub fn accumulate(gpu: &Gpu, job: &Job<'_>) -> Result<Superaccumulator> {
-    let Job { rule, inputs, plan } = job;
+    let (Job { rule, inputs, plan }, mut schedule) = (job, Schedule::new(gpu)?);
     let mut dims: Dims = plan.kept.iter().chain(&plan.reduced).copied().collect();
     dims.sort_by_key(|dim| std::cmp::Reverse(dim.pace()));
     simplify(&mut dims);
+    let [values, second, mask] = Piece::resident(job).inputs;
+    let arrays = [values, second, mask, None].map(|buffer| Some((buffer?, 0)));
     let elements = Elements {
-        inputs: buffers_of(*inputs, plan.start, &dims, &[])?,
-        index: None,
+        places: std::array::from_fn(|slot| arrays[slot].map(|_| Place::Array(slot))),
         start: plan.start,
         dims: &dims,
     };
-    let mut planes = Planes::survey(
-        gpu,
-        rule,
-        exact::Job::new(rule, inputs[MASK].map(|mask| mask.dtype)),
-        plan.positions(),
-        &|visit| visit(elements),
-    )?;
-    let words = planes.filled(plan.outputs(), &|visit| visit(elements))?;
-    planes.download(&words)
+    // SAFETY: the launches are made for the job's own arrays, and each caller allocates what they reserved.
+    let run = |schedule: &Schedule, scratch| unsafe {
+        schedule.run(&Queue::own(gpu), Buffers { arrays, scratch: Some(scratch) })
+    };
+
+    let mut launch = exact::Job::new(rule, inputs[MASK].map(|mask| mask.dtype));
+    launch.outputs = plan.outputs();
+    let mut planes = Planes::survey(&mut schedule, rule, launch, plan.positions(), elements)?;
+    let (scratch, mut surveyed) =
+        (gpu.allocate(schedule.scratch_bytes())?, vec![0; schedule.scratch_bytes()]);
+    run(&schedule, &scratch)?;
+    scratch.read(0, &mut surveyed)?;
+
+    let slots = Planes::slots(&surveyed[planes.job.layout..][..Planes::LAYOUT_BYTES]);
+    schedule.clear();
+    planes.make_room(&mut schedule, slots.len().max(1) * plan.outputs());
+    planes.fill(&mut schedule, 0)?;
+    let scratch = gpu.allocate(schedule.scratch_bytes())?;
+    scratch.write(0, &surveyed)?;
+    run(&schedule, &scratch)?;
+
+    let mut sums = Superaccumulator::new(plan.outputs());
+    sums.prepare(MOST_ADDS)?;
+    for (plane, &slot) in slots.iter().enumerate() {
+        scratch.read(planes.job.words + 8 * plane * sums.outputs(), cast_slice_mut(sums.plane(slot)?))?;
+    }
+    Ok(sums)
 }
 
-/// Writes each group's results.
-pub fn reduce_groups(job: &GroupJob<'_>, out: &Buffer) -> Result<()> {
-    let (gpu, size, width) = (out.gpu(), job.groups(), job.width());
+/// Adds the launches that write each group's results. Only the types of the job's arrays are used. For segments, the third
+/// array is their offsets.
+pub fn schedule_groups(schedule: &mut Schedule, job: &GroupJob<'_>) -> Result<()> {
     let mut launch = exact::Job::new(&job.rule, job.inputs[KEYS].map(|keys| keys.dtype));
-    let offsets = match job.index {
-        Index::Keys(_) => None,
-        Index::Segments(offsets) => Some(gpu.upload(bytemuck::cast_slice(offsets))?),
-    };
-    (launch.index, launch.size, launch.width) =
-        (if offsets.is_some() { BY_SEGMENTS } else { BY_KEYS }, size, width);
-    (launch.first_key, launch.key_stride) = (job.start[KEYS], job.rows.step[KEYS]);
-    let inputs = buffers_of(job.inputs, job.start, &[job.rows], &job.columns)?;
-    let visit_rows = |groups: &Range<usize>, visit: &mut dyn FnMut(Elements<'_>) -> Result<()>| {
-        let (rows, columns) = (job.rows_of(groups), job.columns.iter().copied().filter(|dim| dim.len > 1));
-        let dims: Dims = [Dim { len: rows.len(), ..job.rows }].into_iter().chain(columns).collect();
-        visit(Elements {
-            inputs,
-            index: offsets.as_ref(),
-            start: job.start + job.rows.step * rows.start,
-            dims: &dims,
-        })
-    };
-    let mut planes =
-        Planes::survey(gpu, &job.rule, launch, job.rows.len, &|visit| visit_rows(&(0..size), visit))?;
+    launch.index = if let Index::Keys(_) = job.index { BY_KEYS } else { BY_SEGMENTS };
+    (launch.size, launch.width, launch.outputs) = (job.groups(), job.width(), job.groups() * job.width());
+    let (rows, columns) =
+        (job.rows_of(&(0..job.groups())), job.columns.iter().copied().filter(|dim| dim.len > 1));
+    let dims: Dims = [Dim { len: rows.len(), ..job.rows }].into_iter().chain(columns).collect();
+    (launch.header.start, launch.key_stride) = (job.start + job.rows.step * rows.start, job.rows.step[KEYS]);
+    let places = [Some(VALUES), job.inputs[SECOND].map(|_| SECOND), Some(KEYS), Some(OUT)]
+        .map(|slot| slot.map(Place::Array));
+    let mut planes = Planes::survey(
+        schedule,
+        &job.rule,
+        launch,
+        job.rows.len,
+        Elements { places, start: launch.header.start, dims: &dims },
+    )?;
 
-    let room = MOST_BYTES.min(gpu.info().memory / 8).min(gpu.limits().binding_bytes) as usize;
-    let span = (room / 8 / planes.slots.len().max(1) / width).max(1);
+    let (gpu, outputs) = (schedule.gpu(), launch.outputs);
+    let limit = MOST_BYTES.min(gpu.info().memory / 8).min(gpu.limits().binding_bytes) as usize / 8;
+    let wanted =
+        outputs.saturating_mul(planes.most).min(outputs.saturating_mul(USUAL_PLANES).max(LEAST_WORDS));
+    let room = wanted.min(limit).max(planes.most);
+    planes.make_room(schedule, room);
     // With no groups, one pass still finds that the keys are out of range.
-    for groups in (0..size.max(1)).step_by(span).map(|first| first..size.min(first + span)) {
-        (planes.job.first_group, planes.job.groups) = (groups.start, groups.len());
-        let words = planes.filled(groups.len() * width, &|visit| visit_rows(&groups, visit))?;
-        match planes.finish(&words, None, out)? {
-            Faults { bad_key: Some(row), .. } => return Err(job.bad_key(row)),
-            Faults { output: Some((output, Error::Empty(_))), .. } => {
-                return Err(job.rule.empty_group(output / width));
-            }
-            Faults { output, .. } => output.map_or(Ok(()), |(_, error)| Err(error))?,
-        }
+    for pass in 0..outputs.div_ceil(room / planes.most).max(1) {
+        planes.fill(schedule, pass)?;
+        planes.job.over_outputs(schedule, "finish_outputs", places)?;
     }
-    Ok(())
+    planes.job.in_chunks(schedule, "report", [1, 1], places)
 }

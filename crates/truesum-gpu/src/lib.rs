@@ -1,22 +1,27 @@
 //! The GPU back ends: `native` for CUDA and OpenCL, and `web` for WebGPU. They are part of `truesum`, and may change in
 //! any release.
 //!
-//! Either is fed an array that is on the device as one piece, and a host array in the pieces that `feed` cuts. `exact` is
-//! the superaccumulator of CUDA and OpenCL, for groups and for what an estimate leaves undecided.
+//! For arrays on the device, `native` and `groups` add launches to a `schedule`, which can be queued without waiting.
+//! `exact` is their superaccumulator. A host array goes to either back end in the pieces that `feed` cuts.
 
 #![allow(missing_docs)]
 
 mod exact;
 mod feed;
 mod groups;
+mod mailbox;
 mod native;
+mod schedule;
 mod variant;
 mod web;
 
-pub use exact::cast;
+pub use exact::schedule_cast;
+pub use feed::check_readable;
 use feed::{Feed, Piece, Reducer};
-pub use groups::{accumulate, check_has_groups, reduce_groups};
-pub use native::kernel_sources;
+pub use groups::{accumulate, check_has_groups, schedule_groups};
+pub use mailbox::{synchronize, synchronize_all};
+pub use native::{kernel_sources, schedule_reduction};
+pub use schedule::{Buffers, Schedule};
 use truesum_device::{Api, Gpu};
 use truesum_exact::{Finisher, Op, Result, refuse};
 use truesum_plan::{Job, MASK, Memory};
@@ -30,15 +35,20 @@ pub fn check_supported(gpu: &Gpu, op: Op) -> Result<()> {
     Ok(())
 }
 
-/// Runs a job whose arrays are all on `gpu` or all on the host, and returns how many outputs were recomputed.
+/// Runs a job whose arrays are all on the host, or all on a WebGPU device. Returns how many outputs were recomputed.
 pub fn reduce(gpu: &Gpu, job: &Job<'_>, out: Memory<'_>) -> Result<usize> {
     let feed = |reducer: &dyn Reducer| match out {
-        Memory::Device(out) => reducer.reduce(&Feed::Resident(Piece::resident(job)?), out),
+        Memory::Device(out) => reducer.reduce(&Feed::Resident(Piece::resident(job)), out),
         Memory::Host(_) => feed::through_pieces(gpu, reducer, job, out),
     };
     let variant = Variant { rule: &job.rule, masked: job.inputs[MASK].is_some() };
     match gpu.info().api {
         Api::WebGpu => feed(&web::Passes::new(gpu, variant)),
-        _ => native::with_launcher(gpu, variant, feed),
+        _ => feed(&native::FromHost(variant)),
     }
+}
+
+pub fn knob(name: &str, usual: usize) -> usize {
+    let all = std::env::var("KNOBS").unwrap_or_default();
+    all.split(',').find_map(|each| each.strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap_or(usual)
 }

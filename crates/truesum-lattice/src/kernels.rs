@@ -122,8 +122,8 @@ pub fn sources() -> [Source; 3] {
     stages.map(|stage| stage.source(Api::Cuda, 255))
 }
 
-pub struct Compiled<'a> {
-    kernel: Kernel<'a>,
+pub struct Compiled {
+    kernel: Kernel,
     tile_threads: usize,
 }
 
@@ -141,7 +141,7 @@ impl<'a> Kernels<'a> {
         Ok(Kernels { model, gpu, boards, field: upload(&model.field)?, pins: upload(&model.pins)? })
     }
 
-    pub fn compile(&self, stage: Stage) -> Result<Compiled<'a>> {
+    pub fn compile(&self, stage: Stage) -> Result<Compiled> {
         Ok(Compiled {
             kernel: self.gpu.kernel(&stage.source(self.gpu.info().api, terms_of(self.model)))?,
             tile_threads: stage.tile_threads(),
@@ -150,7 +150,7 @@ impl<'a> Kernels<'a> {
 
     pub fn launch(
         &self,
-        Compiled { kernel, tile_threads }: &Compiled<'_>,
+        Compiled { kernel, tile_threads }: &Compiled,
         stepping: Stepping,
         buffers: &[Arg<'_>],
     ) -> Result<()> {

@@ -50,23 +50,22 @@ impl GroupJob<'_> {
         }
     }
 
-    /// The error for a row whose key is out of range.
+    /// The error for a row whose key is out of range, on the host.
     pub fn bad_key(&self, row: usize) -> Error {
         assert!(row < self.rows.len);
         let keys = self.inputs[KEYS].expect("only keys can be out of range");
         // SAFETY: there is a key for each row.
-        Error::Invalid(match unsafe { keys.number((self.start + self.rows.step * row)[KEYS]) } {
-            Ok(Number::Finite { negative: false, magnitude, .. }) => {
-                format!(
-                    "the key at position {row} is {magnitude}, and keys must be below the size, {}",
-                    self.groups()
-                )
-            }
-            Ok(Number::Finite { magnitude, .. }) => {
-                format!("the key at position {row} is -{magnitude}, and keys cannot be negative")
-            }
-            Ok(_) => unreachable!("keys are integers"),
-            Err(error) => return error,
-        })
+        match Number::decode(keys.dtype, unsafe { keys.bits((self.start + self.rows.step * row)[KEYS]) }) {
+            Number::Finite { negative, magnitude, .. } => bad_key(row, (negative, magnitude), self.groups()),
+            _ => unreachable!("keys are integers"),
+        }
     }
+}
+
+/// The error for a key that is out of range.
+pub fn bad_key(row: usize, (is_negative, magnitude): (bool, u64), size: usize) -> Error {
+    Error::Invalid(match is_negative {
+        true => format!("the key at position {row} is -{magnitude}, and keys cannot be negative"),
+        false => format!("the key at position {row} is {magnitude}, and keys must be below the size, {size}"),
+    })
 }

@@ -1,6 +1,6 @@
 //! What a back end is given: a checked request, with nothing left of axes, shapes or broadcasting.
 
-use truesum_exact::{DType, Number, Result, Rule};
+use truesum_exact::{DType, Rule};
 
 use crate::{MASK, Memory, Offsets, Plan, SECOND, VALUES};
 
@@ -30,20 +30,6 @@ impl Operand<'_> {
             }
         };
         if self.swapped { bits.swap_bytes() >> (64 - 8 * size) } else { bits }
-    }
-
-    /// An element, from wherever it is.
-    ///
-    /// # Safety
-    /// There must be one at `offset`.
-    pub unsafe fn number(self, offset: isize) -> Result<Number> {
-        let mut bytes = [0; 8];
-        match self.memory {
-            // SAFETY: the caller's promise.
-            Memory::Host(_) => bytes = unsafe { self.bits(offset) }.to_le_bytes(),
-            Memory::Device(buffer) => buffer.read(offset as usize, &mut bytes[..self.dtype.size()])?,
-        }
-        Ok(Number::decode(self.dtype, u64::from_le_bytes(bytes)))
     }
 }
 

@@ -12,9 +12,9 @@ mod plan;
 mod shape;
 
 pub use dims::{Dim, Dims, MASK, OUT, Offsets, SECOND, VALUES, locate, reach, runs, simplify};
-pub use group_job::{GroupJob, Index, KEYS};
+pub use group_job::{GroupJob, Index, KEYS, bad_key};
 pub use job::{Job, Operand};
-pub use memory::{HostBytes, Memory};
+pub use memory::{HostBytes, Memory, Place};
 pub use pieces::Grid;
 pub use plan::{Layout, Plan};
 pub use shape::{MAX_ELEMENTS, MAX_RANK, PerAxis, checked_len, dense_strides};

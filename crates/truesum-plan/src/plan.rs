@@ -29,15 +29,20 @@ pub enum Layout {
 }
 
 impl Plan {
+    pub fn new(start: Offsets, kept: Dims, reduced: Dims, indexed: bool) -> Plan {
+        let mut plan = Plan { start, kept, reduced };
+        plan.follow_memory(indexed);
+        plan
+    }
+
     /// Orders the axes as memory has them and joins those that continue each other. If `indexed`, the
     /// reduced axes keep their order, so that a position is an index in logical C order.
-    pub fn new(mut start: Offsets, mut kept: Dims, mut reduced: Dims, indexed: bool) -> Plan {
-        follow_memory(&mut start, &mut kept);
+    pub fn follow_memory(&mut self, indexed: bool) {
+        follow_memory(&mut self.start, &mut self.kept);
         match indexed {
-            true => simplify(&mut reduced),
-            false => follow_memory(&mut start, &mut reduced),
+            true => simplify(&mut self.reduced),
+            false => follow_memory(&mut self.start, &mut self.reduced),
         }
-        Plan { start, kept, reduced }
     }
 
     #[inline]
@@ -81,6 +86,9 @@ impl Plan {
 }
 
 fn follow_memory(start: &mut Offsets, dims: &mut Dims) {
+    if matches!(dims[..], [only] if only.len > 1 && only.step[VALUES] >= 0) {
+        return;
+    }
     for dim in dims.iter_mut().filter(|dim| dim.len > 1 && dim.step[VALUES] < 0) {
         *start = *start + dim.step * (dim.len - 1);
         dim.step = Offsets::ZERO - dim.step;

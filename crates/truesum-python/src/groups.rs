@@ -8,13 +8,14 @@ use pyo3::prelude::*;
 use truesum::{Device, Grouping, Statistic};
 
 use crate::errors::translate;
+use crate::queued::Caller;
 use crate::signals::watched;
 use crate::{Input, axes_of, deliver, ndarray, open, scalar_of, warn_if_enlarged};
 
 /// The operation, the result's type, `skip_nan`, `ddof` and the device.
 type Options = (String, Option<String>, bool, Option<u64>, Option<String>);
 
-/// With `are_offsets`, it reduces segments.
+/// With `are_offsets`, it reduces segments. The last says whether to export the result, and who to queue the call for.
 #[pyfunction]
 pub fn group<'py>(
     options: Options,
@@ -23,9 +24,9 @@ pub fn group<'py>(
     are_offsets: bool,
     size: Option<usize>,
     initial: Option<&Bound<'py, PyAny>>,
-    export: bool,
+    delivery: (bool, Option<Caller<'py>>),
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (values, weights) = arrays;
+    let ((values, weights), (export, caller)) = (arrays, delivery);
     if let Ok(keys) = index.cast::<PyUntypedArray>()
         && !are_offsets
         && b"MmOSTU".contains(&keys.dtype().kind())
@@ -42,12 +43,27 @@ pub fn group<'py>(
     let (values, index, weights) =
         (inputs[0].view()?, inputs[1].view()?, weights.as_ref().map(Input::view).transpose()?);
     let statistic = op.parse().map_err(translate)?;
-    let run = || {
+    let grouping = || {
         let mut grouping = ddof.into_iter().fold(Grouping::new(statistic).skip_nan(skip_nan), Grouping::ddof);
         grouping = dtype.map(|dtype| dtype.parse()).transpose()?.into_iter().fold(grouping, Grouping::dtype);
         grouping = open(device.as_deref())?.into_iter().fold(grouping, Grouping::device);
-        grouping =
-            size.into_iter().fold(initial.into_iter().fold(grouping, Grouping::initial), Grouping::size);
+        truesum::Result::Ok(
+            size.into_iter().fold(initial.into_iter().fold(grouping, Grouping::initial), Grouping::size),
+        )
+    };
+    let warn = || match (statistic, &weights) {
+        (Statistic::Average, Some(weights)) => warn_if_enlarged(py, values.shape(), weights.shape(), &[0]),
+        _ => Ok(()),
+    };
+    if let (Some(caller), Device::Gpu(gpu)) = (caller, values.device()) {
+        let prepared =
+            py.detach(|| grouping()?.prepare(&values, weights.as_ref(), &index)).map_err(translate)?;
+        let inputs =
+            Vec::from_iter([Some(&values), weights.as_ref(), Some(&index)].into_iter().flatten().cloned());
+        return warn().and_then(|()| caller.run(&gpu, &prepared, &inputs));
+    }
+    let run = || {
+        let grouping = grouping()?;
         let result = match (are_offsets, &weights) {
             (true, Some(weights)) => grouping.weighted_by_offsets(&values, weights, index),
             (true, None) => grouping.by_offsets(&values, index),
@@ -57,9 +73,7 @@ pub fn group<'py>(
         if export { result } else { result?.into_device(&Device::CPU) }
     };
     let result = watched(py, run)?;
-    if let (Statistic::Average, Some(weights)) = (statistic, &weights) {
-        warn_if_enlarged(py, values.shape(), weights.shape(), &[0])?;
-    }
+    warn()?;
     deliver(py, result, export)
 }
 

@@ -1,5 +1,5 @@
 //! The native half of the `truesum` Python package. `python/truesum` adapts other libraries' arrays to
-//! the two forms that this takes: NumPy arrays and DLPack capsules.
+//! the forms that this takes: NumPy arrays, DLPack capsules, and arrays with DLPack's exchange interface.
 
 mod bmode;
 mod dlpack;
@@ -8,6 +8,7 @@ mod groups;
 mod lattice;
 mod md;
 mod ndarray;
+mod queued;
 mod signals;
 mod soil;
 
@@ -20,6 +21,7 @@ use numpy::PyUntypedArray;
 use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCapsule, PyList, PyTuple};
+use queued::Caller;
 use smallvec::{SmallVec, smallvec};
 use truesum::{Array, Device, Op, Reduction, Scalar, View};
 
@@ -36,7 +38,12 @@ impl<'a> Input<'a> {
     fn new(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a>> {
         match object.cast::<PyUntypedArray>() {
             Ok(array) => ndarray::view(array).map(Input::NumPy),
-            Err(_) => Ok(Input::Tensor(Box::new(dlpack::Tensor::new(object.cast::<PyCapsule>()?)?))),
+            Err(_) => {
+                let tensor = object
+                    .cast::<PyCapsule>()
+                    .map_or_else(|_| dlpack::Tensor::exchanged(object), dlpack::Tensor::new);
+                Ok(Input::Tensor(Box::new(tensor?)))
+            }
         }
     }
 
@@ -64,9 +71,47 @@ fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     whole.or_else(|_| value.extract().map(Scalar::Float))
 }
 
-/// Reduces `a`. The result is NumPy's, or with `export` an object that has `__dlpack__`.
+fn reduction_of(
+    op: Op,
+    keepdims: bool,
+    skip_nan: bool,
+    ddof: Option<f64>,
+    dtype: Option<&str>,
+) -> PyResult<Reduction<'static>> {
+    if ddof.is_some_and(|ddof| ddof < 0.0 || ddof.fract() != 0.0) {
+        return Err(PyValueError::new_err("ddof must be a whole number, and not negative"));
+    }
+    let mut reduction = Reduction::new(op).keepdims(keepdims).skip_nan(skip_nan);
+    if let Some(ddof) = ddof {
+        reduction = reduction.ddof(ddof as u64);
+    }
+    if let Some(dtype) = dtype {
+        reduction = reduction.dtype(dtype.parse().map_err(translate)?);
+    }
+    Ok(reduction)
+}
+
+/// Compiles the kernels for a dense array of one shape and type.
 #[pyfunction]
-#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=None, initial=None, second=None, mask=None, dtype=None, grid=None, export=false))]
+fn warm_up(
+    op: &str,
+    array: (Vec<usize>, String),
+    axis: Option<&Bound<'_, PyAny>>,
+    options: (Option<String>, bool),
+    device: &str,
+    py: Python<'_>,
+) -> PyResult<()> {
+    let ((shape, input), (dtype, skip_nan)) = (array, options);
+    let reduction = reduction_of(op.parse().map_err(translate)?, false, skip_nan, None, dtype.as_deref())?;
+    let reduction =
+        axis.map(axes_of).transpose()?.iter().fold(reduction, |reduction, axes| reduction.axes(axes));
+    py.detach(|| reduction.device(Device::open(device)?).warm_up(input.parse()?, &shape)).map_err(translate)
+}
+
+/// Reduces `a`. The result is NumPy's, or with `export` an object that has `__dlpack__`. On CUDA and with a `caller`, it is
+/// that library's own.
+#[pyfunction]
+#[pyo3(signature = (op, a, axis, keepdims, skip_nan, device, ddof=None, initial=None, second=None, mask=None, dtype=None, grid=None, export=false, caller=None))]
 #[allow(clippy::too_many_arguments)]
 fn reduce<'py>(
     op: &str,
@@ -82,19 +127,13 @@ fn reduce<'py>(
     dtype: Option<&str>,
     grid: Option<Vec<usize>>,
     export: bool,
+    caller: Option<Caller<'py>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, op) = (a.py(), op.parse::<Op>().map_err(translate)?);
     let (input, second, mask) =
         (Input::new(a)?, second.map(Input::new).transpose()?, mask.map(Input::new).transpose()?);
     let values = input.view()?;
-    if ddof.is_some_and(|ddof| ddof < 0.0 || ddof.fract() != 0.0) {
-        return Err(PyValueError::new_err("ddof must be a whole number, and not negative"));
-    }
-
-    let mut reduction = Reduction::new(op).keepdims(keepdims.is_truthy()?).skip_nan(skip_nan.is_truthy()?);
-    if let Some(ddof) = ddof {
-        reduction = reduction.ddof(ddof as u64);
-    }
+    let mut reduction = reduction_of(op, keepdims.is_truthy()?, skip_nan.is_truthy()?, ddof, dtype)?;
     let mut axes = SmallVec::new();
     if let Some(axis) = axis {
         // NumPy lets a scalar pass for one element in its ufuncs' reductions, but not in its statistics.
@@ -109,9 +148,6 @@ fn reduce<'py>(
     if let Some(grid) = grid {
         reduction = reduction.coarsen(&grid);
     }
-    if let Some(dtype) = dtype {
-        reduction = reduction.dtype(dtype.parse().map_err(translate)?);
-    }
     if let Some(initial) = initial {
         reduction = reduction.initial(scalar_of(initial)?);
     }
@@ -122,6 +158,22 @@ fn reduce<'py>(
         reduction = reduction.mask(mask.view()?);
     }
 
+    let warn = || match (op, &second) {
+        (Op::Average, Some(weights)) => warn_if_enlarged(py, values.shape(), weights.view()?.shape(), &axes),
+        _ => Ok(()),
+    };
+    if let Some(caller) = caller {
+        let inputs = [Some(&input), second.as_ref(), mask.as_ref()].into_iter().flatten().map(Input::view);
+        let inputs = inputs.collect::<PyResult<SmallVec<[_; 3]>>>()?;
+        if let Some(gpu) = queued::place_of(&inputs)? {
+            // Only compiling takes long enough to be worth releasing the GIL for.
+            let prepared = reduction
+                .prepared_earlier(&values)
+                .map_or_else(|| py.detach(|| reduction.prepare_once(&values)), Ok)
+                .map_err(translate)?;
+            return warn().and_then(|()| caller.run(&gpu, &prepared, &inputs));
+        }
+    }
     let is_short = values.len() < RELEASE_GIL_FROM
         && device.is_none()
         && second.is_none()
@@ -134,9 +186,7 @@ fn reduce<'py>(
         if export { result } else { result?.into_device(&Device::CPU) }
     };
     let result = if is_short { run().map_err(translate) } else { signals::watched(py, run) }?;
-    if let (Op::Average, Some(weights)) = (op, &second) {
-        warn_if_enlarged(py, values.shape(), weights.view()?.shape(), &axes)?;
-    }
+    warn()?;
     deliver(py, result, export)
 }
 
@@ -220,7 +270,8 @@ mod _native {
     use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]
     use super::{
-        cast, devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,
+        cast, devices, dlpack::DeviceArray, get_threads, queued::synchronize, reduce, run_command,
+        search_nvrtc_in, set_threads, warm_up,
     };
 
     #[pymodule_export]

@@ -4,6 +4,8 @@
 #![allow(missing_docs)]
 
 mod float_mode;
+mod helpers;
+mod inexact;
 mod instruction_set;
 mod interrupt;
 pub mod lanes;
@@ -13,6 +15,7 @@ mod threads;
 
 pub use fearless_simd;
 pub use float_mode::with_default_float_mode;
+pub use inexact::InexactFlag;
 pub use instruction_set::{InstructionSet, Level};
 pub use interrupt::{check_interrupt, interruptibly};
 pub use settings::{Cpu, set_threads};

@@ -1,16 +1,18 @@
 //! The library's own thread pool, which can be resized and is rebuilt after a `fork`.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use truesum_exact::{Error, Result};
 
-use crate::{Cpu, check_interrupt, interrupt, with_default_float_mode};
+use crate::{Cpu, check_interrupt, helpers, interrupt, with_default_float_mode};
 
 /// Below this many elements, waking threads takes longer than the work.
 const PARALLEL_FROM: usize = 1 << 18;
+/// The same where the caller does not wait for them.
+const HELPED_FROM: usize = 1 << 16;
 /// Below this many, work ends too soon to be worth interrupting.
 const INTERRUPTIBLE_FROM: usize = 1 << 20;
 
@@ -27,6 +29,8 @@ const POOLS_KEPT: usize = 3;
 pub struct Threads {
     pool: Option<Arc<ThreadPool>>,
     is_stopped: Option<Arc<AtomicBool>>,
+    /// How many of the pool's threads help the caller's, or zero if the pool works alone.
+    helpers: usize,
 }
 
 type Work<'a> = &'a mut (dyn FnMut() + Send);
@@ -44,7 +48,19 @@ impl Threads {
         let threads = settings.threads_in_use()?;
         let needs_pool = UNOPTIMISED || (threads > 1 && elements >= PARALLEL_FROM);
         let is_stopped = if elements >= INTERRUPTIBLE_FROM { interrupt::flag() } else { None };
-        Ok(Threads { pool: needs_pool.then(|| pool(threads)).transpose()?, is_stopped })
+        Ok(Threads { pool: needs_pool.then(|| pool(threads)).transpose()?, is_stopped, helpers: 0 })
+    }
+
+    /// The same, with the caller's thread among them, which suits work that may be over before another has woken. They only
+    /// [`fold`](Threads::fold), and join their results in any order.
+    pub fn helping_caller(settings: &Cpu, elements: usize) -> Result<Threads> {
+        let threads = settings.threads_in_use()?;
+        let helpers = threads.min(elements / (HELPED_FROM / 2)).saturating_sub(1);
+        if UNOPTIMISED {
+            return Threads::for_work(settings, elements);
+        }
+        let is_stopped = if elements >= INTERRUPTIBLE_FROM { interrupt::flag() } else { None };
+        Ok(Threads { pool: (helpers > 0).then(|| pool(threads - 1)).transpose()?, is_stopped, helpers })
     }
 
     /// The threads for a part of their work.
@@ -52,11 +68,14 @@ impl Threads {
         Threads {
             pool: self.pool.clone().filter(|_| elements >= PARALLEL_FROM),
             is_stopped: self.is_stopped.clone(),
+            helpers: self.helpers,
         }
     }
 
     pub fn count(&self) -> usize {
-        self.pool.as_ref().map_or(1, |pool| pool.current_num_threads())
+        self.pool
+            .as_ref()
+            .map_or(1, |pool| if self.helpers > 0 { 1 + self.helpers } else { pool.current_num_threads() })
     }
 
     /// Whether the work may go on. Any of the threads may ask.
@@ -74,7 +93,7 @@ impl Threads {
     }
 
     fn enter_once(&self, work: Work<'_>) {
-        match &self.pool {
+        match self.pool.as_ref().filter(|_| self.helpers == 0) {
             // Only the caller's thread may ask whether to stop, so it does that while it waits.
             Some(pool) if self.is_stopped.is_some() && pool.current_thread_index().is_none() => pool
                 .in_place_scope(|scope| {
@@ -93,7 +112,7 @@ impl Threads {
     }
 
     fn both(&self, head: Work<'_>, tail: Work<'_>) {
-        if self.pool.is_some() {
+        if self.pool.is_some() && self.helpers == 0 {
             rayon_core::join(head, tail)
         } else {
             (head(), tail())
@@ -111,6 +130,8 @@ impl Threads {
         self.check_interrupt()?;
         if range.len() == 1 {
             return map(range.start);
+        } else if let Some(pool) = self.pool.as_ref().filter(|_| self.helpers > 0) {
+            return self.fold_with_helpers(pool, range, map, join);
         }
         let (middle, mut head) = (range.start + range.len() / 2, Err(Error::Interrupted));
         let tail = called_by(
@@ -118,6 +139,44 @@ impl Threads {
             |tail| self.both(&mut || head = self.fold(range.start..middle, map, join), tail),
         );
         join(head?, tail?)
+    }
+
+    fn fold_with_helpers<R: Send>(
+        &self,
+        pool: &ThreadPool,
+        range: Range<usize>,
+        map: &(dyn Fn(usize) -> Result<R> + Sync),
+        join: &(dyn Fn(R, R) -> Result<R> + Sync),
+    ) -> Result<R> {
+        let (next, total) = (AtomicUsize::new(range.start), Mutex::new(None));
+        // Each takes a long stretch at first, since neighbours are neighbours in memory, and shorter ones towards the end.
+        let end_from = |first: usize| first + (range.end - first).div_ceil(2 * self.count());
+        let take = || {
+            next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |first| {
+                (first < range.end).then(|| end_from(first))
+            })
+            .ok()
+        };
+        let add = |to: Option<Result<R>>, more: Result<R>| match to {
+            Some(to) => join(to?, more?),
+            None => more,
+        };
+        helpers::together(pool, self.helpers.min(range.len() - 1), &|| {
+            let mut own = None;
+            for index in std::iter::from_fn(take).flat_map(|first| first..end_from(first)) {
+                own = Some(add(own, self.check_interrupt().and_then(|()| map(index))));
+                if let Some(Err(_)) = own {
+                    next.store(range.end, Ordering::Relaxed);
+                    break;
+                }
+            }
+            let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
+            *total = match own {
+                Some(own) => Some(add(total.take(), own)),
+                None => total.take(),
+            };
+        });
+        total.into_inner().unwrap_or_else(PoisonError::into_inner).expect("the range is not empty")
     }
 
     fn each(&self, range: Range<usize>, visit: &(dyn Fn(usize) + Sync)) {
@@ -152,7 +211,12 @@ impl Threads {
     pub fn parts(&self, tasks: usize, elements: usize) -> usize {
         match self.count() {
             1 => 1,
-            threads => (8 * threads).div_ceil(tasks).min(elements / (PARALLEL_FROM / 4)).max(1),
+            // Short work is cut once for each thread, since every part has a start and an end of its own.
+            threads => (8 * threads)
+                .div_ceil(tasks)
+                .min((elements / (2 * PARALLEL_FROM)).max(1).next_multiple_of(threads.div_ceil(tasks)))
+                .min(elements / (HELPED_FROM / 2))
+                .max(1),
         }
     }
 }

@@ -37,6 +37,14 @@ pub fn reproducible() -> Vec<Device> {
     all().into_iter().filter(|device| !is_webgpu(device)).collect()
 }
 
+/// CUDA and OpenCL, each adding narrow floats in f32 and in f64.
+pub fn in_both_arithmetics() -> Vec<Device> {
+    let native = gpus().into_iter().filter(|device| !is_webgpu(device));
+    native
+        .flat_map(|device| [true, false].map(|spares| Device::Gpu(device.gpu().unwrap().sparing_f64(spares))))
+        .collect()
+}
+
 pub fn is_webgpu(device: &Device) -> bool {
     matches!(device, Device::Gpu(gpu) if gpu.info().api == Api::WebGpu)
 }

@@ -335,7 +335,7 @@ pub fn answer(
         }
         Op::Any => Ok((nonzero > 0).into()),
         Op::All => Ok((nonzero == count).into()),
-        Op::CountNonzero => store(&exactly(nonzero as f64), output),
+        Op::CountNonzero => store(&Value::finite(Exact::whole(nonzero)), output),
         // These two are defined by exact sums around those of `functions`.
         Op::LogSum => match total(xs()) {
             sum if sum.is_zero() => store(&exactly(f64::NEG_INFINITY), output),

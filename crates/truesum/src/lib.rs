@@ -32,6 +32,8 @@
 //! # Ok::<(), truesum::Error>(())
 //! ```
 //!
+//! To queue one on a [`Stream`] without waiting, or to capture it in a CUDA graph, make it [`Prepared`].
+//!
 //! A [`Grouping`] reduces groups of rows, and an [`Accumulator`] reduces chunks, on any number of machines.
 //!
 //! The Cargo features `cuda`, `opencl`, `webgpu` and `ndarray` are on by default. Without them no
@@ -52,9 +54,11 @@ compile_error!("truesum needs a 64-bit little-endian target");
 mod array;
 mod device;
 mod groups;
+mod prepared;
 mod progress;
 mod request;
 mod slices;
+mod stream;
 
 #[doc(hidden)]
 pub use array::pairing::paired;
@@ -63,9 +67,11 @@ pub use device::Device;
 #[doc(hidden)]
 pub use groups::Keyed;
 pub use groups::{Accumulator, Grouping};
+pub use prepared::Prepared;
 pub use progress::Progress;
 pub use request::{Reduction, Report};
 pub use slices::{Real, max, mean, min, prod, rms, sem, std, sum, var};
+pub use stream::{Stream, synchronize};
 /// The device layer: what was found, its limits, and raw buffers.
 pub use truesum_device as driver;
 #[doc(hidden)]

@@ -47,7 +47,9 @@ impl<S: Simd, const WEIGHTED: bool> Estimator<S> for NarrowDot<S, WEIGHTED> {
 #[derive(Clone, Copy)]
 pub struct WideDot<S: Simd, const WEIGHTED: bool> {
     sums: Pair<S>,
-    nan: mask64x8<S>,
+    /// The IEEE sum of the products that have a factor which is not finite, and NaN once a second factor is not.
+    special: f64x8<S>,
+    special_weight: f64x8<S>,
 }
 
 impl<S: Simd, const WEIGHTED: bool> Estimator<S> for WideDot<S, WEIGHTED> {
@@ -57,7 +59,8 @@ impl<S: Simd, const WEIGHTED: bool> Estimator<S> for WideDot<S, WEIGHTED> {
 
     #[inline(always)]
     fn begin(origin: f64x8<S>) -> Self {
-        WideDot { sums: Pair::empty(origin.simd), nan: mask64x8::splat(origin.simd, false) }
+        let zero = splat(origin.simd, 0.0);
+        WideDot { sums: Pair::empty(origin.simd), special: zero, special_weight: zero }
     }
 
     #[inline(always)]
@@ -67,14 +70,19 @@ impl<S: Simd, const WEIGHTED: bool> Estimator<S> for WideDot<S, WEIGHTED> {
         let (high, low) = two_product(x, y);
         let underflows = high.abs().simd_lt(TINY) & x.simd_ne(0.0) & y.simd_ne(0.0);
         self.sums.0 = self.sums.0.plus(Ball { high, low, error: only(underflows, splat(x.simd, UNDERFLOW)) });
-        self.nan |= x.is_nan() | y.is_nan();
+        self.special += only(x.mul_add(0.0, y * 0.0).is_nan(), high);
         if WEIGHTED {
             self.sums.1 = self.sums.1.plus_number(y);
+            self.special_weight += y * 0.0;
         }
     }
 
     #[inline(always)]
     fn close(self, _: Steps, origin: f64x8<S>) -> Pair<S> {
-        Pair(self.sums.0.guarded(self.nan), self.sums.1.guarded(mask64x8::splat(origin.simd, false)))
+        let products = self.sums.0.guarded(mask64x8::splat(origin.simd, false));
+        Pair(
+            products.or(self.special.simd_eq(0.0), Ball::exact(self.special)),
+            self.sums.1.guarded(self.special_weight.is_nan()),
+        )
     }
 }

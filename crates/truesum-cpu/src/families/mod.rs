@@ -5,13 +5,15 @@ mod dot;
 mod exponentials;
 mod extremum;
 mod moments;
+mod plain;
 mod product;
 mod sum;
 
 pub use dot::{NarrowDot, WideDot};
 pub use exponentials::ExponentialSum;
 pub use extremum::{Extremum, Position};
-pub use moments::{NarrowMoments, WideMoments};
+pub use moments::{FromPivot, FromWholePivot, NarrowMoments, Rescaled, WideMoments};
+pub use plain::{PlainNarrowSum, PlainSum, PlainWideSum};
 pub use product::Product;
 pub use sum::{LongSum, NarrowSum, ShortSum, WideSum};
 
@@ -38,7 +40,7 @@ pub trait Estimator<S: Simd>: Copy {
     /// Whether it reads the second array.
     const PAIRED: bool = false;
 
-    /// `origin` is the pivot of a variance, the maximum of `logsumexp`, or each lane's first position.
+    /// `origin` is the pivot of a variance, a norm's scale, the maximum of `logsumexp`, or each lane's first position.
     fn begin(origin: f64x8<S>) -> Self;
 
     /// Called at most [`MAX_STEPS`](crate::kernel::MAX_STEPS) + 1 times.

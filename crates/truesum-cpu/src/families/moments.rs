@@ -51,44 +51,133 @@ impl<S: Simd> Estimator<S> for NarrowMoments<S> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct WideMoments<S: Simd> {
-    negated_pivot: f64x8<S>,
-    sum: (f64x8<S>, f64x8<S>),
-    squares: (f64x8<S>, f64x8<S>),
-    /// Zero, but for its sign, while nothing has been rounded or has underflowed.
-    lost_bits: u64x8<S>,
+/// How an element is measured from its output's origin: exactly, in two f64s.
+pub trait Deviation<S: Simd>: Copy {
+    type Lanes: Lanes<S>;
+
+    /// Whether the deviations' own sum is wanted.
+    const IS_CENTRED: bool = true;
+
+    fn new(origin: f64x8<S>) -> Self;
+
+    /// Also gives the element, if it is a float, or else zero.
+    fn of(&self, x: Self::Lanes, keep: Keep<S>) -> [f64x8<S>; 3];
 }
 
-impl<S: Simd> Estimator<S> for WideMoments<S> {
+#[derive(Clone, Copy)]
+pub struct FromPivot<S: Simd>(f64x8<S>);
+
+impl<S: Simd> Deviation<S> for FromPivot<S> {
     type Lanes = f64x8<S>;
-    type Partial = Pair<S>;
 
     #[inline(always)]
-    fn begin(pivot: f64x8<S>) -> Self {
-        let zero = splat(pivot.simd, 0.0);
-        WideMoments {
-            negated_pivot: -pivot,
-            sum: (zero, zero),
-            squares: (zero, zero),
-            lost_bits: zero.to_bits(),
+    fn new(pivot: f64x8<S>) -> Self {
+        FromPivot(-pivot)
+    }
+
+    #[inline(always)]
+    fn of(&self, x: f64x8<S>, keep: Keep<S>) -> [f64x8<S>; 3] {
+        let x = x.or_neutral(keep, -self.0);
+        let (d, d_low) = two_sum(x, self.0);
+        [d, d_low, x]
+    }
+}
+
+/// For a norm, whose origin is zero, or else a power of two that brings its elements near one.
+#[derive(Clone, Copy)]
+pub struct Rescaled<S: Simd>(f64x8<S>);
+
+impl<S: Simd> Deviation<S> for Rescaled<S> {
+    type Lanes = f64x8<S>;
+
+    const IS_CENTRED: bool = false;
+
+    #[inline(always)]
+    fn new(scale: f64x8<S>) -> Self {
+        Rescaled(scale.simd_eq(0.0).select(splat(scale.simd, 1.0), scale))
+    }
+
+    #[inline(always)]
+    fn of(&self, x: f64x8<S>, keep: Keep<S>) -> [f64x8<S>; 3] {
+        let x = x.or_neutral(keep, splat(x.simd, 0.0));
+        [x * self.0, splat(x.simd, -0.0), x]
+    }
+}
+
+/// For 64-bit integers, whose halves are each taken from the pivot's exactly. The pivot is the f64 nearest to an element.
+#[derive(Clone, Copy)]
+pub struct FromWholePivot<S: Simd, const SIGNED: bool> {
+    upper: f64x8<S>,
+    lower: f64x8<S>,
+}
+
+impl<S: Simd, const SIGNED: bool> Deviation<S> for FromWholePivot<S, SIGNED> {
+    type Lanes = i64x8<S>;
+
+    /// A half becomes an f64 by taking the low bits of 2^52, which the pivot's halves then take away. A signed upper half is
+    /// first made unsigned by adding 2^31.
+    #[inline(always)]
+    fn new(pivot: f64x8<S>) -> Self {
+        let upper = (pivot * two_to(-32)).floor();
+        let bias = if SIGNED { two_to(31) } else { 0.0 };
+        FromWholePivot {
+            upper: upper + (two_to(52) + bias),
+            lower: (pivot - upper * two_to(32)) + two_to(52),
         }
     }
 
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, _: f64x8<S>, keep: Keep<S>, _: &Keying) {
-        let (d, d_low) = two_sum(x.or_neutral(keep, -self.negated_pivot), self.negated_pivot);
+    fn of(&self, x: i64x8<S>, keep: Keep<S>) -> [f64x8<S>; 3] {
+        let (bits, zero) = (x.cast_unsigned() ^ (u64::from(SIGNED) << 63), splat(x.simd, 0.0));
+        let upper = f64x8::from_bits((bits >> 32) | two_to(52).to_bits()) - self.upper;
+        let lower = f64x8::from_bits((bits & 0xffff_ffff) | two_to(52).to_bits()) - self.lower;
+        let (d, d_low) = two_sum(upper.or_neutral(keep, zero) * two_to(32), lower.or_neutral(keep, zero));
+        [d, d_low, zero]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct WideMoments<S: Simd, D> {
+    deviation: D,
+    sum: (f64x8<S>, f64x8<S>),
+    squares: (f64x8<S>, f64x8<S>),
+    /// Zero, but for its sign, while nothing has been rounded or has underflowed.
+    lost_bits: u64x8<S>,
+    /// NaN once an element is not finite.
+    special: f64x8<S>,
+}
+
+impl<S: Simd, D: Deviation<S>> Estimator<S> for WideMoments<S, D> {
+    type Lanes = D::Lanes;
+    type Partial = Pair<S>;
+
+    #[inline(always)]
+    fn begin(origin: f64x8<S>) -> Self {
+        let zero = splat(origin.simd, 0.0);
+        WideMoments {
+            deviation: D::new(origin),
+            sum: (zero, zero),
+            squares: (zero, zero),
+            lost_bits: zero.to_bits(),
+            special: zero,
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, x: D::Lanes, _: D::Lanes, keep: Keep<S>, _: &Keying) {
+        let [d, d_low, element] = self.deviation.of(x, keep);
         let (square, square_low) = two_product(d, d);
-        let ((sum, sum_carry), (squares, squares_carry)) =
-            (two_sum(self.sum.0, d), two_sum(self.squares.0, square));
-        self.sum = (sum, self.sum.1 + (sum_carry + d_low));
+        let (squares, squares_carry) = two_sum(self.squares.0, square);
         self.squares = (squares, self.squares.1 + (squares_carry + (d + d).mul_add(d_low, square_low)));
-        let underflowed = only(square.simd_lt(TINY), d).to_bits();
-        self.lost_bits |= d_low.to_bits()
-            | square_low.to_bits()
-            | sum_carry.to_bits()
-            | squares_carry.to_bits()
-            | underflowed;
+        // A scaled element may itself underflow to zero.
+        let underflowed = only(square.simd_lt(TINY), if D::IS_CENTRED { d } else { element }).to_bits();
+        self.lost_bits |= square_low.to_bits() | squares_carry.to_bits() | underflowed;
+        self.special = element.mul_add(0.0, self.special);
+        if D::IS_CENTRED {
+            let (sum, sum_carry) = two_sum(self.sum.0, d);
+            self.sum = (sum, self.sum.1 + (sum_carry + d_low));
+            self.lost_bits |= d_low.to_bits() | sum_carry.to_bits();
+        }
     }
 
     /// A low sum stays below (n + 3) u of the magnitudes' sum and is rounded n times, and each step loses
@@ -98,7 +187,10 @@ impl<S: Simd> Estimator<S> for WideMoments<S> {
     fn close(self, steps: Steps, _: f64x8<S>) -> Pair<S> {
         let (high, low) = self.squares;
         let bound = high * (3.0 * (steps.count + 8).pow(2) as f64 * two_to(-106)) + UNDERFLOW;
-        let error = only((self.lost_bits << 1).simd_ne(0), bound);
-        Pair(Ball { high, low, error }.guarded(high.is_nan()), Ball::exact_pair(self.sum))
+        let squares = Ball { high, low, error: only((self.lost_bits << 1).simd_ne(0), bound) };
+        Pair(
+            Ball::exact(high).or(self.special.is_nan(), squares.guarded(high.is_nan())),
+            Ball::exact_pair(self.sum),
+        )
     }
 }

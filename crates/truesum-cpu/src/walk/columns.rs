@@ -38,28 +38,38 @@ impl Walker<'_> {
         let plan = &self.job.plan;
         let whole_octets = outputs.len() / LANES;
         if whole_octets == 0 || plan.inner_reduced().len < ROWS_ABREAST.min(plan.positions()) {
-            return self.gathered(outputs, positions, 0, true, work);
+            return self.gathered(outputs, positions, true, work);
         }
-        // The last, partial octet cannot be read in place. It is taken in step, while its rows are in cache.
-        let columns = Dim { len: whole_octets * LANES, ..plan.inner_kept() };
+        // A last, partial octet is read as the end of a whole one, and in step with the others, while its rows are in cache.
+        let (overlap, words) = (outputs.len().next_multiple_of(LANES) - outputs.len(), self.kernel.words());
+        if overlap > 0 {
+            lanes_mut(&mut work.outputs.origins)
+                .copy_within(outputs.len() - LANES..outputs.len(), whole_octets * LANES);
+        }
+        let parts =
+            [(outputs.start, whole_octets, 0), (outputs.end - LANES, usize::from(overlap > 0), whole_octets)];
         for stretch in chunks(positions.clone(), MAX_STEPS) {
-            for run in runs(&plan.reduced, stretch.clone()) {
-                let patch = Patch {
-                    at: plan.output(outputs.start) + run.at,
-                    rows: run.dim,
-                    columns,
-                    row: 0,
-                    column: 0,
-                };
-                let Workspace { outputs: octets, scratch, spare: states, .. } = work;
-                let target =
-                    Target { octets, first_octet: 0, fresh: run.first == positions.start, scratch, states };
-                self.tall_patch(patch, run.first, 1, target);
+            for run in runs(&plan.reduced, stretch) {
+                for (first, octets, first_octet) in parts.into_iter().filter(|&(_, octets, _)| octets > 0) {
+                    let columns = Dim { len: octets * LANES, ..plan.inner_kept() };
+                    let patch =
+                        Patch { at: plan.output(first) + run.at, rows: run.dim, columns, row: 0, column: 0 };
+                    let Workspace { outputs: octets, scratch, spare: states, .. } = work;
+                    self.tall_patch(
+                        patch,
+                        run.first,
+                        1,
+                        Target { octets, first_octet, fresh: run.first == positions.start, scratch, states },
+                    );
+                }
             }
-            if columns.len < outputs.len() {
-                let fresh = stretch.start == positions.start;
-                self.gathered(outputs.start + columns.len..outputs.end, stretch, whole_octets, fresh, work);
-            }
+        }
+        if overlap > 0 {
+            let Estimates { partials, counts, origins, .. } = &mut work.outputs;
+            let last = partials[whole_octets * words..][..words]
+                .iter_mut()
+                .chain([&mut counts[whole_octets], &mut origins[whole_octets]]);
+            last.for_each(|word| word.0.copy_within(overlap.., 0));
         }
     }
 
@@ -68,7 +78,6 @@ impl Walker<'_> {
         &self,
         outputs: Range<usize>,
         positions: Range<usize>,
-        first_octet: usize,
         fresh: bool,
         work: &mut Workspace,
     ) {
@@ -78,7 +87,12 @@ impl Walker<'_> {
                 Steps { count: stretch.len(), first_position: stretch.start as f64, position_step: 1.0 };
             let Workspace { outputs: octets, scratch, spare: states, patches, .. } = work;
             let fresh = fresh && stretch.start == positions.start;
-            self.panel(patches, outputs.len(), steps, Target { octets, first_octet, fresh, scratch, states });
+            self.panel(
+                patches,
+                outputs.len(),
+                steps,
+                Target { octets, first_octet: 0, fresh, scratch, states },
+            );
         }
     }
 
@@ -120,7 +134,7 @@ impl Walker<'_> {
             }
             let left_over = run.first + rows.len * fold..run.first + run.dim.len;
             if !left_over.is_empty() {
-                self.gathered(outputs.clone(), left_over, 0, std::mem::take(&mut outputs_fresh), work);
+                self.gathered(outputs.clone(), left_over, std::mem::take(&mut outputs_fresh), work);
             }
         }
 

@@ -16,7 +16,7 @@ use truesum_simd::{Level, Threads};
 use crate::estimates::{Estimates, Finishing};
 use crate::families::Steps;
 use crate::finish::Ending;
-use crate::kernel::{Cursor, Kernel, MAX_STEPS, Tile};
+use crate::kernel::{Cursor, JOINED_ROW, Kernel, MAX_STEPS, Tile};
 use crate::load::{Loaded, Loader, Patch};
 use crate::select::{self, Choice};
 use workspace::{Borrowed, Workspace};
@@ -69,13 +69,13 @@ impl<'a> Walker<'a> {
         // A batch should repay its setup, stay in cache, and leave every thread some batches.
         let shared_out = plan.outputs() / (8 * threads.count());
         let rows_in_batch = (32 * PANEL / positions)
-            .min(if positions <= rows::JOINED_ROW { 1024 } else { 256 })
+            .min(if positions <= JOINED_ROW { 1024 } else { 256 })
             .min(shared_out.max(PANEL / positions))
             .max(LANES);
         let widest = if loader.is_in_place(kept) { 2048 } else { 512 };
         let (lane_order, stretch, batch_len) = match plan.layout() {
             Layout::Rows => (LaneOrder::Rows, plan.outputs(), rows_in_batch),
-            Layout::Columns if kept.len.saturating_mul(positions) >= PANEL / 4 => {
+            Layout::Columns if plan.kept.len() == 1 || kept.len.saturating_mul(positions) >= PANEL / 4 => {
                 (LaneOrder::Columns, kept.len, widest)
             }
             _ => (LaneOrder::Gathered, plan.outputs(), (PANEL / 2 / positions).clamp(128, 1024)),
@@ -136,7 +136,10 @@ impl<'a> Walker<'a> {
         let (positions, words) = (self.job.plan.positions(), self.kernel.words());
         let octets = outputs.len().div_ceil(LANES);
         let parts = self.threads.parts(self.batches(), outputs.len().saturating_mul(positions));
-        let part_len = positions.div_ceil(parts).min(LONGEST_PART / outputs.len()).next_multiple_of(64);
+        let part_len = positions
+            .div_ceil(parts)
+            .min(LONGEST_PART / outputs.len())
+            .next_multiple_of(if self.lane_order == LaneOrder::Rows { 64 } else { 16 });
         let part = |part: usize| {
             let (mut work, range) = (Borrowed::take(), part * part_len..positions.min((part + 1) * part_len));
             work.outputs.make_room(octets, words);
@@ -144,7 +147,7 @@ impl<'a> Walker<'a> {
             match self.lane_order {
                 LaneOrder::Rows => self.along_rows(outputs.clone(), range, &mut work),
                 LaneOrder::Columns => self.down_columns(outputs.clone(), range, &mut work),
-                LaneOrder::Gathered => self.gathered(outputs.clone(), range, 0, true, &mut work),
+                LaneOrder::Gathered => self.gathered(outputs.clone(), range, true, &mut work),
             }
             Ok(work)
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use truesum_exact::{DType, Finisher, Number, Pivot, Terms};
 use truesum_plan::{Job, MASK, Offsets, Operand, SECOND, VALUES, runs};
-use truesum_simd::lanes::Word;
+use truesum_simd::lanes::{Word, two_to};
 
 use super::lanes_mut;
 
@@ -16,6 +16,9 @@ pub fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
     let maxima = match definition.pivot {
         Pivot::Element => None,
         Pivot::Maximum => job.inputs[SECOND],
+        Pivot::Zero if definition.terms == Terms::Squares && job.rule.input == DType::F64 => {
+            return scales(job, outputs, origins);
+        }
         Pivot::Zero
             if matches!(definition.terms, Terms::Squares | Terms::Moments)
                 || definition.finisher == Finisher::Index =>
@@ -46,7 +49,25 @@ pub fn fill(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
     }
 }
 
-/// The usual case, in a tight loop: native f32 or f64, all finite. Returns whether that held.
+/// For each norm whose first element is very large or small, a power of two that brings that near one. Otherwise zero.
+fn scales(job: &Job<'_>, outputs: Range<usize>, origins: &mut [Word]) {
+    let values = job.values();
+    for run in runs(&job.plan.kept, outputs.clone()) {
+        let first = (job.plan.start + run.at)[VALUES];
+        for (at, origin) in (0..).zip(&mut lanes_mut(origins)[run.first - outputs.start..][..run.dim.len]) {
+            // SAFETY: it is the first element of one of the plan's outputs.
+            let exponent =
+                (unsafe { values.bits(first + at * run.dim.step[VALUES]) } >> 52 & 0x7ff) as i32 - 1023;
+            *origin = if (301..1023).contains(&exponent.abs()) {
+                two_to(-exponent.clamp(-1000, 1000))
+            } else {
+                0.0
+            };
+        }
+    }
+}
+
+/// The usual case, in a tight loop: native f32, f64 or i64, all finite. Returns whether that held.
 ///
 /// # Safety
 /// There must be an element at each of `origins.len()` steps from `first`.
@@ -56,7 +77,7 @@ unsafe fn first_elements(values: Operand<'_>, first: isize, step: isize, origins
             let (mut at, mut finite) = (values.memory.host(first), true);
             for origin in origins {
                 // SAFETY: the caller's promise.
-                *origin = unsafe { at.cast::<$type>().read_unaligned() }.into();
+                *origin = unsafe { at.cast::<$type>().read_unaligned() } as f64;
                 (at, finite) = (at.wrapping_offset(step), finite & (origin.abs() < f64::INFINITY));
             }
             finite
@@ -65,6 +86,7 @@ unsafe fn first_elements(values: Operand<'_>, first: isize, step: isize, origins
     match (values.dtype, values.swapped) {
         (DType::F32, false) => each!(f32),
         (DType::F64, false) => each!(f64),
+        (DType::I64, false) => each!(i64),
         _ => false,
     }
 }

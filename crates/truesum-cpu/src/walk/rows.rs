@@ -16,15 +16,17 @@ const SHORT_RUN: usize = 128;
 /// The longest row that a kernel takes without closing a tile.
 const ONE_TILE: usize = MAX_STEPS * LANES;
 
-/// Up to this length, a row's lanes are joined before its tile is closed.
-pub const JOINED_ROW: usize = 512;
-
 impl Walker<'_> {
     pub fn along_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
         let (plan, words, rows) = (&self.job.plan, self.kernel.words(), outputs.len());
-        let is_short = positions.len() == plan.positions() && positions.len() <= JOINED_ROW;
-        if is_short && plan.reduced.len() == 1 && self.kernel.joins_lanes() && !self.job.is_masked() {
-            return self.joined_rows(outputs, positions, work);
+        let is_short =
+            positions.len() == plan.positions() && positions.len() <= self.kernel.longest_whole_row();
+        if is_short
+            && plan.reduced.len() == 1
+            && !self.job.is_masked()
+            && self.joined_rows(&outputs, &positions, work)
+        {
+            return;
         }
         work.lanes.make_room(rows.next_multiple_of(2), words);
         let origins = &mut work.lanes.origins[..rows];
@@ -60,16 +62,19 @@ impl Walker<'_> {
         }
     }
 
-    /// Rows so short that joining their lanes would take as long as adding them.
-    fn joined_rows(&self, outputs: Range<usize>, positions: Range<usize>, work: &mut Workspace) {
+    /// Rows so short that joining their lanes would take as long as adding them. Returns whether the kernel could take them so.
+    fn joined_rows(&self, outputs: &Range<usize>, positions: &Range<usize>, work: &mut Workspace) -> bool {
         let in_place = self.loader.is_in_place(self.job.plan.inner_reduced());
-        let together =
-            if in_place { outputs.len() } else { (PANEL / 4 / positions.len()).next_multiple_of(LANES) };
-        for rows in chunks(outputs.clone(), together) {
-            let tile = self.row_tile(&rows, &positions, work);
+        let together = if in_place {
+            outputs.len()
+        } else {
+            (PANEL / 4 / positions.len()).max(1).next_multiple_of(LANES)
+        };
+        chunks(outputs.clone(), together).all(|rows| {
+            let tile = self.row_tile(&rows, positions, work);
             // SAFETY: the tile was just loaded.
-            unsafe { self.kernel.whole_rows(&tile, &mut work.outputs, rows.start - outputs.start) };
-        }
+            unsafe { self.kernel.whole_rows(&tile, &mut work.outputs, rows.start - outputs.start) }
+        })
     }
 
     /// Adds a stretch of positions to every row, `together` rows at a time. Position `first` starts them.

@@ -1,21 +1,20 @@
 //! Memory that CUDA's kernels reach.
 
 use std::ffi::c_void;
-use std::ptr::{self, null_mut};
-use std::sync::{Mutex, MutexGuard};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use cudarc::driver::sys;
 
 use super::Context;
-use crate::handle::driver::Memory;
-use crate::{Result, lock};
+use crate::Result;
+use crate::handle::driver::{Memory, OWN_QUEUE};
 
 pub(super) enum Kind {
     Owned,
     Borrowed,
-    /// Host memory that kernels write over the bus. The lock keeps the host's copies, and the zeroing
-    /// that they wait for, apart from each other.
-    Mapped(Mutex<()>),
+    /// Host memory that kernels write over the bus. Copies to and from it wait for nothing.
+    Mapped,
 }
 
 pub(super) struct Allocation {
@@ -24,34 +23,30 @@ pub(super) struct Allocation {
     pub kind: Kind,
 }
 
-impl Allocation {
-    fn lock_if_mapped(&self) -> Option<MutexGuard<'_, ()>> {
-        if let Kind::Mapped(access) = &self.kind { Some(lock(access)) } else { None }
-    }
-}
-
 impl Memory for Allocation {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let to = self.address + offset as u64;
-        if let Some(_alone) = self.lock_if_mapped() {
-            self.context.finish()?;
-            // SAFETY: the range was checked, it is locked host memory, and the kernels that use it are done.
-            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to as *mut u8, bytes.len()) };
+        if let Kind::Mapped = self.kind {
+            for (at, &byte) in bytes.iter().enumerate() {
+                // SAFETY: the range was checked, and it is host memory.
+                unsafe { AtomicU8::from_ptr((to as *mut u8).add(at)) }.store(byte, Ordering::Relaxed);
+            }
             return Ok(());
         }
         // SAFETY: the range was checked, and the call returns once the source has been read.
         let copy = || unsafe { sys::cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len()) };
         self.context.call("copying in", copy)?;
         // The bytes may still be on their way, and another library's stream would not wait for them.
-        self.context.finish()
+        self.context.finish(OWN_QUEUE)
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let (from, to, len) = (self.address + offset as u64, bytes.as_mut_ptr(), bytes.len());
-        if let Some(_alone) = self.lock_if_mapped() {
-            self.context.finish()?;
-            // SAFETY: the range was checked, it is locked host memory, and the kernels that write it are done.
-            unsafe { ptr::copy_nonoverlapping(from as *const u8, to, len) };
+        if let Kind::Mapped = self.kind {
+            for (at, byte) in bytes.iter_mut().enumerate() {
+                // SAFETY: the range was checked, and it is host memory.
+                *byte = unsafe { AtomicU8::from_ptr((from as *mut u8).add(at)) }.load(Ordering::Relaxed);
+            }
             return Ok(());
         }
         // SAFETY: the range was checked, and the call returns once the copy is done.
@@ -59,7 +54,6 @@ impl Memory for Allocation {
     }
 
     fn zero(&self, bytes: usize) -> Result<()> {
-        let _alone = self.lock_if_mapped();
         // SAFETY: the range was checked.
         self.context.call("zeroing", || unsafe { sys::cuMemsetD8Async(self.address, 0, bytes, null_mut()) })
     }
@@ -75,7 +69,7 @@ impl Drop for Allocation {
         let _ = unsafe {
             match self.kind {
                 Kind::Owned => self.context.status(|| sys::cuMemFree_v2(self.address)),
-                Kind::Mapped(_) => self.context.status(|| sys::cuMemFreeHost(self.address as *mut c_void)),
+                Kind::Mapped => self.context.status(|| sys::cuMemFreeHost(self.address as *mut c_void)),
                 Kind::Borrowed => return,
             }
         };

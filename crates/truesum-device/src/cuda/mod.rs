@@ -1,16 +1,15 @@
-//! CUDA, on each device's primary context and legacy default stream, which other libraries share.
+//! CUDA, on each device's primary context, which other libraries share. Its own queue is the legacy default stream.
 
 mod memory;
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, null_mut};
-use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use self::memory::{Allocation, Kind};
 use crate::cache::Cache;
-use crate::handle::driver::{Driver, Memory, Program};
+use crate::handle::driver::{Driver, Launch, Memory, Program, QueueHandle};
 use crate::nvrtc::{self, Nvrtc};
 use crate::target::{Platform, Target};
 use crate::{Api, Arg, BLOCK_SIZE, Error, Info, Limits, Result, Source, Window};
@@ -94,6 +93,10 @@ fn describe(index: usize) -> Result<Info> {
         memory,
         compute_units: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
         software: false,
+        has_fast_f64: attribute(
+            device,
+            Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
+        )? <= 4,
         problem: compiler.err(),
         limits: Limits { buffer_bytes: memory, binding_bytes: memory, groups: i32::MAX as usize },
     })
@@ -135,9 +138,9 @@ impl Context {
         check(action, self.status(call))
     }
 
-    fn finish(self) -> Result<()> {
-        // SAFETY: the null stream always exists.
-        self.call("running a kernel", || unsafe { sys::cuStreamSynchronize(null_mut()) })
+    fn finish(self, queue: QueueHandle) -> Result<()> {
+        // SAFETY: a queue's stream outlives it, and the null stream always exists.
+        self.call("running a kernel", || unsafe { sys::cuStreamSynchronize(queue as sys::CUstream) })
     }
 }
 
@@ -149,6 +152,12 @@ struct Cuda {
 }
 
 impl Cuda {
+    /// Whether `AWAIT_EARLIER_KERNEL` is compiled to an instruction.
+    fn can_overlap(&self) -> bool {
+        let (Target::Ptx(architecture) | Target::Cubin(architecture)) = self.target;
+        architecture >= 90
+    }
+
     fn load(&self, image: &[u8], entry: &str) -> Result<Box<dyn Program>> {
         const ACTION: &str = "loading a kernel";
         let entry = CString::new(entry).map_err(|error| Error::failed(ACTION, error))?;
@@ -158,7 +167,7 @@ impl Cuda {
             self.context.call(ACTION, || sys::cuModuleLoadData(&mut module, image.as_ptr().cast()))?;
             self.context.call(ACTION, || sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
         }
-        Ok(Box::new(Function { context: self.context, function }))
+        Ok(Box::new(Function { context: self.context, function, can_overlap: self.can_overlap() }))
     }
 }
 
@@ -178,11 +187,7 @@ impl Driver for Cuda {
         // SAFETY: the driver writes one pointer, which under unified addressing kernels can use too.
         let allocate = || unsafe { sys::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
         self.context.call("allocating", allocate)?;
-        Ok(Box::new(Allocation {
-            context: self.context,
-            address: host as u64,
-            kind: Kind::Mapped(Mutex::default()),
-        }))
+        Ok(Box::new(Allocation { context: self.context, address: host as u64, kind: Kind::Mapped }))
     }
 
     fn borrow(&self, address: u64) -> Result<Box<dyn Memory>> {
@@ -201,8 +206,28 @@ impl Driver for Cuda {
         )
     }
 
-    fn finish(&self) -> Result<()> {
-        self.context.finish()
+    fn create_queue(&self) -> Result<QueueHandle> {
+        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the driver writes one handle.
+        self.context.call("making a stream", || unsafe { sys::cuStreamCreate(&mut stream, flags) })?;
+        Ok(stream as QueueHandle)
+    }
+
+    fn destroy_queue(&self, queue: QueueHandle) {
+        // SAFETY: the stream is ours, and is destroyed once.
+        let _ = self.context.status(|| unsafe { sys::cuStreamDestroy_v2(queue as sys::CUstream) });
+    }
+
+    fn is_capturing(&self, queue: QueueHandle) -> Result<bool> {
+        const NONE: sys::CUstreamCaptureStatus = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut status = NONE;
+        // SAFETY: a queue's stream outlives it, and the driver writes one status.
+        let ask = || unsafe { sys::cuStreamIsCapturing(queue as sys::CUstream, &mut status) };
+        self.context.call("asking about a stream", ask).map(|()| status != NONE)
+    }
+
+    fn finish_queue(&self, queue: QueueHandle) -> Result<()> {
+        self.context.finish(queue)
     }
 
     fn finish_all(&self) -> Result<()> {
@@ -214,6 +239,7 @@ impl Driver for Cuda {
 struct Function {
     context: Context,
     function: sys::CUfunction,
+    can_overlap: bool,
 }
 
 // SAFETY: a function handle is immutable, and any thread may launch it.
@@ -222,7 +248,11 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Program for Function {
-    unsafe fn launch(&self, [blocks, _]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        Launch { grid: [blocks, _], queue, overlaps }: Launch,
+        args: &[Arg<'_>],
+    ) -> Result<()> {
         let pointer_to = |arg: &Arg<'_>| match arg {
             Arg::Buffer(buffer) | Arg::Window(Window { buffer, .. }) => {
                 Ok(ptr::from_ref(&buffer.memory::<Allocation>()?.address) as *mut c_void)
@@ -231,21 +261,40 @@ impl Program for Function {
         };
         let mut pointers = args.iter().map(pointer_to).collect::<Result<Vec<_>>>()?;
         let (blocks, threads, pointers) = (blocks as u32, BLOCK_SIZE as u32, pointers.as_mut_ptr());
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        let (function, stream) = (self.function, queue as sys::CUstream);
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns. Zeros are a valid attribute.
         self.context.call("launching a kernel", || unsafe {
-            sys::cuLaunchKernel(
-                self.function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                null_mut(),
-                pointers,
-                null_mut(),
-            )
+            if !(overlaps && self.can_overlap) {
+                return sys::cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    pointers,
+                    null_mut(),
+                );
+            }
+            let mut attribute: sys::CUlaunchAttribute = std::mem::zeroed();
+            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            attribute.value.programmaticStreamSerializationAllowed = 1;
+            let config = sys::CUlaunchConfig {
+                gridDimX: blocks,
+                gridDimY: 1,
+                gridDimZ: 1,
+                blockDimX: threads,
+                blockDimY: 1,
+                blockDimZ: 1,
+                sharedMemBytes: 0,
+                hStream: stream,
+                attrs: &mut attribute,
+                numAttrs: 1,
+            };
+            sys::cuLaunchKernelEx(&config, function, pointers, null_mut())
         })
     }
 }

@@ -19,7 +19,7 @@ const SPARE_BYTES: u64 = 512 << 20;
 struct Spare {
     memory: Box<dyn Memory>,
     capacity: usize,
-    /// Another library had it, and may still have work queued on it.
+    /// Another library or another queue had it, and may still have work queued on it.
     lent: bool,
 }
 
@@ -65,7 +65,13 @@ impl Gpu {
         self.trim_spares();
         let memory = match spare {
             Some(Spare { memory, lent: true, .. }) => driver.finish_all().map(|()| memory)?,
-            Some(spare) => spare.memory,
+            Some(Spare { memory, .. }) => {
+                self.shared.has_reused.store(true, Ordering::Release);
+                if self.shared.has_queues.load(Ordering::Acquire) {
+                    self.finish()?;
+                }
+                memory
+            }
             None => driver.allocate(capacity).or_else(|_| {
                 self.release_spares();
                 driver.allocate(capacity)
@@ -81,7 +87,8 @@ impl Gpu {
         Ok(buffer)
     }
 
-    /// A small zeroed buffer that is quick for the host to read and slow for kernels to write.
+    /// A small zeroed buffer that is quick for the host to read and slow for kernels to write. A [`Queue`](crate::Queue)
+    /// reads and writes it.
     #[doc(hidden)]
     pub fn allocate_signal(&self, bytes: usize) -> Result<Buffer> {
         let buffer = self.wrap(self.shared.driver.allocate_signal(bytes)?, bytes, None);
@@ -162,7 +169,12 @@ impl Buffer {
         memory.downcast_ref().ok_or_else(super::driver::foreign_buffer)
     }
 
-    fn within(&self, offset: usize, len: usize, act: impl FnOnce(&dyn Memory) -> Result<()>) -> Result<()> {
+    pub(super) fn within(
+        &self,
+        offset: usize,
+        len: usize,
+        act: impl FnOnce(&dyn Memory) -> Result<()>,
+    ) -> Result<()> {
         match offset.checked_add(len) {
             Some(end) if end <= self.len && len == 0 => Ok(()),
             Some(end) if end <= self.len => act(&**self.memory),

@@ -4,6 +4,12 @@ use std::any::Any;
 
 use crate::{Arg, Error, Result, Source};
 
+/// A driver's own pointer to a queue.
+pub(crate) type QueueHandle = usize;
+
+/// Stands for the device's own queue.
+pub(crate) const OWN_QUEUE: QueueHandle = 0;
+
 pub(crate) trait Driver: Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
 
@@ -24,12 +30,22 @@ pub(crate) trait Driver: Send + Sync {
 
     fn build(&self, source: &Source) -> Result<Box<dyn Program>>;
 
-    /// Waits for this device's queue.
-    fn finish(&self) -> Result<()>;
+    fn create_queue(&self) -> Result<QueueHandle> {
+        Err(Error::failed("making a stream", "only CUDA and OpenCL have them"))
+    }
 
-    /// Waits for other libraries' queues too.
+    /// What was launched on it still runs.
+    fn destroy_queue(&self, _queue: QueueHandle) {}
+
+    fn is_capturing(&self, _queue: QueueHandle) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn finish_queue(&self, queue: QueueHandle) -> Result<()>;
+
+    /// Waits for every queue, other libraries' too.
     fn finish_all(&self) -> Result<()> {
-        self.finish()
+        self.finish_queue(OWN_QUEUE)
     }
 }
 
@@ -38,15 +54,32 @@ pub(crate) trait Memory: Any + Send + Sync {
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
     fn zero(&self, bytes: usize) -> Result<()>;
 
+    fn peek(&self, _queue: QueueHandle, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.read(offset, bytes)
+    }
+
+    fn poke(&self, _queue: QueueHandle, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write(offset, bytes)
+    }
+
     fn address(&self) -> Option<u64> {
         None
     }
 }
 
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Launch {
+    pub grid: [usize; 2],
+    pub queue: QueueHandle,
+    /// As in [`crate::Kernel::launch_on`].
+    pub overlaps: bool,
+}
+
 pub(crate) trait Program: Send + Sync {
     /// # Safety
     /// As [`crate::Kernel::launch`].
-    unsafe fn launch(&self, grid: [usize; 2], args: &[Arg<'_>]) -> Result<()>;
+    unsafe fn launch(&self, launch: Launch, args: &[Arg<'_>]) -> Result<()>;
 }
 
 pub(crate) fn foreign_buffer() -> Error {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::driver::{Program, foreign_buffer};
-use crate::{Api, Buffer, Error, Gpu, Result};
+use super::driver::{Launch, OWN_QUEUE, Program, foreign_buffer};
+use crate::{Api, Buffer, Error, Gpu, Queue, Result};
 
 /// One argument of a kernel.
 #[derive(Clone, Copy)]
@@ -46,18 +46,18 @@ impl<'a> Arg<'a> {
 }
 
 /// A compiled kernel.
-pub struct Kernel<'a> {
-    pub(crate) gpu: &'a Gpu,
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) gpu: Gpu,
     pub(crate) program: Arc<dyn Program>,
 }
 
-impl Kernel<'_> {
+impl Kernel {
     /// Queues `blocks` blocks of [`BLOCK_SIZE`](crate::BLOCK_SIZE) threads, or of as many as a WGSL kernel
     /// states.
     ///
     /// # Safety
     /// The arguments must match the kernel's parameters, and the kernel must stay inside its buffers.
-    /// No other thread may copy to or from a signal buffer among them during this call.
     pub unsafe fn launch(&self, blocks: usize, args: &[Arg<'_>]) -> Result<()> {
         // SAFETY: the caller's promise, passed on.
         unsafe { self.launch_grid([blocks, 1], args) }
@@ -67,7 +67,34 @@ impl Kernel<'_> {
     ///
     /// # Safety
     /// As [`launch`](Self::launch).
-    pub unsafe fn launch_grid(&self, [blocks, rows]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    pub unsafe fn launch_grid(&self, grid: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+        // SAFETY: the caller's promise, passed on.
+        unsafe { self.checked_launch(Launch { grid, queue: OWN_QUEUE, overlaps: false }, args) }
+    }
+
+    /// Queues blocks on any of the device's queues. If it `overlaps`, the kernel may start before the last one has ended.
+    ///
+    /// # Safety
+    /// As [`launch`](Self::launch). A kernel that overlaps must define `OVERLAPS`, and touch no global memory before
+    /// `AWAIT_EARLIER_KERNEL`.
+    pub unsafe fn launch_on(
+        &self,
+        queue: &Queue,
+        blocks: usize,
+        overlaps: bool,
+        args: &[Arg<'_>],
+    ) -> Result<()> {
+        if *queue.gpu() != self.gpu {
+            return Err(Error::failed("launching a kernel", "the stream belongs to another device"));
+        }
+        // SAFETY: the caller's promise, passed on.
+        unsafe { self.checked_launch(Launch { grid: [blocks, 1], queue: queue.handle, overlaps }, args) }
+    }
+
+    /// # Safety
+    /// As [`launch_on`](Self::launch_on).
+    unsafe fn checked_launch(&self, launch: Launch, args: &[Arg<'_>]) -> Result<()> {
+        let [blocks, rows] = launch.grid;
         let refuse = |reason: String| Err(Error::failed("launching a kernel", reason));
         let limits = self.gpu.limits();
         for Window { buffer, start, end, .. } in args.iter().filter_map(|arg| arg.window()) {
@@ -75,7 +102,7 @@ impl Kernel<'_> {
                 Api::WebGpu => end.saturating_sub(start) as u64 <= limits.binding_bytes,
                 _ => start == 0,
             };
-            if buffer.gpu() != self.gpu {
+            if *buffer.gpu() != self.gpu {
                 return Err(foreign_buffer());
             } else if !in_reach || start > end || end > buffer.len() {
                 return refuse(format!("bytes {start} to {end} of {buffer:?} cannot be bound"));
@@ -87,7 +114,7 @@ impl Kernel<'_> {
                 refuse(format!("{blocks} by {rows} blocks are too many"))
             }
             // SAFETY: the caller's promise, passed on.
-            _ => unsafe { self.program.launch([blocks, rows], args) },
+            _ => unsafe { self.program.launch(launch, args) },
         }
     }
 }

@@ -3,15 +3,18 @@
 mod buffer;
 pub(crate) mod driver;
 mod kernel;
+mod queue;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 pub use buffer::Buffer;
 use buffer::Spares;
-use driver::{Driver, Program};
+use driver::{Driver, OWN_QUEUE, Program};
 pub use kernel::{Arg, Kernel, Window};
+pub use queue::Queue;
 
 use crate::{Info, Limits, Result, Source, lock};
 
@@ -21,6 +24,9 @@ pub(crate) struct Shared {
     programs: Mutex<HashMap<Source, Arc<dyn Program>>>,
     pub(crate) driver: Box<dyn Driver>,
     process: u32,
+    /// Whether it has had a queue besides its own, and whether a spare buffer has been reused.
+    has_queues: AtomicBool,
+    has_reused: AtomicBool,
 }
 
 /// An open device. Clones share its queue and its compiled kernels.
@@ -28,12 +34,15 @@ pub(crate) struct Shared {
 pub struct Gpu {
     pub(crate) shared: Arc<Shared>,
     limits: Limits,
+    spares_f64: Option<bool>,
 }
 
 impl Gpu {
     pub(crate) fn new(info: Info, driver: Box<dyn Driver>) -> Gpu {
         let (spares, programs, process) = (Mutex::default(), Mutex::default(), std::process::id());
-        Gpu { limits: info.limits, shared: Arc::new(Shared { info, spares, programs, driver, process }) }
+        let (limits, has_queues, has_reused) = (info.limits, false.into(), false.into());
+        let shared = Arc::new(Shared { info, spares, programs, driver, process, has_queues, has_reused });
+        Gpu { shared, limits, spares_f64: None }
     }
 
     /// Whether this process is a fork of the one that opened the device.
@@ -61,24 +70,42 @@ impl Gpu {
             binding_bytes: wanted.binding_bytes.min(self.limits.binding_bytes).min(buffer_bytes),
             groups: wanted.groups.clamp(1, self.limits.groups),
         };
-        Gpu { shared: self.shared.clone(), limits }
+        Gpu { limits, ..self.clone() }
+    }
+
+    /// A handle to the same device that adds f32, f16 and bf16 mostly in f32, or else in f64, whichever the device is
+    /// quicker at. No result depends on it. It overrules `TRUESUM_SPARE_F64`.
+    pub fn sparing_f64(&self, spares: bool) -> Gpu {
+        Gpu { spares_f64: Some(spares), ..self.clone() }
+    }
+
+    /// What [`sparing_f64`](Self::sparing_f64) chose.
+    #[doc(hidden)]
+    pub fn spares_f64(&self) -> Option<bool> {
+        self.spares_f64
     }
 
     /// The kernel built from `source`: from memory, from the disk cache, or compiled now.
     #[doc(hidden)]
-    pub fn kernel(&self, source: &Source) -> Result<Kernel<'_>> {
+    pub fn kernel(&self, source: &Source) -> Result<Kernel> {
         if let Some(program) = lock(&self.shared.programs).get(source) {
-            return Ok(Kernel { gpu: self, program: program.clone() });
+            return Ok(Kernel { gpu: self.clone(), program: program.clone() });
         }
         // Built outside the lock, so that one thread's compile does not stall another's launches.
         let built = Arc::from(self.shared.driver.build(source)?);
         let program = lock(&self.shared.programs).entry(source.clone()).or_insert(built).clone();
-        Ok(Kernel { gpu: self, program })
+        Ok(Kernel { gpu: self.clone(), program })
     }
 
     /// Waits for everything that was launched.
     pub fn finish(&self) -> Result<()> {
-        self.shared.driver.finish()
+        self.shared.driver.finish_queue(OWN_QUEUE)
+    }
+
+    /// Waits for every stream of the device, other libraries' too.
+    #[doc(hidden)]
+    pub fn finish_all(&self) -> Result<()> {
+        self.shared.driver.finish_all()
     }
 }
 

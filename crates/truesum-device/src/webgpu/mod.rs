@@ -13,7 +13,7 @@ use pollster::block_on;
 use queue::Queue;
 use wgpu::{Adapter, DeviceType};
 
-use crate::handle::driver::{Driver, Memory, Program};
+use crate::handle::driver::{Driver, Memory, Program, QueueHandle};
 use crate::{Api, Error, Info, Limits, Result, Source};
 
 /// Kernels hold byte offsets in signed 32-bit integers.
@@ -73,6 +73,7 @@ fn describe((index, adapter): (usize, &Adapter)) -> Info {
             DeviceType::Cpu => 2,
             _ => 32,
         },
+        has_fast_f64: false,
         software: about.device_type == DeviceType::Cpu,
         problem: (!fits).then(|| "the adapter is below WebGPU's default limits; use cpu".into()),
         limits: Limits {
@@ -106,7 +107,7 @@ impl Driver for WebGpu {
         Ok(Box::new(Pipeline::build(&self.0, source)?))
     }
 
-    fn finish(&self) -> Result<()> {
+    fn finish_queue(&self, _: QueueHandle) -> Result<()> {
         self.0.finish()
     }
 }

@@ -7,7 +7,7 @@ use wgpu::{BindGroupEntry, BindingResource, BufferBinding, BufferUsages};
 
 use super::memory::Segments;
 use super::queue::Queue;
-use crate::handle::driver::Program;
+use crate::handle::driver::{Launch, Program};
 use crate::{Api, Arg, Error, Result, Source, Window};
 
 pub(super) struct Pipeline {
@@ -76,7 +76,7 @@ impl Bound<'_> {
 }
 
 impl Program for Pipeline {
-    unsafe fn launch(&self, [blocks, rows]: [usize; 2], args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch(&self, Launch { grid: [blocks, rows], .. }: Launch, args: &[Arg<'_>]) -> Result<()> {
         let bound = args.iter().map(|arg| arg.window().map(|window| self.bound(window)).transpose());
         let bound = bound.collect::<Result<Vec<_>>>()?;
         let copies = || bound.iter().flatten().filter_map(|bound| Some((bound, bound.copy.as_ref()?)));

@@ -1,8 +1,8 @@
-// What the exact kernels are told, and how they find elements. The host's side is src/exact/job.rs.
+// What the exact kernels are told. The host's side is src/exact/job.rs.
 //
-// Types and operations are told at run time, since atomics take longer than the branches.
+// Types and operations are told at run time, so that one kernel serves them all.
 
-#define OP(constant) job.operation[constant]
+#define OP(constant) job->operation[constant]
 
 typedef struct {
     u32 kind, size;
@@ -11,36 +11,33 @@ typedef struct {
 #define OF(type) (type).kind, (type).size
 
 typedef struct {
-    // Along the dims, `mask` is an offset into the keys if there are any, or else a row's index in segments. `out` is an
-    // output's index.
-    Offsets start;
+    Header header;
+    // `settle` has an estimate's loops. The other kernels have all their elements in the second. There, `mask` is an offset
+    // into the keys if there are any, or else a row's index in segments, and `out` is an output's index.
+    Loop kept, reduced;
     // Each block takes a chunk of the elements, or of the outputs.
     u64 elements, chunk, outputs;
-    // The superaccumulator holds `groups` of all `size`, each with `width` outputs.
-    u64 width, first_group, groups, size;
+    // There are `size` groups, each with `width` outputs. The first row's key is `first_key` bytes from the start.
+    u64 width, size;
     i64 first_key, key_stride;
+    // Where in scratch memory the planes' layout and their words are, and how many of those there is room for. Each pass
+    // takes as many outputs as fit.
+    u64 layout, words, room, pass;
+    // For `settle`: the places of the marks and the tallies; each output's positions, in all pieces together; the blocks
+    // that share a chunk; and the most outputs that a block adds up side by side.
+    u64 marks, tallies, positions;
+    u32 splits, abreast;
     u64 flip, initial, ddof;
     Type input, second, mask, output;
-    u32 rank, index, planes;
-    // A few words are cached several times, so that threads seldom add to one at once.
-    u32 copies;
-    // The finisher's numbers have this many limbs, and each sum's are multiples of two to these powers.
-    u32 limbs;
-    i32 least[2];
+    // A term of each sum has so many digits, counting one for carries if there are any. Without a survey, all are whole.
+    u32 digits[2], is_surveyed;
+    // How an element's output is found, besides from its offsets; and the limbs of the finisher's numbers.
+    u32 index, limbs;
     u32 skips_nan, has_count, has_initial, is_grouped, padding;
     u32 operation[OPERATION_CONSTANTS];
 } Job;
 
 typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
-
-// `index` holds the offsets of segments, or of the listed outputs. `planes` has each slot's plane, and then each plane's slot.
-#define INPUT_PARAMETERS                                                                                         \
-    Job job, const GLOBAL u8* values, const GLOBAL u8* second, const GLOBAL u8* mask, const GLOBAL Dim* dims, \
-        const GLOBAL u8* index
-#define STATE_PARAMETERS const GLOBAL u32* planes, GLOBAL u64* words, GLOBAL u64* status
-
-#define EACH_OUTPUT(output) \
-    for (u64 output = BLOCK_ID * job.chunk + THREAD_ID; output < min((BLOCK_ID + 1) * job.chunk, job.outputs); output += BLOCK_SIZE)
 
 // An element travels in a lane of 64 bits: as an f64, unless it is an integer that may be too long for one.
 INLINE bool is_long(Type type) { return type.size == 8 && type.kind < KIND_FLOAT; }
@@ -48,17 +45,29 @@ INLINE u64 lane_of(u64 bits, Type type) { return type.size == 8 ? bits : f64_to_
 INLINE double nearest_of(u64 lane, Type type) { return is_long(type) ? to_nearest_f64(lane, OF(type)) : f64_from_bits(lane); }
 INLINE bool is_nan_lane(u64 lane, Type type) { return !is_long(type) && lane << 1 > (u64)0x7ff << 53; }
 
-INLINE Offsets locate(Job job, const GLOBAL Dim* dims, const GLOBAL u8* index, u32 element) {
-    Offsets at = job.start;
-    ROLLED for (u32 axis = job.rank; axis-- > 0;) {
-        u32 along = element;
-        if (axis > 0) element /= (u32)dims[axis].len, along -= element * (u32)dims[axis].len;
-        at = advance(at, dims[axis].step, along);
-    }
-    if (PLAIN || job.index != BY_LIST) return at;
-    Offsets listed = ((const GLOBAL Offsets*)index)[at.out];
-    listed.out = 0;
-    return advance(at, listed, 1);
+typedef struct {
+    Offsets at;
+    u64 x, y, mask;
+} Element;
+
+// Elements whose loads are under way at once.
+#define TOGETHER 4
+
+// If PLAIN, there is no second array.
+#define LOAD_ELEMENT(element, offsets, reads_mask)                                                     \
+    (element).at = offsets;                                                                            \
+    (element).x = load_bits(values + (element).at.values, job->input.size);                             \
+    (element).y = !PLAIN && job->second.size ? load_bits(second + (element).at.second, job->second.size) : 0; \
+    (element).mask = reads_mask && job->mask.size ? load_bits(mask + (element).at.mask, job->mask.size) : 1
+
+INLINE Element in_lanes(const Job* job, Element element) {
+    element.x = lane_of(element.x, job->input);
+    if (!PLAIN && job->second.size) element.y = lane_of(element.y, job->second);
+    return element;
+}
+
+INLINE bool is_skipped(const Job* job, Element element) {
+    return job->skips_nan && (is_nan_lane(element.x, job->input) || (!PLAIN && is_nan_lane(element.y, job->second)));
 }
 
 // Once the greatest is there, nothing more is written.

@@ -1,69 +1,39 @@
-// The twin of superaccumulator.rs, terms.rs and the stored keys in truesum-exact. The planes lie one after another.
+// The twin of superaccumulator.rs in truesum-exact. The planes lie one after another.
 
 #define NO_PLANE 0xffffffffu
-#define UNITS (LINEAR_UNITS - LINEAR_DIGITS)
-#define ONLY_SKIPPED 1
-#define NAN_KEY (~(u64)0)
 
-#define LINEAR 0
-#define QUADRATIC 1
-#define SPECIALS_OF(sum) ((sum) == LINEAR ? LINEAR_SPECIALS : QUADRATIC_SPECIALS)
-#define DIGITS_OF(sum) ((sum) == LINEAR ? LINEAR_DIGITS : QUADRATIC_DIGITS)
-#define UNITS_OF(sum) ((sum) == LINEAR ? LINEAR_UNITS : QUADRATIC_UNITS)
-#define HAS_SUM(sum) ((sum) == LINEAR ? OP(HAS_LINEAR) : OP(HAS_QUADRATIC))
-
-INLINE u64 in_order(u64 bits) { return bits ^ (u64)((i64)bits >> 63) >> 1; }
-
-INLINE u64 key_of(Job job, u64 lane) {
-    if (is_nan_lane(lane, job.input)) return job.skips_nan ? ONLY_SKIPPED : NAN_KEY;
-    return (is_long(job.input) ? lane : in_order(lane)) ^ job.flip;
-}
-
-INLINE u64 lane_of_key(Job job, u64 key) {
-    if (is_long(job.input)) return key ^ job.flip;
-    return key <= ONLY_SKIPPED || key == NAN_KEY ? f64_to_bits(NOT_A_NUMBER) : in_order(key ^ job.flip);
-}
-
-// A magnitude of so many digits, times the power of the plane that is `place` above its sum's first.
+// Which planes some elements need. The host's side is in src/exact/planes.rs.
 typedef struct {
-    u64 low, high;
-    u32 place, digits;
-    bool is_negative, is_special, is_nan;
-} Term;
+    // The complements of the first row whose key is out of range, and of the first fault, which is eight times its
+    // output's index plus its kind.
+    u64 bad_key, first_fault;
+    u32 planes, padding;
+    u32 slot_of[SLOTS], plane_of[SLOTS], is_needed[SLOTS];
+} Layout;
 
-INLINE Term term_of(u64 lane, Type type) {
-    bool is_negative = (i64)lane < 0 && type.kind != KIND_UNSIGNED;
-    if (is_long(type)) {
-        Term whole = {is_negative ? 0 - lane : lane, 0, UNITS, 2, is_negative, false, false};
-        return whole;
-    }
-    // A float with 24 bits makes one digit, below 2^31; one with 53 makes two.
-    bool is_narrow = type.size <= 2 || (type.size == 4 && type.kind == KIND_FLOAT);
-    u32 field = (u32)(lane >> 52) & 0x7ff, zeros = is_narrow ? 29 : 0, bit = max(field, 1u) + zeros + 8 * UNITS - 1075;
-    u64 mantissa = (lane & (((u64)1 << 52) - 1)) | (u64)(field != 0) << 52;
-    Term real = {mantissa >> zeros << bit % 8, 0, bit / 8, is_narrow ? 1u : 2u, is_negative, field == 0x7ff, is_nan_lane(lane, type)};
-    return real;
+typedef char layout_matches_the_host[sizeof(Layout) == LAYOUT_BYTES ? 1 : -1];
+
+#define LAYOUT ((GLOBAL Layout*)(scratch + job->layout))
+
+// The outputs that the words hold now. There may be none, since the host queues the passes that any data could need.
+typedef struct {
+    GLOBAL Layout* layout;
+    GLOBAL u64* words;
+    u64 first, outputs;
+    // A few words are cached several times, so that threads seldom add to one at once.
+    u32 planes, copies;
+} Pass;
+
+INLINE Pass pass_of(const Job* job, GLOBAL u8* scratch) {
+    u32 planes = LAYOUT->planes;
+    u64 span = job->room / max(planes, 1u), first = lesser(job->pass * span, job->outputs), outputs = lesser(span, job->outputs - first);
+    u32 copies = 32;
+    while (copies > 1 && copies * outputs * planes > CACHE) copies /= 2;
+    Pass pass = {LAYOUT, (GLOBAL u64*)(scratch + job->words), first, outputs, planes, copies};
+    return pass;
 }
 
-// What the lanes of an element, and of the second array's, add to one sum.
-INLINE Term term_of_sum(Job job, int sum, u64 x, u64 y) {
-    Type truth = {KIND_BOOL, 1}, real = {KIND_FLOAT, 8}, type = job.input;
-    if (!PLAIN && OP(EXPONENTIALS)) x = f64_to_bits(reproducible_exp(nearest_of(x, type) - nearest_of(y, type))), type = real;
-    if (OP(NONZEROS)) x = (is_long(type) ? x : x << 1) != 0 ? f64_to_bits(1.0) : 0, type = truth;
-    Term a = term_of(x, type), b = !PLAIN && OP(IS_PAIRED) ? term_of(y, job.second) : a;
-    if (sum == LINEAR) {
-        b.is_negative &= !OP(MAGNITUDES);
-        return b;
-    }
-    bool is_special = a.is_special || b.is_special;
-    Term product = {a.low * b.low, multiply_high(a.low, b.low), a.place + b.place, a.digits + b.digits, a.is_negative != b.is_negative,
-                    is_special, a.is_nan || b.is_nan || (is_special && (a.low == 0 || b.low == 0))};
-    return product;
-}
-
-INLINE u32 slot_of(int sum, Term term) {
-    return term.is_special ? SPECIALS_OF(sum) + (term.is_nan ? 0 : 1 + term.is_negative) : DIGITS_OF(sum) + term.place;
-}
+#define WORD(pass, plane, output) (pass).words[(plane) * (pass).outputs + (output)]
 
 // Many additions to one word of global memory would queue. So a block caches words in local memory: the first word to
 // ask for a line keeps it, and those that are asked for most are the likeliest to be first.
@@ -72,16 +42,16 @@ typedef struct {
     u32 owner[CACHE], low[CACHE], high[CACHE];
 } Cache;
 
-INLINE void add_word(Job job, LOCAL Cache* cache, GLOBAL u64* words, u32 plane, u64 output, u64 amount) {
+INLINE void add_word(Pass pass, LOCAL Cache* cache, u32 plane, u64 output, u64 amount) {
     if (amount == 0 || plane == NO_PLANE) return;
-    u64 word = plane * job.outputs + output;
-    u32 line = ((u32)word * job.copies + (THREAD_ID & (job.copies - 1))) % CACHE, owner = cache->owner[line];
+    u64 word = plane * pass.outputs + output;
+    u32 line = ((u32)word * pass.copies + (THREAD_ID & (pass.copies - 1))) % CACHE, owner = cache->owner[line];
     if (owner == 0 && word < 0xffffffffu) {
         owner = atomic_cas_u32(cache->owner + line, 0, (u32)word + 1);
         if (owner == 0) owner = (u32)word + 1;
     }
     if (owner != word + 1) {
-        atomic_add_u64(words + word, amount);
+        atomic_add_u64(pass.words + word, amount);
         return;
     }
     // Local memory adds 32 bits far faster than 64.
@@ -89,17 +59,16 @@ INLINE void add_word(Job job, LOCAL Cache* cache, GLOBAL u64* words, u32 plane, 
     if (high != 0) atomic_add_u32(cache->high + line, high);
 }
 
-INLINE void add_element(Job job, LOCAL Cache* cache, const GLOBAL u32* planes, GLOBAL u64* words, u64 output, u64 x, u64 y) {
+INLINE void add_element(const Job* job, LOCAL Cache* cache, Pass pass, u64 output, u64 x, u64 y) {
     // The count is the first plane.
-    if (job.has_count) add_word(job, cache, words, 0, output, 1);
-    UNROLL for (int sum = LINEAR; sum <= QUADRATIC; sum++) {
-        if (!HAS_SUM(sum)) continue;
+    if (job->has_count) add_word(pass, cache, 0, output, 1);
+    EACH_SUM(sum) {
         Term term = term_of_sum(job, sum, x, y);
         u32 slot = slot_of(sum, term);
         if (term.is_special) term.low = term.digits = 1, term.is_negative = false;
         ROLLED for (u32 digit = 0; digit < term.digits; digit++) {
-            u64 amount = (u32)((digit < 2 ? term.low : term.high) >> 32 * (digit % 2));
-            add_word(job, cache, words, planes[slot + DIGIT * digit], output, term.is_negative ? 0 - amount : amount);
+            u64 amount = digit_of(term, digit);
+            add_word(pass, cache, pass.layout->plane_of[slot + DIGIT * digit], output, term.is_negative ? 0 - amount : amount);
         }
     }
 }

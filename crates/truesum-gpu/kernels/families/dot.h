@@ -1,10 +1,5 @@
 // The first sum is of the products, and the second of an average's weights.
 
-INLINE Ball plus_roughly(Ball a, double x) {
-    Ball sum = two_sum(a.high, x);
-    return ball(sum.high, 0.0, a.error + fabs(sum.low));
-}
-
 INLINE State tile_state(const Tile* tile, double origin) {
     Ball products = exactly(0.0), weights = exactly(0.0);
     EACH_ELEMENT(e) {

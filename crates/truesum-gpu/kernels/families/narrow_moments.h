@@ -18,7 +18,7 @@ INLINE State tile_state(const Tile* tile, double pivot) {
     State state = empty_state();
     EACH_ELEMENT(e) {
         double d = IS_KEPT(tile, e) ? to_f64(tile->x[e], INPUT) - pivot : 0.0;
-        state.sum += d;
+        if (MOMENTS) state.sum += d;
         state.squares = fma(d, d, state.squares);
     }
     state.squares_error = state.squares * (3 * (TILE + 3) * 0x1p-53);

@@ -43,7 +43,13 @@ INLINE Outcome finish(State state, double count, double origin, const Job* job) 
     int exponent = (int)fmin(fmax(state.exponent, -1100.0), 1100.0);
     if (OUTPUT_IS_FLOAT && OUTPUT_SIZE == 8) {
         double value;
-        bool decided = round_to_f64(state.mantissa, &value) && (exponent >= -1021 || exponent < -1077);
+        if (exponent < -1022) {
+            double scale = two_to(exponent + 1022);
+            Ball scaled = ball(state.mantissa.high * scale, state.mantissa.low * scale, state.mantissa.error * scale);
+            bool decided = round_to_f64(plus_number(scaled, 1.0), &value);
+            return encoded_if(state.sign * ((value - 1.0) * 0x1p-1022), decided && value < 2.0);
+        }
+        bool decided = round_to_f64(state.mantissa, &value) && (exponent > -1022 || value > 1.0);
         return encoded_if(state.sign * value * two_to(exponent / 2) * two_to(exponent - exponent / 2), decided);
     }
     double scale = two_to(min(max(exponent, -300), 300));

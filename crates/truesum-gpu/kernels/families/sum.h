@@ -47,35 +47,25 @@ INLINE State tile_state(const Tile* tile, double origin) {
 // Elements whose exponents differ by no more than this have an exact f64 sum. f16 has no wider span.
 #define EXACT_SPAN (53 - precision_of(INPUT) - TILE_BITS)
 
-// The exponent fields of the greatest magnitude, and of just below the least that is not zero.
-INLINE void exponents(const Tile* tile, int* highest, int* lowest) {
-#if INPUT_KIND == KIND_BFLOAT
-    // Two at a time. Adding 0x7fff takes one away and sends zero below the rest, so the sign bit is flipped
-    // to send it above them.
-    u32 greatest = 0, least = ~0u;
-    UNROLL for (int e = 0; e < TILE; e += 2) {
-        u32 magnitudes = (term(tile, e) | term(tile, e + 1) << 16) & 0x7fff7fff;
-        greatest = max_of_halves(greatest, magnitudes);
-        least = min_of_halves(least, (magnitudes + 0x7fff7fff) ^ 0x80008000);
-    }
-    *highest = max(greatest >> 16, greatest & 0xffff) >> 7;
-    *lowest = min(least >> 16, least & 0xffff) >> 7;
-#else
-    float greatest = 0.0f;
-    u32 least = ~0u;
-    EACH_ELEMENT(e) {
-        float x = to_f32(term(tile, e), INPUT);
-        greatest = fmax(greatest, fabs(x));
-        least = min(least, 2 * f32_to_bits(x) - 1);
-    }
-    *highest = f32_to_bits(greatest) >> 23;
-    *lowest = least >> 24;
-#endif
-}
+// The same for the two f32 sums below.
+#define SPLIT_SPAN (47 - 2 * TILE_BITS - precision_of(INPUT))
 
 INLINE State tile_state(const Tile* tile, double origin) {
     int highest, lowest;
     exponents(tile, &highest, &lowest);
+#if SPARES_F64
+    // With every element below 2^(h + 1), `high` starts halfway through the binade of E = h + TILE_BITS + 2 and stays in it, so
+    // each step and each rest is an exact difference. The rests are at most 2^(E - 24) each, and multiples of the least element's
+    // last place, so their sum fits 24 bits if span + 2 TILE_BITS + precision <= 47.
+    if (highest - lowest <= SPLIT_SPAN && highest < 252 - TILE_BITS) {
+        float start = f32_from_bits((u32)(highest + TILE_BITS + 2) << 23 | 1u << 22), high = start, low = 0.0f;
+        EACH_ELEMENT(e) {
+            float x = to_f32(term(tile, e), INPUT), next = high + x;
+            low += x - (next - high), high = next;
+        }
+        return exactly((double)(high - start) + (double)low);
+    }
+#endif
     int cut = highest - EXACT_SPAN;
     if (precision_of(INPUT) == 11 || cut <= lowest) {
         double sum = 0.0;

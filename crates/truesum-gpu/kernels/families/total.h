@@ -1,4 +1,4 @@
-// What sum.h and deep_sum.h share: the terms, and the last step from their total.
+// What sum.h and squares.h share: the terms, and the last step from their total.
 
 // The bits to add for element e. Those of zero are zero in every type.
 INLINE Bits term(const Tile* tile, int e) {

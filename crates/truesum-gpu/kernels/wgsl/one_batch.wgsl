@@ -12,7 +12,7 @@ fn reduce_one_batch(
     let output = (job.first_workgroup + group.y * grid.x + group.x) * THREADS + local;
     let start = locate(job.start, 0, job.kept_rank, min(output, job.outputs - 1));
     let batch = load_batch(start, 0, 4, true);
-    let total = total_of_batch(batch);
+    let total = total_of_batch(batch).sum;
     if output < job.outputs && !total.special {
         let exponent = LINEAR_LEAST + i32(total.place) - COUNT_DIVISORS * i32(firstLeadingBit(job.positions));
         store_result(u32(start.w), select(rounded(total.negative, total.magnitude, exponent, false), U64(),

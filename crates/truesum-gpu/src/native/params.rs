@@ -4,34 +4,17 @@ use bytemuck::{Pod, Zeroable};
 use truesum_device::BLOCK_SIZE;
 
 use super::tuning::{Geometry, merge_lanes};
-use truesum_exact::Rule;
-use truesum_plan::{Dim, Offsets, Plan};
+use crate::mailbox;
+use crate::schedule::{Header, Loop, Schedule};
+use truesum_exact::{Result, Rule};
+use truesum_plan::{Plan, VALUES, reach};
 use truesum_simd::with_default_float_mode;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Loop {
-    inner: Dim,
-    next: Dim,
-    rank: u32,
-    spilled: u32,
-}
-
-impl Loop {
-    fn new(dims: &[Dim], spill: &mut Vec<Dim>) -> Loop {
-        let (mut inner_first, spilled) = (dims.iter().rev().copied(), spill.len() as u32);
-        let [inner, next] = [inner_first.next(), inner_first.next()].map(|dim| dim.unwrap_or(Dim::ONCE));
-        spill.extend(inner_first);
-        Loop { inner, next, rank: dims.len() as u32, spilled }
-    }
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
 pub struct Params {
-    start: Offsets,
-    kept: Loop,
-    reduced: Loop,
+    header: Header,
+    loops: [Loop; 2],
     outputs: usize,
     positions: usize,
     count: f64,
@@ -52,17 +35,20 @@ pub struct Params {
     chunks_per_run: usize,
     chunks_per_split: usize,
     chunks: usize,
+    full_chunks: usize,
+    extent: isize,
     first_slot: u32,
     end_slot: u32,
     finishes: u64,
     pub fold_width: usize,
-    pub undecided_capacity: usize,
+    pub partials: usize,
+    pub marks: usize,
+    pub tallies: usize,
 }
 
 impl Params {
-    /// For a piece of a reduction over `all_positions`. Also returns the axes that do not fit.
-    pub fn new(rule: &Rule, plan: &Plan, all_positions: usize) -> (Params, Vec<Dim>) {
-        let mut spill = Vec::new();
+    /// For a piece of a reduction over `all_positions`.
+    pub fn new(schedule: &mut Schedule, rule: &Rule, plan: &Plan, all_positions: usize) -> Result<Params> {
         let (initial_key, initial_role) =
             rule.key_of_nothing().map_or((0, 0), |(key, competes)| (key, 1 + i64::from(competes)));
         let count = all_positions as f64;
@@ -70,10 +56,9 @@ impl Params {
             let (ratio, freedom) = (rule.definition.ratio(), count - rule.ddof as f64);
             1.0 / (0..ratio.counts).fold(ratio.ddof.map_or(1.0, |_| freedom), |divisor, _| divisor * count)
         });
-        let params = Params {
-            start: plan.start,
-            kept: Loop::new(&plan.kept, &mut spill),
-            reduced: Loop::new(&plan.reduced, &mut spill),
+        let mut params = Params {
+            loops: schedule.loops([&plan.kept, &plan.reduced])?,
+            extent: (reach(&plan.kept) + reach(&plan.reduced))[VALUES] + rule.input.size() as isize,
             outputs: plan.outputs(),
             positions: plan.positions(),
             count,
@@ -86,13 +71,25 @@ impl Params {
             initial_role,
             ..Params::zeroed()
         };
-        (params, spill)
+        (params.header.start, params.header.subject) = (plan.start, mailbox::subject(rule));
+        Ok(params)
     }
 
     pub fn lay_out(&mut self, geometry: &Geometry) {
-        let Geometry { lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, .. } = *geometry;
+        let Geometry {
+            lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, full_chunks, ..
+        } = *geometry;
         let (lanes, items) = (lanes as u32, items as u32);
-        *self = Params { lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, ..*self };
+        *self = Params {
+            lanes,
+            items,
+            item_blocks,
+            chunks_per_run,
+            chunks_per_split,
+            chunks,
+            full_chunks,
+            ..*self
+        };
     }
 
     /// For the merge of one piece's `slots`. Returns how many blocks that takes.

@@ -1,42 +1,61 @@
 //! Which files and constants make the kernel for a rule. Variants compile on first use.
 
-use truesum_device::{Source, kernel_file};
-use truesum_exact::{DType, Op, Options, Pivot, Rule, Terms};
+use std::sync::OnceLock;
+
+use truesum_device::{Gpu, Source, kernel_file};
+use truesum_exact::{DType, Error, Op, Options, Pivot, Result, Terms};
 
 use super::params::Params;
 use super::tuning::{FOLD, Mapping};
-use crate::exact;
 use crate::variant::{Variant, operation_constants};
+use crate::{exact, mailbox, schedule};
 
-/// The most that any family's partial takes: a deep sum's seven levels, its error and a count.
-pub const PARTIAL_BYTES: usize = 72;
+/// The most that any family's partial takes: two balls and a count.
+pub const PARTIAL_BYTES: usize = 56;
 
-/// How finely a pass over the data estimates.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Precision {
-    /// Moments and dot products of narrow types, in single f64s.
-    Single,
-    Pair,
-    /// Float sums, in as many f64s as sixty decades need.
-    Deep,
+/// How a rule's elements are estimated.
+#[derive(Clone, Copy)]
+pub struct Family<'a> {
+    pub variant: Variant<'a>,
+    /// Products and squares are added in single f64s, and not in pairs.
+    is_narrow: bool,
+    /// The second array is the first.
+    is_self: bool,
+    /// A tile of floats no wider than f32 is added in f32.
+    spares_f64: bool,
 }
 
-impl Precision {
-    /// That of the first pass, and of the one that may follow it.
-    pub fn of(rule: &Rule) -> (Precision, Option<Precision>) {
-        match rule.terms().has_quadratic_sum() && rule.is_narrow() {
-            true => (Precision::Single, Some(Precision::Pair)),
-            false => (Precision::Pair, rule.is_float_sum().then_some(Precision::Deep)),
-        }
+fn spares_f64_by_setting() -> Result<Option<bool>> {
+    static SETTING: OnceLock<Result<Option<bool>>> = OnceLock::new();
+    let read = || match std::env::var_os("TRUESUM_SPARE_F64").unwrap_or_default().to_string_lossy().trim() {
+        "" => Ok(None),
+        text @ ("0" | "1") => Ok(Some(text == "1")),
+        text => Err(Error::Invalid(format!("TRUESUM_SPARE_F64: {text:?} is not 0 or 1"))),
+    };
+    SETTING.get_or_init(read).clone()
+}
+
+impl<'a> Family<'a> {
+    pub fn new(gpu: &Gpu, variant: Variant<'a>, is_self: bool, positions: usize) -> Result<Family<'a>> {
+        let rule = variant.rule;
+        // The deviation of two elements is often a tie, which only the wide family decides.
+        let is_narrow = rule.is_narrow() && !(rule.terms() == Terms::Moments && positions == 2);
+        let spares_f64 = gpu
+            .spares_f64()
+            .or(spares_f64_by_setting()?)
+            .unwrap_or(!gpu.info().has_fast_f64 || crate::knob("spare", 0) == 1);
+        // The root of a ball takes more f64 arithmetic than a short row saves.
+        let spares_f64 = spares_f64 && !(rule.terms() == Terms::Squares && positions < 64);
+        Ok(Family { variant, is_narrow, is_self, spares_f64 })
     }
-}
 
-impl Variant<'_> {
-    fn with_family(self, entry: &'static str, precision: Precision, tile: usize, run_width: usize) -> Source {
-        let (mut files, mut defines, rule) = (Vec::with_capacity(16), Vec::with_capacity(48), self.rule);
+    fn source(self, entry: &'static str, tile: usize, run_width: usize) -> Source {
+        let (mut files, mut defines, rule) =
+            (Vec::with_capacity(20), Vec::with_capacity(64), self.variant.rule);
         files.extend([
             truesum_math::C_HEADER,
             kernel_file!("dims.h"),
+            kernel_file!("step.h"),
             kernel_file!("job.h"),
             kernel_file!("element.h"),
         ]);
@@ -47,14 +66,19 @@ impl Variant<'_> {
             kernel_file!("ratio.h"),
         ]);
         files.push(kernel_file!("tile.h"));
-        let (pair, narrow) = (kernel_file!("families/pair.h"), precision == Precision::Single);
-        let sum = match precision {
-            Precision::Deep => kernel_file!("families/deep_sum.h"),
-            _ => kernel_file!("families/sum.h"),
-        };
+        let (pair, narrow) =
+            (kernel_file!("families/pair.h"), self.is_narrow && rule.terms().has_quadratic_sum());
+        let (total, exponents) = (kernel_file!("families/total.h"), kernel_file!("families/narrow.h"));
+        let spares_f64 = self.spares_f64 && rule.input.is_float() && rule.input.fits_f32();
+        let only_squares = (rule.terms() == Terms::Squares && spares_f64)
+            || (rule.terms() == Terms::Products && self.is_self);
+        let is_sum = matches!(rule.terms(), Terms::Values | Terms::Magnitudes);
         match rule.terms() {
             Terms::Nothing | Terms::Values | Terms::Magnitudes | Terms::Nonzeros => {
-                files.extend([kernel_file!("families/total.h"), sum])
+                files.extend([total, exponents, kernel_file!("families/sum.h")])
+            }
+            _ if narrow && only_squares => {
+                files.extend([total, exponents, kernel_file!("families/squares.h")])
             }
             Terms::Squares | Terms::Moments if narrow => {
                 files.push(kernel_file!("families/narrow_moments.h"))
@@ -69,7 +93,8 @@ impl Variant<'_> {
             }
         }
         files.push(kernel_file!("partial.h"));
-        defines.extend(self.element_defines());
+        defines.extend(self.variant.element_defines());
+        defines.extend(mailbox::DEFINES);
         defines.extend(operation_constants(rule.definition));
         defines.extend([
             (
@@ -78,6 +103,11 @@ impl Variant<'_> {
             ),
             ("JOB_BYTES", size_of::<Params>() as i64),
             ("NARROW", narrow.into()),
+            ("SPARES_F64", (spares_f64 && (is_sum || only_squares)).into()),
+            ("OVERLAPS", 1),
+            ("IS_SELF", self.is_self.into()),
+            ("REGION", exact::REGION as i64),
+            ("TALLY_BYTES", exact::TALLY_BYTES as i64),
             ("PARTIAL_BYTES", PARTIAL_BYTES as i64),
             ("TILE", tile as i64),
             ("RUN_WIDTH", run_width as i64),
@@ -85,8 +115,8 @@ impl Variant<'_> {
         Source { entry, files, defines }
     }
 
-    pub fn estimate(self, precision: Precision, mapping: &Mapping) -> Source {
-        let mut source = self.with_family("estimate", precision, mapping.tile, mapping.run_width);
+    pub fn estimate(self, mapping: &Mapping) -> Source {
+        let mut source = self.source("estimate", mapping.tile, mapping.run_width);
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
             ("LOAD_STRIDE", mapping.load_stride as i64),
@@ -98,13 +128,14 @@ impl Variant<'_> {
             ("ONE_LANE", mapping.one_lane.into()),
             ("ONE_TILE", mapping.one_tile.into()),
             ("RAGGED", mapping.ragged.into()),
+            ("SKEWED", mapping.skewed.into()),
             ("SPLIT", mapping.split.into()),
         ]);
         source
     }
 
-    pub fn merge(self, precision: Precision) -> Source {
-        let mut source = self.with_family("merge_splits", precision, 2, 1);
+    pub fn merge(self) -> Source {
+        let mut source = self.source("merge_splits", 2, 1);
         source.files.push(kernel_file!("merge.cl"));
         source
     }
@@ -117,12 +148,19 @@ pub fn kernel_sources() -> Vec<Source> {
     let each_op =
         Op::ALL.iter().zip([DType::F32, DType::F64].into_iter().cycle()).map(|(&op, input)| (op, input));
     let each_type = types.iter().flat_map(|&input| [(Op::Mean, input), (Op::ArgMax, input)]);
-    let mut sources = vec![
-        exact::source("add", true, 0),
-        exact::source("add", false, 0),
-        exact::source("finish_outputs", false, 99),
+    let exact = [
+        ("add", true),
+        ("add", false),
+        ("finish_outputs", true),
+        ("settle", true),
+        ("settle", false),
+        ("settle_products", true),
     ];
-    for (at, (op, input)) in each_op.chain(each_type).enumerate() {
+    let mut sources = Vec::from(exact.map(|(entry, is_plain)| exact::source(entry, is_plain)));
+    sources.push(schedule::store_source());
+    let halves =
+        [DType::F16, DType::BF16].into_iter().flat_map(|input| [(Op::Norm2, input), (Op::Dot, input)]);
+    for (at, (op, input)) in each_op.chain(each_type).chain(halves).enumerate() {
         let (definition, options) =
             (op.definition(), Options { skip_nan: at % 3 == 1, ..Options::default() });
         let second = definition.terms.is_paired().then_some(input);
@@ -131,13 +169,13 @@ pub fn kernel_sources() -> Vec<Source> {
         rule.second = second.or((definition.pivot == Pivot::Maximum).then_some(input));
         let (variant, mappings) =
             (Variant { rule: &rule, masked: at % 4 == 1 }, Mapping::examples(input.size()));
-        let (mapping, (first, finer)) = (&mappings[at % mappings.len()], Precision::of(&rule));
-        sources.push(variant.estimate(first, mapping));
+        let (is_self, spares_f64) = (op == Op::Dot && input == DType::BF16, input.size() == 2 || at % 4 == 0);
+        let family = Family { variant, is_narrow: rule.is_narrow(), is_self, spares_f64 };
+        sources.push(family.estimate(&mappings[at % mappings.len()]));
         if at < Op::ALL.len()
             && !Op::ALL[..at].iter().any(|earlier| earlier.definition().terms == definition.terms)
         {
-            sources.extend(finer.map(|finer| variant.estimate(finer, mapping)));
-            sources.push(variant.merge(first));
+            sources.push(family.merge());
         }
     }
     sources

@@ -1,7 +1,7 @@
 //! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, for sums of
 //! the shapes in `benchmarks/gpu.py`.
 
-use truesum_device::{BLOCK_SIZE, Buffer, Gpu};
+use truesum_device::{BLOCK_SIZE, Gpu};
 
 use super::source::PARTIAL_BYTES;
 use crate::feed::is_aligned;
@@ -52,8 +52,10 @@ pub struct Mapping {
     pub folded: bool,
     pub one_lane: bool,
     pub one_tile: bool,
-    /// A run's last tiles are not full.
+    /// Some tiles at the ends of a run are not full.
     pub ragged: bool,
+    /// Runs start anywhere between the loads' boundaries.
+    pub skewed: bool,
     /// Blocks leave partials, not results.
     pub split: bool,
 }
@@ -68,13 +70,13 @@ pub struct Geometry {
     pub chunks_per_run: usize,
     pub chunks_per_split: usize,
     pub chunks: usize,
+    pub full_chunks: usize,
     pub splits: usize,
 }
 
 /// What the data allows.
 pub struct Loads<'a> {
     pub rule: &'a Rule,
-    pub inputs: [Option<&'a Buffer>; 3],
     pub plan: &'a Plan,
 }
 
@@ -93,13 +95,31 @@ impl Loads<'_> {
     fn allow(&self, width: usize, axes: &[Dim]) -> bool {
         let axis = &axes[axes.len() - 1];
         self.arrays().all(|(slot, size)| {
-            let aligned = |buffer| is_aligned(buffer, self.plan, slot, width * size, axis);
-            width * size >= 4 && axis.step[slot] == size as isize && self.inputs[slot].is_some_and(aligned)
+            width * size >= 4
+                && axis.step[slot] == size as isize
+                && is_aligned(self.plan, slot, width * size, axis)
         })
     }
 
     fn allow_along(&self, width: usize) -> bool {
         self.allow(width, &self.plan.reduced)
+    }
+
+    /// Whether whole loads can be made along rows that start anywhere. A second array must lie just as the first does.
+    fn allow_skewed(&self) -> bool {
+        let (plan, size) = (self.plan, self.rule.input.size());
+        let is_alike = |(slot, own): (usize, usize)| {
+            own == size
+                && (plan.start[slot] - plan.start[VALUES]) % 16 == 0
+                && plan
+                    .kept
+                    .iter()
+                    .chain(&plan.reduced)
+                    .all(|dim| dim.step[slot] == dim.step[VALUES] && dim.step[slot] >= 0)
+        };
+        plan.inner_reduced().step[VALUES] == size as isize
+            && self.arrays().all(is_alike)
+            && crate::knob("skew", 1) == 1
     }
 
     fn allow_across(&self, width: usize) -> bool {
@@ -119,7 +139,7 @@ impl Mapping {
     fn columns(size: usize, vector: bool) -> Mapping {
         let (outs, tile) = match vector {
             true => ((16 / size).min(4), if size <= 2 { 16 } else { 8 }),
-            false => (1, (ROW_TILE_BYTES / size).min(32)),
+            false => (1, (ROW_TILE_BYTES / size).min(crate::knob("ctile", 16))),
         };
         Mapping { outs, tile, run_width: 1, across: vector, ragged: true, ..Mapping::default() }
     }
@@ -130,13 +150,25 @@ impl Mapping {
         Mapping { outs, tile, run_width, one_lane: true, one_tile: true, ragged: true, ..Mapping::default() }
     }
 
-    pub fn examples(size: usize) -> [Mapping; 5] {
+    /// Several totals to a thread leave registers for half as many blocks, and a second wave of them has a
+    /// start and an end of its own. Image channels in bf16: 2,170 in one wave; 2,070 in two.
+    fn resident(&self, wanted_blocks: usize) -> usize {
+        if self.across { wanted_blocks / 2 } else { wanted_blocks }
+    }
+
+    /// The most positions that are walked for a run of `len`.
+    fn walked(&self, len: usize) -> usize {
+        if self.skewed { len + self.run_width - 1 } else { len }
+    }
+
+    pub fn examples(size: usize) -> [Mapping; 6] {
         [
             Mapping { flat: true, load_stride: 512, ..Mapping::rows(size, true) },
             Mapping { split: true, ..Mapping::rows(size, false) },
             Mapping { folded: true, split: true, ..Mapping::columns(size, true) },
             Mapping::columns(size, false),
             Mapping::short(4, 1),
+            Mapping { skewed: true, ..Mapping::rows(size, true) },
         ]
     }
 }
@@ -155,14 +187,25 @@ fn lay_out(loads: &Loads<'_>, wanted_blocks: usize) -> (Mapping, usize, usize) {
     if is_columns || (many_outputs && run < 8) {
         let mapping = Mapping::columns(size, loads.allow_across(Mapping::columns(size, true).outs));
         let abreast = if is_columns { plan.inner_kept().len / mapping.outs } else { outputs };
-        let widest = (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(COLUMN_ITEMS);
+        // Blocks grow wider until they are all resident at once.
+        let resident = mapping.resident(wanted_blocks);
+        let one_wave = (outputs / mapping.outs).div_ceil(resident).next_power_of_two();
+        let one_wave = if one_wave > BLOCK_SIZE { BLOCK_SIZE / 2 } else { one_wave } * crate::knob("wave", 1);
+        let widest = (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two())
+            .max(one_wave)
+            .max(crate::knob("items", COLUMN_ITEMS));
         let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
         return (mapping, BLOCK_SIZE / items, items);
     }
-    let mapping = Mapping::rows(size, loads.allow_along(16 / size));
-    let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
-    let filling = wanted_blocks * BLOCK_SIZE / outputs;
-    let lanes = repaid.max(filling).max(FEWEST_ROW_LANES).min(run.div_ceil(mapping.tile));
+    let is_aligned = loads.allow_along(16 / size);
+    let skewed = !is_aligned && loads.allow_skewed();
+    let mapping = Mapping { skewed, ..Mapping::rows(size, is_aligned || skewed) };
+    let repaid = plan.positions() / (mapping.tile * crate::knob("tiles", TILES_PER_LANE));
+    let filling = wanted_blocks * BLOCK_SIZE / outputs / crate::knob("fill", 1);
+    let lanes = repaid
+        .max(filling)
+        .max(crate::knob("lanes", FEWEST_ROW_LANES))
+        .min(mapping.walked(run).div_ceil(mapping.tile));
     let lanes = lanes.next_power_of_two().min(BLOCK_SIZE);
     (mapping, lanes, BLOCK_SIZE / lanes)
 }
@@ -172,17 +215,19 @@ impl Geometry {
     pub fn new(gpu: &Gpu, loads: &Loads<'_>, carried: bool) -> Geometry {
         let plan = loads.plan;
         let (outputs, run) = (plan.outputs(), plan.inner_reduced());
-        let wanted_blocks = gpu.info().compute_units * BLOCKS_PER_UNIT;
+        let wanted_blocks = gpu.info().compute_units * crate::knob("blocks", BLOCKS_PER_UNIT);
         let (mut mapping, lanes, items) = lay_out(loads, wanted_blocks);
 
         let item_blocks = outputs.div_ceil(items * mapping.outs);
-        let chunks_per_run = run.len.div_ceil(lanes * mapping.tile);
+        let (chunks_per_run, full_chunks) =
+            (mapping.walked(run.len).div_ceil(lanes * mapping.tile), run.len / (lanes * mapping.tile));
         let chunks = plan.positions() / run.len * chunks_per_run;
         let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
-        // Several totals to a thread leave registers for half as many blocks, and a second wave of them has a
-        // start and an end of its own. Image channels in bf16: 2,170 in one wave; 2,070 in two.
-        let resident = if mapping.across { wanted_blocks / 2 } else { wanted_blocks };
-        let splits = (resident / item_blocks).min(chunks / 4).min(room.saturating_sub(1)).max(1);
+        let resident = mapping.resident(wanted_blocks);
+        let splits = (resident / item_blocks)
+            .min(chunks / crate::knob("chunks", 4))
+            .min(room.saturating_sub(1))
+            .max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
 
@@ -193,9 +238,19 @@ impl Geometry {
         let is_one_stretch = !mapping.across && step == (loads.widest() * abreast) as isize;
         mapping.load_stride = if is_one_stretch { step * (lanes * mapping.run_width) as isize } else { 0 };
         mapping.flat = plan.kept.len() == 1 && plan.reduced.len() == 1;
-        mapping.ragged = !run.len.is_multiple_of(lanes * mapping.tile);
+        mapping.ragged = chunks_per_run > full_chunks;
         mapping.split = carried || splits > 1;
-        Geometry { mapping, lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, splits }
+        Geometry {
+            mapping,
+            lanes,
+            items,
+            item_blocks,
+            chunks_per_run,
+            chunks_per_split,
+            chunks,
+            full_chunks,
+            splits,
+        }
     }
 }
 

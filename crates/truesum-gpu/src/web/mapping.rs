@@ -44,8 +44,11 @@ impl Mapping {
             .max(earlier_slots.div_ceil(passes.shader.fan_in()));
         let lanes = filling.min(positions / width / LEAST_LOADS).max(needed).max(1);
         let Variant { rule, masked } = passes.shader.variant;
-        let is_plain_sum =
-            matches!(rule.terms(), Terms::Values | Terms::Magnitudes) && !masked && !rule.skip_nan;
+        // In packs, a second array is the first.
+        let is_of_one_array =
+            matches!(rule.terms(), Terms::Values | Terms::Magnitudes | Terms::Squares | Terms::Moments)
+                || (rule.terms() == Terms::Products && walk == Walk::Packs);
+        let is_plain_sum = is_of_one_array && !masked && !rule.skip_nan;
         let batches =
             Walk::Batches { packed: walk == Walk::Packs, quads: if positions <= 4 { 1 } else { 4 } };
         Mapping::new(
@@ -99,5 +102,5 @@ fn comes_in_packs(passes: &Passes<'_>, &Piece { inputs, ref plan, .. }: &Piece<'
         && inputs[SECOND].is_none_or(second_is_the_same)
         && inner.step[VALUES] == rule.input.size() as isize
         && (plan.reduced.len() == 1 || (inner.len * rule.input.size()).is_multiple_of(16))
-        && is_aligned(values, plan, VALUES, 16, inner)
+        && is_aligned(plan, VALUES, 16, inner)
 }

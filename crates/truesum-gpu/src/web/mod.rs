@@ -1,4 +1,4 @@
-//! The back end for WebGPU, whose kernels use only 32-bit integers.
+//! The back end for WebGPU, whose kernels add, compare, divide and round in 32-bit integers.
 //!
 //! Nothing but a product is estimated: each thread holds an exact partial, passes merge those, and the last
 //! one rounds on the device. A feed is cut into boxes of outputs, and each box into pieces of positions,

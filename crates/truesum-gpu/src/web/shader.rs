@@ -21,7 +21,7 @@ pub enum Walk {
     None,
     Singles,
     Packs,
-    /// Plain sums of f32, in batches of this many sets of four.
+    /// Sums of f32 and of their squares, in batches of this many sets of four.
     Batches {
         packed: bool,
         quads: usize,
@@ -110,8 +110,8 @@ impl Shader<'_> {
         let rule = self.variant.rule;
         let (positions, threads) = (pass.piece.plan.positions(), self.threads(pass.mapping.joined));
         let is_one_batch = matches!(pass.mapping.walk, Walk::Batches { quads, .. } if positions <= 4 * quads);
-        let is_scaling = rule.definition.is_total()
-            || (rule.definition.ratio() == Ratio::MEAN && positions.is_power_of_two());
+        let is_scaling =
+            rule.is_float_sum() && (rule.definition.ratio() == Ratio::TOTAL || positions.is_power_of_two());
         let rounds_from_registers = pass.finishes && pass.mapping.lanes == 1 && is_one_batch && is_scaling;
         let mut files = vec![
             kernel_file!("wgsl/wide.wgsl"),

@@ -19,7 +19,7 @@ const STATE_BYTES: usize = 3 * 3 * 8;
 struct Queued<'a> {
     gpu: &'a Gpu,
     kernels: Kernels<'a>,
-    kernel: Compiled<'a>,
+    kernel: Compiled,
     steps_per_launch: usize,
     stepping: Stepping,
     /// An even step reads the first and writes the second.

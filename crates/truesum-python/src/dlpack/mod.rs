@@ -1,10 +1,12 @@
 //! DLPack, through which arrays pass to and from PyTorch, CuPy and JAX with no copy.
 
+mod exchange;
 mod export;
 mod import;
 
 use std::ffi::{CStr, c_void};
 
+pub use exchange::Exchange;
 pub use export::DeviceArray;
 pub use import::Tensor;
 use truesum::DType;

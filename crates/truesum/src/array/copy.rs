@@ -4,8 +4,9 @@ use std::slice;
 
 use truesum_device::Api;
 use truesum_exact::{Options, refuse};
+use truesum_gpu::Schedule;
 use truesum_plan::copy::strided;
-use truesum_plan::{Dim, Dims, HostBytes, Memory, OUT, Offsets, VALUES, dense_strides, simplify};
+use truesum_plan::{Dim, Dims, HostBytes, Memory, OUT, Offsets, Place, VALUES, dense_strides, simplify};
 
 use super::{Array, View};
 use crate::{DType, Device, Op, Result};
@@ -37,12 +38,12 @@ impl View<'_> {
         }
         match to {
             Memory::Device(to) if to.gpu().info().api != Api::WebGpu && !self.swapped => {
-                let (mut rule, _) =
-                    Options::default().rule("a cast", Op::Max.definition(), self.dtype, None)?;
-                let mut dims = self.axes_beside(&dense_strides(&self.shape, 1));
-                rule.output = dtype;
-                simplify(&mut dims);
-                truesum_gpu::cast(&rule, self.operand(), Offsets::of(VALUES, self.offset), &dims, to)
+                self.check_readable()?;
+                let (mut schedule, from) =
+                    (Schedule::new(to.gpu())?, self.as_buffer().map(|(buffer, _)| (buffer, 0)));
+                self.schedule_cast(&mut schedule, [Place::Array(VALUES), Place::Array(OUT)], dtype)?;
+                // SAFETY: the launches were made for this view, and the caller promises room for it.
+                unsafe { schedule.run_alone([from, None, None, Some((to, 0))]) }.map(drop)
             }
             Memory::Device(_) => {
                 self.to_device(&Device::CPU)?.view().cast(dtype, &Device::CPU)?.view().copy_to(to)
@@ -56,6 +57,20 @@ impl View<'_> {
                 })
             }
         }
+    }
+
+    /// Adds the launches that copy it from one place to another, in C order and in another type.
+    pub(crate) fn schedule_cast(
+        &self,
+        schedule: &mut Schedule,
+        places: [Place; 2],
+        dtype: DType,
+    ) -> Result<()> {
+        let (mut rule, _) = Options::default().rule("a cast", Op::Max.definition(), self.dtype, None)?;
+        let mut dims = self.axes_beside(&dense_strides(&self.shape, 1));
+        rule.output = dtype;
+        simplify(&mut dims);
+        truesum_gpu::schedule_cast(schedule, &rule, places, Offsets::of(VALUES, self.offset), &dims)
     }
 
     /// Its axes, each with a step through another array.

@@ -26,9 +26,23 @@ impl Array {
 
     /// An array of zeros on the host, or with unspecified contents on a GPU.
     pub fn allocate(dtype: DType, shape: &[usize], device: &Device) -> Result<Array> {
+        Array::new(dtype, shape, device, HostBytes::zeroed)
+    }
+
+    /// An array for a back end to fill. On the host too, its contents are unspecified.
+    pub(crate) fn for_result(dtype: DType, shape: &[usize], device: &Device) -> Result<Array> {
+        Array::new(dtype, shape, device, HostBytes::for_result)
+    }
+
+    fn new(
+        dtype: DType,
+        shape: &[usize],
+        device: &Device,
+        on_host: fn(usize) -> Result<HostBytes>,
+    ) -> Result<Array> {
         let bytes = checked_len(shape)? * dtype.size();
         let storage = match device.gpu() {
-            None => Storage::Host(HostBytes::zeroed(bytes)?),
+            None => Storage::Host(on_host(bytes)?),
             Some(gpu) => Storage::Device(gpu.allocate(bytes)?),
         };
         Ok(Array { storage, dtype, shape: PerAxis::from_slice(shape) })

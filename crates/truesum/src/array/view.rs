@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use truesum_device::Buffer;
+use truesum_device::{Buffer, Gpu};
 use truesum_exact::refuse;
 use truesum_plan::{Memory, Operand, PerAxis, checked_len, dense_strides};
 
@@ -33,6 +33,11 @@ impl<'a> View<'a> {
     pub(crate) fn dense(memory: Memory<'a>, dtype: DType, shape: &[usize]) -> View<'a> {
         let strides = dense_strides(shape, dtype.size());
         View { memory, offset: 0, dtype, swapped: false, shape: PerAxis::from_slice(shape), strides }
+    }
+
+    /// A dense view with no memory behind it, for working out launches.
+    pub(crate) fn outline(dtype: DType, shape: &[usize]) -> Result<View<'static>> {
+        checked_len(shape).map(|_| View::dense(Memory::Host(std::ptr::null_mut()), dtype, shape))
     }
 
     /// Little-endian bytes, with any alignment, as a one-dimensional array.
@@ -221,6 +226,29 @@ impl<'a> View<'a> {
         let dense = dense_strides(&self.shape, self.dtype.size());
         self.is_empty()
             || (0..dense.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis])
+    }
+
+    /// Refuses a view on a device whose kernels could not read it.
+    pub(crate) fn check_readable(&self) -> Result<()> {
+        let strides =
+            self.shape.iter().zip(&self.strides).filter(|(len, _)| **len > 1).map(|(_, &stride)| stride);
+        if self.is_empty() {
+            Ok(())
+        } else {
+            truesum_gpu::check_readable(self.operand(), self.offset, strides)
+        }
+    }
+
+    /// Refuses a view that launches on `gpu` could not read as it is.
+    pub(crate) fn check_on(&self, gpu: &Gpu) -> Result<()> {
+        if self.memory.gpu() != Some(gpu) {
+            refuse!(
+                Invalid,
+                "a call on {gpu} can be prepared only for arrays there, and one is on {}",
+                self.device()
+            );
+        }
+        self.check_readable()
     }
 
     pub(crate) fn operand(&self) -> Operand<'a> {

@@ -199,12 +199,8 @@ impl Accumulator {
         let extremum = self.statistic.op().filter(|_| rule.terms().is_extremum() && given.mask.is_none());
         // With no axes named, a dot product is of all the elements, whatever the rank.
         let axes = self.axes.as_deref().or((chunk.shape.len() != 1).then_some(&[]));
-        let inputs = given.on(
-            &if extremum.is_some() { chunk.device() } else { device.clone() },
-            &rule,
-            axes,
-            &mut moved,
-        )?;
+        let reader = if extremum.is_some() { chunk.device() } else { device.clone() };
+        let inputs = given.placed(&reader, &mut moved)?.aligned(&rule, axes)?;
         let mut more = self.state_for(chunk.dtype, weights, inputs.values.shape())?;
         self.check_fits(&more)?;
         match extremum {

@@ -1,9 +1,13 @@
 //! A statistic of each group of an array's rows.
 
+use truesum_device::Gpu;
 use truesum_exact::{Number, Options, refuse};
-use truesum_plan::Index;
+use truesum_gpu::Schedule;
+use truesum_plan::{GroupJob, Index, PerAxis, checked_len};
 
 use super::inputs::{Inputs, device_for, on, rule_of};
+use crate::prepared::{Outline, Prepared};
+use crate::stream::streams_of;
 use crate::{Array, DType, Device, Op, Reduction, Result, Scalar, Statistic, View};
 
 /// A statistic of groups of rows, exact for each group whatever the order of the rows.
@@ -99,11 +103,46 @@ impl Grouping {
         self.of_offsets(Inputs::weighted(values, weights), &offsets.into())
     }
 
-    fn of_keys(&self, inputs: Inputs<'_>, keys: &View<'_>) -> Result<Array> {
-        check_integers("keys", keys)?;
-        if rows_of(&inputs.values)? != keys.len() {
-            refuse!(Invalid, "there are {} keys for {} rows of values", keys.len(), inputs.values.shape[0]);
+    /// Works out and compiles the launches of [`by_keys`](Self::by_keys), or with weights of
+    /// [`weighted_by_keys`](Self::weighted_by_keys), for arrays on CUDA or OpenCL that are laid out like these. It needs a
+    /// [`size`](Self::size), since the result's shape cannot wait for the keys. A row whose key is out of range is left out,
+    /// and is an error of the stream.
+    pub fn prepare(
+        &self,
+        values: &View<'_>,
+        weights: Option<&View<'_>>,
+        keys: &View<'_>,
+    ) -> Result<Prepared> {
+        check_keys(values, keys)?;
+        let Some(size) = self.size else {
+            refuse!(
+                Invalid,
+                "groups can be prepared or queued only with a size, since otherwise the keys decide the result's shape"
+            );
+        };
+        let (device, views) = (device_for(&self.device, values)?, [Some(values), weights, Some(keys)]);
+        let gpu = streams_of(&device)?;
+        views.into_iter().flatten().try_for_each(|view| view.check_on(gpu))?;
+        self.prepare_on(gpu, views, Index::Keys(size))
+    }
+
+    /// The third array is the keys, or the offsets of the segments.
+    fn prepare_on(&self, gpu: &Gpu, views: [Option<&View<'_>>; 3], index: Index<'_>) -> Result<Prepared> {
+        let (outlines, mut schedule) = (views.map(|view| view.map(Outline::of)), Schedule::new(gpu)?);
+        let [values, weights, third] = outlines.each_ref().map(|outline| outline.as_ref().map(Outline::view));
+        let (given, keys) = (
+            Inputs { values: values.expect("they were given"), weights, mask: None },
+            third.filter(|_| matches!(index, Index::Keys(_))),
+        );
+        let (job, dtype, shape) = self.job(given, index, keys.as_ref())?;
+        if job.width() > 0 {
+            truesum_gpu::schedule_groups(&mut schedule, &job)?;
         }
+        Ok(Prepared::new(schedule, outlines, dtype, &shape))
+    }
+
+    fn of_keys(&self, inputs: Inputs<'_>, keys: &View<'_>) -> Result<Array> {
+        check_keys(&inputs.values, keys)?;
         let (device, mut moved) = (device_for(&self.device, &inputs.values)?, None);
         let keys = on(&device, keys, &mut moved)?;
         let size = match self.size {
@@ -144,6 +183,32 @@ impl Grouping {
         self.run(&device_for(&self.device, &inputs.values)?, &inputs, Index::Segments(&offsets), None)
     }
 
+    /// The job, and the type and shape of its result.
+    fn job<'a>(
+        &self,
+        given: Inputs<'a>,
+        index: Index<'a>,
+        keys: Option<&View<'a>>,
+    ) -> Result<(GroupJob<'a>, DType, PerAxis<usize>)> {
+        let (rule, dtype) = rule_of(
+            self.statistic,
+            self.options,
+            given.values.dtype,
+            given.weights.as_ref().map(View::dtype),
+        )?;
+        let (own, inputs) = (given.values.shape.clone(), given.aligned(&rule, Some(&[0]))?);
+        let mut shape = inputs.values.shape.clone();
+        if shape.len() != own.len() || shape[0] != own[0] {
+            refuse!(
+                Invalid,
+                "the weights would make values of shape {own:?} into other rows, of shape {shape:?}"
+            );
+        }
+        let job = inputs.group_job(rule, index, keys);
+        shape[0] = job.groups();
+        checked_len(&shape).map(|_| (job, dtype, shape))
+    }
+
     fn run(
         &self,
         device: &Device,
@@ -151,34 +216,48 @@ impl Grouping {
         index: Index<'_>,
         keys: Option<&View<'_>>,
     ) -> Result<Array> {
-        let (rule, output) = rule_of(
-            self.statistic,
-            self.options,
-            given.values.dtype,
-            given.weights.as_ref().map(View::dtype),
-        )?;
         let mut moved = [None, None, None];
-        let inputs = given.on(device, &rule, Some(&[0]), &mut moved)?;
-        if inputs.values.shape.len() != given.values.shape.len()
-            || inputs.values.shape[0] != given.values.shape[0]
-        {
-            refuse!(
-                Invalid,
-                "the weights would make values of shape {:?} into other rows, of shape {:?}",
-                given.values.shape(),
-                inputs.values.shape()
-            );
-        }
-        let (job, mut shape) = (inputs.group_job(rule, index, keys), inputs.values.shape.clone());
-        shape[0] = job.groups();
-        let mut result = Array::allocate(output, &shape, device)?;
-        match (device, result.as_bytes_mut()) {
-            _ if job.width() == 0 => {}
-            (Device::Cpu(cpu), Some(out)) => truesum_cpu::reduce_groups(cpu, &job, out)?,
-            _ => truesum_gpu::reduce_groups(&job, result.as_buffer().expect("it was allocated on the GPU"))?,
-        }
+        let inputs = given.placed(device, &mut moved)?;
+        let result = match device {
+            Device::Cpu(cpu) => {
+                let (job, dtype, shape) = self.job(inputs, index, keys)?;
+                let mut result = Array::zeros(dtype, &shape)?;
+                if job.width() > 0 {
+                    truesum_cpu::reduce_groups(cpu, &job, result.elements_mut())?;
+                }
+                result
+            }
+            Device::Gpu(gpu) => {
+                let offsets = match index {
+                    Index::Segments(offsets) => {
+                        Some(View::from(bytemuck::cast_slice::<_, u64>(offsets)).to_device(device)?)
+                    }
+                    Index::Keys(_) => None,
+                };
+                let views = [
+                    Some(inputs.values),
+                    inputs.weights,
+                    offsets.as_ref().map(Array::view).or(keys.cloned()),
+                ];
+                let prepared = self.prepare_on(gpu, views.each_ref().map(Option::as_ref), index)?;
+                let result = Array::allocate(prepared.dtype(), prepared.shape(), device)?;
+                prepared.run_alone(
+                    &Vec::from_iter(views.into_iter().flatten()),
+                    result.as_buffer().expect("it is on the GPU"),
+                )?;
+                result
+            }
+        };
         result.into_device(&given.values.device())
     }
+}
+
+fn check_keys(values: &View<'_>, keys: &View<'_>) -> Result<()> {
+    check_integers("keys", keys)?;
+    if rows_of(values)? != keys.len() {
+        refuse!(Invalid, "there are {} keys for {} rows of values", keys.len(), values.shape[0]);
+    }
+    Ok(())
 }
 
 fn rows_of(values: &View<'_>) -> Result<usize> {

@@ -30,7 +30,7 @@ pub fn device_for(chosen: &Option<Device>, values: &View<'_>) -> Result<Device> 
 /// A view where `device` can read it. `moved` holds any copy.
 pub fn on<'a>(device: &Device, view: &View<'a>, moved: &'a mut Option<Array>) -> Result<View<'a>> {
     if view.memory.gpu() == device.gpu() {
-        return Ok(view.clone());
+        return view.check_readable().map(|()| view.clone());
     }
     Ok(moved.insert(view.to_device(device)?).view())
 }
@@ -51,23 +51,25 @@ impl<'a> Inputs<'a> {
         Inputs { weights: Some(weights.into()), ..Inputs::of(values) }
     }
 
-    /// The same arrays in one shape, as for a plain reduction along `axes`. `moved` holds any copies.
-    pub fn on(
+    /// The same arrays where `device` can read them. `moved` holds any copies.
+    pub fn placed(
         &self,
         device: &Device,
-        rule: &Rule,
-        axes: Option<&[isize]>,
-        moved: &'a mut [Option<Array>; 3],
+        [values, weights, mask]: &'a mut [Option<Array>; 3],
     ) -> Result<Inputs<'a>> {
-        let [values, weights, mask] = moved;
         let placed =
             |view: &Option<View<'a>>, moved| view.as_ref().map(|view| on(device, view, moved)).transpose();
-        let given = [
-            Some(on(device, &self.values, values)?),
-            placed(&self.weights, weights)?,
-            placed(&self.mask, mask)?,
-        ];
-        let [values, weights, mask] = aligned(rule.terms(), given, axes)?;
+        Ok(Inputs {
+            values: on(device, &self.values, values)?,
+            weights: placed(&self.weights, weights)?,
+            mask: placed(&self.mask, mask)?,
+        })
+    }
+
+    /// The same arrays in one shape, as for a plain reduction along `axes`.
+    pub fn aligned(self, rule: &Rule, axes: Option<&[isize]>) -> Result<Inputs<'a>> {
+        let [values, weights, mask] =
+            aligned(rule.terms(), [Some(self.values), self.weights, self.mask], axes)?;
         Ok(Inputs { values: values.expect("they were given"), weights, mask })
     }
 

@@ -192,8 +192,14 @@ impl Keyed {
         }
         joined.merge_at(&self.states[1].sums, |group| group)?;
         let threads = Threads::for_work(&Cpu::new(), 32 * self.groups())?;
-        truesum_cpu::finish(&threads, &rule, &joined, &|group| rule.empty_group(group), result.elements_mut())
-            .map(|()| result)
+        truesum_cpu::finish(
+            &threads,
+            &rule,
+            &joined,
+            &|group| truesum_exact::empty_group(rule.name, group),
+            result.elements_mut(),
+        )
+        .map(|()| result)
     }
 
     /// Gives the extremes of whole cells the keys of `rule`. Among floats they are rounded straight to the result's type,

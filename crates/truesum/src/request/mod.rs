@@ -1,13 +1,14 @@
 //! The public way to ask for a reduction, and its translation into jobs for a back end.
 
+mod backend;
 mod lower;
 mod partition;
 mod plain;
 mod prepare;
+mod run;
 
-use lower::Target;
 use truesum_exact::{Options, refuse};
-use truesum_plan::PerAxis;
+use truesum_plan::{Memory, PerAxis};
 
 use crate::{Array, DType, Device, Element, Op, Result, Scalar, View};
 
@@ -45,6 +46,28 @@ pub struct Report {
     /// Outputs that the fast estimate could not decide, and that were recomputed exactly. WebGPU
     /// estimates only products.
     pub recomputed: usize,
+}
+
+/// Where a result goes.
+enum Target<'a> {
+    New(&'a mut Option<Array>),
+    /// The caller's, on the host.
+    Slice(&'a mut [u8]),
+}
+
+impl Target<'_> {
+    fn memory(&mut self, dtype: DType, shape: &[usize], place: &Device) -> Result<Memory<'_>> {
+        let len: usize = shape.iter().product();
+        match self {
+            Target::New(array) => Ok(array.insert(Array::for_result(dtype, shape, place)?).target()),
+            Target::Slice(bytes) if bytes.len() == len * dtype.size() => Ok(Memory::Host(bytes.as_mut_ptr())),
+            Target::Slice(bytes) => refuse!(
+                Invalid,
+                "the result has {len} elements, and the slice {}",
+                bytes.len() / dtype.size()
+            ),
+        }
+    }
 }
 
 impl<'a> Reduction<'a> {
@@ -121,7 +144,7 @@ impl<'a> Reduction<'a> {
     /// As [`run`](Self::run), and says how the result was reached.
     pub fn run_with_report<'v>(&self, values: impl Into<View<'v>>) -> Result<(Array, Report)> {
         let (values, mut result) = (values.into(), None);
-        let report = prepare::run(self, &values, Target::New(&mut result))?;
+        let report = run::run(self, &values, Target::New(&mut result))?;
         Ok((result.expect("it was made").into_device(&values.device())?, report))
     }
 
@@ -147,13 +170,19 @@ impl<'a> Reduction<'a> {
         self.run_into_bytes(&values.into(), T::DTYPE, bytes).inspect_err(|_| bytes.fill(0))
     }
 
+    /// Refuses what no arrays could make right.
+    fn check(&self, device: &Device) -> Result<()> {
+        self.options.check(self.op.name(), self.op.definition(), self.second.is_some())?;
+        device.gpu().map_or(Ok(()), |gpu| truesum_gpu::check_supported(gpu, self.op))
+    }
+
     fn run_into_bytes(&self, values: &View<'_>, dtype: DType, bytes: &mut [u8]) -> Result<()> {
         if let Some(other) = self.options.dtype.filter(|&other| other != dtype) {
             refuse!(Type, "dtype is {other} but the slice holds {dtype}, which would round the result twice");
         }
         let (request, mut target) = (self.clone().dtype(dtype), Target::Slice(bytes));
         match values.memory.gpu() {
-            None => prepare::run(&request, values, target).map(drop),
+            None => run::run(&request, values, target).map(drop),
             Some(_) => {
                 let result = request.run(values)?;
                 result.view().copy_to(target.memory(dtype, result.shape(), &Device::CPU)?)

@@ -32,8 +32,8 @@ fn check(op: Op, dtype: DType, x: &[u64], y: Option<&[u64]>) {
         let setting = Setting::new(op, dtype, &[x.len(), copies], &[0]);
         let case = setting.case_of(repeated(x), y.map(repeated), None, format!("{x:x?} {y:x?}"));
         let has_gpus = copies == 1 && (x.len() <= 10 || rounds(1) > 1);
-        let devices = if has_gpus { backends::reproducible() } else { backends::cpus() };
-        devices.iter().for_each(|device| _ = case.check(device, true));
+        let gpus = backends::in_both_arithmetics().into_iter().filter(|_| has_gpus);
+        [backends::cpus(), gpus.collect()].concat().iter().for_each(|device| _ = case.check(device, true));
     }
 }
 
@@ -100,7 +100,7 @@ macro_rules! attacks {
     )*};
 }
 
-attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, dot Dot, average Average, rms Rms, sem Sem, }
+attacks! { sum Sum, mean Mean, var Var, std Std, norm2 Norm2, sum_squares SumSquares, dot Dot, average Average, rms Rms, sem Sem, }
 
 /// Every square after the first is under half a last place of the sum, so that the low part takes it whole, and
 /// rounds it the same way. With this many outputs, a GPU's thread has all sixteen elements in one tile.
@@ -122,7 +122,7 @@ fn squares_that_round_one_way() {
 #[test]
 fn the_last_place_of_the_least_element() {
     let rng = &mut rng();
-    for (dtype, spans) in [(DType::F32, 22..32), (DType::F64, 46..56)] {
+    for (dtype, spans) in [(DType::F32, 13..32), (DType::F64, 46..56)] {
         for (span, len) in spans.flat_map(|span| [(span, 7), (span, 15)]) {
             for _ in 0..rounds(1) {
                 let small = bits_in(dtype, 2f64.powi(-span));
@@ -135,6 +135,23 @@ fn the_last_place_of_the_least_element() {
             }
         }
     }
+}
+
+/// A GPU that spares f64 cuts each element at a fixed place, and adds what is left in f32. These rests are all nearly as great
+/// as they can be, beside one small element whose last place is the whole result's.
+#[test]
+fn rests_that_fill_an_f32() {
+    let (rng, mut rows) = (&mut rng(), Vec::new());
+    for row in 0..256 {
+        let small = f32::from_bits(2f32.powi(-12 - row % 12).to_bits() | 1);
+        let mut x: Vec<_> =
+            (0..14).map(|_| f32::from_bits(rng.random_range(1.5f32..2.0).to_bits() & !63 | 31)).collect();
+        x.extend([small, 0.0]);
+        rows.extend(x.iter().map(|x| u64::from(x.to_bits())));
+    }
+    let setting = Setting { dtype: Some(DType::F64), ..Setting::new(Op::Sum, DType::F32, &[256, 16], &[1]) };
+    let case = setting.case_of(rows, None, None, "rests".into());
+    backends::in_both_arithmetics().iter().for_each(|device| _ = case.check(device, true));
 }
 
 /// The sum is held exactly, and only the division loses how far it is from seven times a tie.

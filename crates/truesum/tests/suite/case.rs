@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use truesum::{Array, DType, Device, Error, Op, Reduction, View};
+use truesum::{Array, DType, Device, Error, Op, Prepared, Reduction, Report, Stream, View};
 
 use crate::backends;
 use truesum_testkit::data::{Style, generate};
@@ -241,12 +241,37 @@ impl Case<'_> {
     /// Checks every bit, and returns how many outputs took the exact path. If `resident`, the arrays are
     /// put on the device first.
     pub fn check(&self, device: &Device, resident: bool) -> usize {
-        let uploads = self.laid.each_ref().map(|laid| laid.as_ref().filter(|_| resident)?.upload(device));
-        let [values, second, mask] =
+        let uploads = self.uploads(device, resident);
+        let (reduction, inputs) = self.request(device, &uploads);
+        self.compare(reduction.run_with_report(&inputs[0]), device, resident)
+    }
+
+    /// The same on a stream, with a plan that is made for the first case and kept.
+    pub fn check_queued(&self, device: &Device, stream: &Stream, prepared: &mut Option<Prepared>) {
+        let uploads = self.uploads(device, true);
+        let (reduction, inputs) = self.request(device, &uploads);
+        let prepared = prepared.get_or_insert_with(|| reduction.prepare(&inputs[0]).unwrap());
+        let (result, _scratch) = crate::streams::enqueue(prepared, stream, &inputs);
+        self.compare(stream.synchronize().map(|()| (result, Report::default())), device, true);
+    }
+
+    fn uploads(&self, device: &Device, resident: bool) -> [Option<Array>; 3] {
+        self.laid.each_ref().map(|laid| laid.as_ref().filter(|_| resident)?.upload(device))
+    }
+
+    fn request<'v>(
+        &'v self,
+        device: &Device,
+        uploads: &'v [Option<Array>; 3],
+    ) -> (Reduction<'v>, Vec<View<'v>>) {
+        let views: [_; 3] =
             std::array::from_fn(|slot| Some(self.laid[slot].as_ref()?.view(uploads[slot].as_ref())));
         let reduction =
-            second.into_iter().fold(self.setting.reduction().device(device.clone()), Reduction::with);
-        let outcome = mask.into_iter().fold(reduction, Reduction::mask).run_with_report(values.unwrap());
+            views[1].iter().fold(self.setting.reduction().device(device.clone()), Reduction::with);
+        (views[2].iter().fold(reduction, Reduction::mask), views.into_iter().flatten().collect())
+    }
+
+    fn compare(&self, outcome: truesum::Result<(Array, Report)>, device: &Device, resident: bool) -> usize {
         let context =
             || format!("{} data on {device:?}, resident: {resident}, {:?}", self.label, self.setting);
         if backends::is_webgpu(device) && matches!(self.setting.op, Op::LogSumExp | Op::LogSum) {

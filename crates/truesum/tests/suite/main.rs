@@ -10,4 +10,5 @@ mod groups;
 mod hard_inputs;
 mod paths;
 mod properties;
+mod streams;
 mod webgpu;

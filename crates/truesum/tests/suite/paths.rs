@@ -1,6 +1,6 @@
 //! Cases aimed at one path each: the exact fallback, splits over threads and groups, and pieces.
 
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use truesum::{DType, Device, Op, Reduction, View};
 
@@ -23,7 +23,7 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
         (Op::Mean, DType::F64, Style::BesideATie),
         (Op::Std, DType::F64, Style::Subnormal),
         (Op::Dot, DType::F64, Style::Wide),
-        (Op::Var, DType::I64, Style::Wide),
+        (Op::Average, DType::I64, Style::Wide),
     ];
     for (at, (op, input, style)) in cases.into_iter().enumerate() {
         let setting = Setting::new(op, input, &[40, 300], &[1]);
@@ -39,7 +39,7 @@ fn data_that_defeats_the_estimate_takes_the_exact_path() {
     }
 }
 
-/// Two outputs in three defeat the first pass. The second decides most of them, so few take the exact path.
+/// Two outputs in three defeat the first pass. On the CPU the second decides most of them, so few take the exact path.
 #[test]
 fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
     let cases: [(Op, DType, &[usize], usize); 4] = [
@@ -51,7 +51,7 @@ fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
     for (at, (op, input, shape, axis)) in cases.into_iter().enumerate() {
         let setting = Setting { skip_nan: at % 2 == 1, ..Setting::new(op, input, shape, &[axis]) };
         let (len, outputs, rng) = (shape[axis], shape[1 - axis], &mut rng());
-        // Most outputs cancel over some sixty decades, which a GPU's levels hold, or over more.
+        // Most outputs cancel over some sixty decades, or over more.
         let output = |output: usize| {
             let style = [Style::BesideATie, Style::Cancelling, STYLES[output / 3 % STYLES.len()]][output % 3];
             let is_narrowed = input == DType::F64 && output % 3 < 2 && !output.is_multiple_of(5);
@@ -65,7 +65,10 @@ fn a_second_pass_over_hard_sums_keeps_every_kind_of_element() {
         let case = setting.case_of((0..len * outputs).map(element).collect(), None, None, "hard".into());
         for device in backends::reproducible() {
             let recomputed = case.check(&device, true);
-            assert!(recomputed < outputs / 3, "{recomputed} of {setting:?} on {device:?}");
+            assert!(
+                device.gpu().is_some() || recomputed < outputs / 3,
+                "{recomputed} of {setting:?} on {device:?}"
+            );
         }
     }
 }
@@ -98,9 +101,131 @@ fn a_product_beside_a_tie_is_redone_at_more_precision() {
     let subnormal =
         setting.case_of(bits(&[1e-300, 1e-10, 3.0, 1.1, 1.3, 1e-8]), None, None, "subnormal".into());
     for device in backends::all() {
-        // WebGPU rounds in integers, where a subnormal is nothing special.
-        let expected = [1, usize::from(!backends::is_webgpu(&device))];
+        let expected = [1, 0];
         assert_eq!([case.check(&device, true), subnormal.check(&device, false)], expected, "{device:?}");
+    }
+}
+
+/// A tie times 2^210 - 1, as that number's cyclotomic factors, among enough ones for a GPU's threads to share them.
+#[test]
+fn a_product_very_near_a_tie_doubles_its_precision() {
+    // Each factor is odd and below 2^53, so it can be found modulo 2^64.
+    let inverse = |odd: u64| (0..6).fold(odd, |x, _| x.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(x))));
+    let mut cyclotomic: Vec<(u32, u64)> = Vec::new();
+    for order in (1..=210).filter(|order| 210 % order == 0) {
+        let whole = 1u64.checked_shl(order).unwrap_or(0).wrapping_sub(1);
+        let earlier = cyclotomic.iter().filter(|(divisor, _)| order % divisor == 0);
+        cyclotomic
+            .push((order, earlier.fold(whole, |rest, &(_, factor)| rest.wrapping_mul(inverse(factor)))));
+    }
+    let mut factors = Vec::from_iter(cyclotomic.iter().map(|&(_, factor)| factor as f64));
+    factors.extend([2f64.powi(27) + 1.0, 2f64.powi(27) - 1.0]);
+    for len in [factors.len(), 1100] {
+        factors.resize(len, 1.0);
+        let setting = Setting::new(Op::Prod, DType::F64, &[len], &[0]);
+        let case = setting.case_of(bits(&factors), None, None, "very near a tie".into());
+        for device in backends::reproducible() {
+            assert_eq!(
+                [case.check(&device, true), case.check(&backends::cramped(&device, 4096), false)],
+                [1, 1],
+                "{device:?}"
+            );
+        }
+    }
+}
+
+/// Data that is awkward, but not rare.
+#[test]
+fn everyday_data_needs_no_exact_path() {
+    let normal = |len| generate(&mut rng(), DType::F64, Style::Ordinary, len).into_iter().map(f64::from_bits);
+    let scaled = |scale: f64| normal(1200).map(|x| (x * scale).to_bits()).collect::<Vec<_>>();
+    let times = &mut rng();
+    let stamps = (0..1200).map(|_| 1_790_000_000_000_000_000 + times.random_range(0..1u64 << 55)).collect();
+    for (op, input, x) in [
+        (Op::Norm2, DType::F64, scaled(1e-170)),
+        (Op::Rms, DType::F64, scaled(1e200)),
+        (Op::Prod, DType::F64, scaled(1e-79)),
+        (Op::Var, DType::I64, stamps),
+    ] {
+        let setting = Setting::new(op, input, &[300, 4], &[1]);
+        let case = setting.case_of(x, None, None, "everyday".into());
+        backends::reproducible()
+            .iter()
+            .for_each(|device| assert_eq!(case.check(device, true), 0, "{op} on {device:?}"));
+    }
+    let mut spoilt = scaled(1.0);
+    spoilt[700] = f64::NEG_INFINITY.to_bits();
+    for op in [Op::Dot, Op::Average, Op::Var, Op::Norm2] {
+        let setting = Setting::new(op, DType::F64, &[1200], &[0]);
+        let case = setting.case_of(
+            spoilt.clone(),
+            setting.second.map(|_| scaled(-2.0)),
+            None,
+            "one infinity".into(),
+        );
+        backends::cpus()
+            .iter()
+            .for_each(|device| assert_eq!(case.check(device, true), 0, "{op} on {device:?}"));
+    }
+}
+
+#[test]
+fn narrow_floats_give_the_same_bits_in_either_arithmetic() {
+    let cases = [
+        (Op::Sum, DType::F32),
+        (Op::Mean, DType::BF16),
+        (Op::Norm1, DType::F16),
+        (Op::SumSquares, DType::BF16),
+        (Op::Rms, DType::F32),
+        (Op::SumSquares, DType::F16),
+    ];
+    for (op, input) in cases {
+        // Rows of this length start at every remainder of a load.
+        let (setting, rng) = (Setting::new(op, input, &[17, 601], &[1]), &mut rng());
+        for case in STYLES.map(|style| setting.case(rng, style)) {
+            backends::in_both_arithmetics().iter().for_each(|device| _ = case.check(device, true));
+        }
+    }
+}
+
+/// Most of the data is ordinary, so that windows which lose nothing stand between ones that do.
+#[test]
+fn a_window_that_raises_the_inexact_flag_is_done_again() {
+    let shapes: [(&[usize], usize); 7] = [
+        (&[90_003], 0),
+        (&[5, 9001], 1),
+        (&[70, 1203], 1),
+        (&[900, 61], 1),
+        (&[1100, 75], 0),
+        (&[30_001, 3], 0),
+        (&[9000, 9], 1),
+    ];
+    for (input, (shape, axis)) in
+        [DType::F32, DType::F64, DType::BF16].into_iter().flat_map(|input| shapes.map(|shape| (input, shape)))
+    {
+        let (len, rng) = (shape.iter().product(), &mut rng());
+        let setting = Setting {
+            dtype: Some(if input == DType::F64 { input } else { DType::F32 }),
+            ..Setting::new(Op::Sum, input, shape, &[axis])
+        };
+        for style in [Style::Ordinary, Style::Cancelling, Style::BesideATie, Style::Special] {
+            let mut x = generate(rng, input, Style::Ordinary, len);
+            for first in [3, len / 2, len - 12] {
+                x[first..][..12].copy_from_slice(&generate(rng, input, style, 12));
+            }
+            let case = setting.case_of(x, None, None, format!("some {style:?}"));
+            backends::cpus().iter().for_each(|device| _ = case.check(device, true));
+        }
+    }
+}
+
+#[test]
+fn a_large_result_holds_nothing_of_the_one_before() {
+    let sums = Reduction::new(Op::Sum).axes(&[0]);
+    for (element, rows) in [(1.5f64, 2), (0.0, 2), (2.5, 3), (1.0, 0)] {
+        let result =
+            sums.run(View::from(&[element]).as_strided(&[rows, 600_000], &[0, 0], 0).unwrap()).unwrap();
+        assert!(result.as_slice::<f64>().unwrap().iter().all(|&sum| sum == element * rows as f64));
     }
 }
 
@@ -168,7 +293,7 @@ fn arrays_go_through_a_small_device_in_pieces() {
 }
 
 #[test]
-fn more_undecided_outputs_than_the_list_holds_are_all_recomputed() {
+fn more_undecided_outputs_than_a_block_has_threads_are_all_recomputed() {
     let setting = Setting::new(Op::Sum, DType::F64, &[1500, 4], &[1]);
     let case = setting.case(&mut rng(), Style::NearOverflow);
     for device in backends::gpus() {

@@ -68,7 +68,10 @@ fn check_when_cramped(cases: [(Op, DType, &[usize], &[usize]); 3]) {
 #[test]
 fn f32_sums_in_batches_hold_for_every_style_of_data() {
     let Some(device) = webgpu() else { return };
-    let cases: [(Op, &[usize], usize); 4] = [
+    let cases: [(Op, &[usize], usize); 7] = [
+        (Op::Var, &[3, 1000], 1),
+        (Op::Norm2, &[21, 40], 0),
+        (Op::SumSquares, &[9, 12], 1),
         (Op::Sum, &[300, 4], 1),
         (Op::Mean, &[16, 130], 0),
         (Op::Norm1, &[5, 68], 1),
@@ -81,14 +84,18 @@ fn f32_sums_in_batches_hold_for_every_style_of_data() {
     }
 }
 
-/// In these batches the low sums wrap around, and the exponents are up to 60 apart.
+/// In these batches the sums are as great as they can be, and the exponents are up to 60 apart.
 #[test]
 fn batches_need_neither_signed_overflow_nor_long_shifts() {
     let Some(device) = webgpu() else { return };
     let element =
         |at: u64| (at / 16 % 2) << 31 | (140 - if at % 16 == 5 { at / 32 } else { 0 }) << 23 | 0x7f_ffff;
-    let setting = Setting::new(Op::Sum, DType::F32, &[122, 16], &[1]);
-    setting.case_of((0..122 * 16).map(element).collect(), None, None, "batches".into()).check(&device, true);
+    for op in [Op::Sum, Op::Var] {
+        let setting = Setting { dtype: Some(DType::F64), ..Setting::new(op, DType::F32, &[122, 16], &[1]) };
+        setting
+            .case_of((0..122 * 16).map(element).collect(), None, None, "batches".into())
+            .check(&device, true);
+    }
 }
 
 #[test]

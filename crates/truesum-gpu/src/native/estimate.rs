@@ -1,0 +1,138 @@
+//! Schedules the passes over the data.
+
+use truesum_exact::{Finisher, Pivot, Result, Terms};
+use truesum_plan::{Dim, MASK, Plan, SECOND, VALUES};
+
+use super::params::Params;
+use super::source::{Family, PARTIAL_BYTES};
+use super::tuning::{FOLD, Geometry, Loads};
+use crate::exact::Settling;
+use crate::schedule::{NOWHERE, Places, Schedule};
+use crate::variant::Variant;
+
+/// What the launches of one reduction share, over all its pieces.
+pub struct Passes<'a> {
+    family: Family<'a>,
+    places: Places,
+    positions: usize,
+    pieces: usize,
+    estimated: usize,
+    /// Where the partials are, and how many slots each output has.
+    partials: Option<(usize, usize)>,
+    settling: Option<Settling>,
+}
+
+impl<'a> Passes<'a> {
+    pub fn new(
+        schedule: &mut Schedule,
+        variant: Variant<'a>,
+        whole: &Plan,
+        places: Places,
+        pieces: usize,
+    ) -> Result<Passes<'a>> {
+        let mut offsets = whole.kept.iter().chain(&whole.reduced).map(|dim| dim.step).chain([whole.start]);
+        let is_self = places[SECOND] == places[VALUES]
+            && variant.rule.second == Some(variant.rule.input)
+            && offsets.all(|at| at[SECOND] == at[VALUES]);
+        let (rule, positions) = (variant.rule, whole.positions());
+        // Keys and counts are exact, and an i64 holds any count.
+        let is_exact = rule.terms().is_extremum()
+            || matches!(rule.definition.finisher, Finisher::Any | Finisher::All)
+            || (rule.terms() == Terms::Nonzeros && rule.output.size() == 8);
+        let settling = (!is_exact).then(|| Settling::new(schedule, rule, whole, pieces)).transpose()?;
+        let family = Family::new(schedule.gpu(), variant, is_self, positions)?;
+        Ok(Passes { family, places, positions, pieces, estimated: 0, partials: None, settling })
+    }
+
+    pub fn can_be_undecided(&self) -> bool {
+        self.settling.is_some()
+    }
+
+    /// Estimates the next piece. After the last, every output is stored or marked as undecided.
+    pub fn estimate(&mut self, schedule: &mut Schedule, piece: &Plan, first_index: isize) -> Result<()> {
+        let (rule, plan) = (self.family.variant.rule, lengthened(piece));
+        let folded = self.folded(&plan).filter(|_| self.pieces == 1);
+        let (walked, fold) = folded.as_ref().map_or((&plan, 1), |folded| (folded, FOLD));
+        let mut geometry =
+            Geometry::new(schedule.gpu(), &Loads { rule, plan: walked }, self.pieces > 1 || folded.is_some());
+        geometry.mapping.folded = folded.is_some();
+        // Later pieces keep to the slots that the first one needed.
+        if let Some((_, slots)) = self.partials {
+            geometry.chunks_per_split = geometry.chunks.div_ceil(slots);
+            geometry.splits = geometry.chunks.div_ceil(geometry.chunks_per_split);
+        }
+        let slots = geometry.splits * fold;
+        if self.partials.is_none() && geometry.mapping.split {
+            self.partials = Some((schedule.reserve((1 + slots) * plan.outputs() * PARTIAL_BYTES), slots));
+        }
+        self.estimated += 1;
+        let params_for = |schedule: &mut Schedule, plan| {
+            let mut params = Params::new(schedule, rule, plan, self.positions)?;
+            (params.first_index, params.partials) =
+                (first_index, self.partials.map_or(NOWHERE, |(at, _)| at));
+            (params.marks, params.tallies) =
+                self.settling.map_or((NOWHERE, NOWHERE), |settling| (settling.marks, settling.tallies));
+            Result::Ok(params)
+        };
+        let launch = |schedule: &mut Schedule, source, blocks: usize, overlaps, mut params: Params| {
+            let most = schedule.gpu().limits().groups;
+            (0..blocks).step_by(most).try_for_each(|first_block| {
+                params.first_block = first_block;
+                schedule.push(&source, most.min(blocks - first_block), overlaps, &params, self.places)
+            })
+        };
+
+        let mut params = params_for(schedule, walked)?;
+        params.lay_out(&geometry);
+        params.fold_width = plan.inner_kept().len;
+        launch(
+            schedule,
+            self.family.estimate(&geometry.mapping),
+            geometry.item_blocks * geometry.splits,
+            crate::knob("overlap", 2) == 2,
+            params,
+        )?;
+        if geometry.mapping.split {
+            let mut params = params_for(schedule, &plan)?;
+            let blocks = params.lay_out_merge(slots, self.estimated == 1, self.estimated == self.pieces);
+            launch(schedule, self.family.merge(), blocks, crate::knob("overlap", 1) >= 1, params)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a piece to the outputs that are undecided. After the last, they are stored.
+    pub fn settle(&self, schedule: &mut Schedule, piece: &Plan) -> Result<()> {
+        self.settling
+            .map_or(Ok(()), |settling| settling.schedule(schedule, self.family.variant, piece, self.places))
+    }
+
+    /// Tall columns too narrow for whole loads, such as the channels of images, with [`FOLD`] rows taken as
+    /// one. Not for the families that tie each output to a pivot or a position.
+    fn folded(&self, plan: &Plan) -> Option<Plan> {
+        let (rule, columns, rows) = (self.family.variant.rule, plan.inner_kept(), plan.inner_reduced());
+        let follow = [VALUES, SECOND, MASK]
+            .iter()
+            .all(|&slot| rows.step[slot] == columns.step[slot] * columns.len as isize);
+        let is_narrow = (2..32).contains(&columns.len) && !columns.len.is_multiple_of(FOLD);
+        let is_tall = rows.len >= 1 << 12 && rows.len.is_multiple_of(FOLD) && plan.outputs() <= 1 << 15;
+        let is_free = rule.definition.pivot == Pivot::Zero
+            && rule.definition.finisher != Finisher::Index
+            && !matches!(rule.terms(), Terms::Factors | Terms::Squares);
+        (follow && is_narrow && is_tall && is_free).then(|| {
+            let mut folded = plan.clone();
+            folded.kept[plan.kept.len() - 1].len *= FOLD;
+            folded.reduced[plan.reduced.len() - 1] = Dim { len: rows.len / FOLD, step: rows.step * FOLD };
+            folded
+        })
+    }
+}
+
+/// Threads spread along the innermost reduced axis, so a very short one trades places with the longest.
+fn lengthened(plan: &Plan) -> Plan {
+    let (mut plan, inner) = (plan.clone(), plan.reduced.len() - 1);
+    if plan.reduced[inner].len < 16 {
+        let longest = (0..=inner).max_by_key(|&axis| plan.reduced[axis].len).unwrap_or(inner);
+        plan.reduced.swap(longest, inner);
+    }
+    plan
+}
