@@ -90,7 +90,12 @@ def everyday(title: str, make: Callable[[str], Data]) -> None:
             row("f32 `sum`, centred", truesum.sum, (x,), (x - truesum.mean(x),))
             grid = (xp.arange(len(x), device=x.device) - (len(x) - 1) / 2) * (26 / len(x))
             grid = xp.asarray(grid, dtype=x.dtype)
-            row("f32 `dot`, an odd moment of a Gaussian", truesum.dot, (x, y), (grid, xp.exp(-grid * grid / 2)))
+            row(
+                "f32 `dot`, an odd moment of a Gaussian",
+                truesum.dot,
+                (x, y),
+                (grid, xp.exp(-grid * grid / 2)),
+            )
             continue
         residuals = y - x * (truesum.dot(x, y) / truesum.dot(x, x))
         row("f64 `dot`, least-squares residuals", truesum.dot, (x, y), (x, residuals))

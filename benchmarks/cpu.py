@@ -65,8 +65,8 @@ def over_sizes(data: Any) -> None:
     for values in data, data[:11_000_000].astype("f8") * math.pi:
         for power in range(2, 8):
             side = round(10 ** (power / 2))
-            for shape, axis in ((10**power,), 0), ((side, side), 1), ((side, side), 0):
-                shape = jittered(shape)
+            for sides, axis in ((10**power,), 0), ((side, side), 1), ((side, side), 0):
+                shape = jittered(sides)
                 x = values[: math.prod(shape)].reshape(shape)
                 # A flat sum names no axis, as a caller's would not.
                 along = (axis,) * (x.ndim - 1)
@@ -85,7 +85,10 @@ def products(data: Any) -> None:
     x = data[: math.prod(shape)].reshape(shape).astype("f8")
     for axis in 1, 0:
         with np.errstate(under="ignore"):
-            calls: dict[str, Call] = {"truesum": partial(truesum.prod, x, axis), "NumPy": partial(x.prod, axis)}
+            calls: dict[str, Call] = {
+                "truesum": partial(truesum.prod, x, axis),
+                "NumPy": partial(x.prod, axis),
+            }
             times = in_turns(calls, 5, 10)
         table.row(f"{shape} over {axis}", x.nbytes, times.pop("truesum"), times)
     table.close()

@@ -30,8 +30,17 @@ def run_kernels() -> None:
 
 def counts(spares: str) -> list[tuple[float, float]]:
     """For each piece of work: the slow instructions for 64 bytes, and all of them."""
-    profiler = ["ncu", "--csv", "--print-units=base", "--kernel-name=estimate", f"--metrics={','.join(METRICS)}"]
-    command, variables = [*profiler, sys.executable, __file__, "run"], os.environ | {"TRUESUM_SPARE_F64": spares}
+    profiler = [
+        "ncu",
+        "--csv",
+        "--print-units=base",
+        "--kernel-name=estimate",
+        f"--metrics={','.join(METRICS)}",
+    ]
+    command, variables = (
+        [*profiler, sys.executable, __file__, "run"],
+        os.environ | {"TRUESUM_SPARE_F64": spares},
+    )
     lines = subprocess.check_output(command, env=variables, text=True).splitlines()
     found = {
         (int(row["ID"]), row["Metric Name"]): float(row["Metric Value"].replace(",", "")) * WARP * 64 / BYTES
@@ -42,8 +51,8 @@ def counts(spares: str) -> list[tuple[float, float]]:
 
 
 def main() -> None:
-    print(f"An RTX 4090 has time for about {AFFORDABLE:.0f} f64 instructions for each 64 bytes that it reads.\n")
-    print("| Instructions for 64 bytes | In f64: slow | all | Sparing f64: slow | all |\n|---|---:|---:|---:|---:|")
+    print(f"An RTX 4090 has time for about {AFFORDABLE:.0f} f64 instructions for each 64 bytes.\n")
+    print("| For 64 bytes | In f64: slow | all | Sparing f64: slow | all |\n|---|---:|---:|---:|---:|")
     for (op, dtype), usual, sparing in zip(WORK, counts("0"), counts("1"), strict=True):
         print(f"| {dtype} `{op}` | {' | '.join(f'{count:.0f}' for count in (*usual, *sparing))} |")
 

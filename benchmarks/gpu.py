@@ -108,12 +108,22 @@ def small() -> None:
             y = y - mean(y)
         return y
 
-    ours, waiting = partial(truesum.mean, wait=False), truesum.mean
-    of_rows = [partial(mean, axis=1, keepdims=True) for mean in (ours, torch.mean)]
     works: dict[str, tuple[Call, Call, int]] = {
-        f"`mean` of {width} f32, queued": (partial(ours, row), partial(torch.mean, row), 2000),
-        "The same, and waiting for it": (partial(waiting, row), lambda: wait_for_cuda(torch.mean(row)), 500),
-        f"24 layers of {tokens} x {width}": (partial(layers, of_rows[0]), partial(layers, of_rows[1]), 20),
+        f"`mean` of {width} f32, queued": (
+            lambda: truesum.mean(row, wait=False),
+            lambda: torch.mean(row),
+            2000,
+        ),
+        "The same, and waiting for it": (
+            lambda: truesum.mean(row),
+            lambda: wait_for_cuda(torch.mean(row)),
+            500,
+        ),
+        f"24 layers of {tokens} x {width}": (
+            partial(layers, lambda y: truesum.mean(y, 1, keepdims=True, wait=False)),
+            partial(layers, lambda y: torch.mean(y, 1, keepdim=True)),
+            20,
+        ),
     }
     print("\n### Small calls on CUDA\n\n| Microseconds | truesum | PyTorch | ratio |\n|---|---:|---:|---:|")
     for label, (own, peer, repeats) in works.items():

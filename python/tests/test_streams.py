@@ -21,7 +21,9 @@ def torch():
 def hard(rng, shape, dtype):
     """Values over dozens of decades that cancel, with one small element left over in each row and column."""
     rows, columns = shape
-    wide = rng.standard_normal((rows // 2, columns // 2)) * 10 ** rng.uniform(-15, 15, (rows // 2, columns // 2))
+    wide = rng.standard_normal((rows // 2, columns // 2)) * 10 ** rng.uniform(
+        -15, 15, (rows // 2, columns // 2)
+    )
     a = np.zeros(shape, dtype)
     a[:-1, :-1] = np.block([[wide, -wide], [-wide, wide]])
     a[-1], a[:, -1] = 1e-18, 3e-18

@@ -24,7 +24,8 @@ _UNREADABLE_DEVICE_TYPES = {
     14: "oneAPI",
     15: "WebGPU",
 }
-# Unless a call is queued for its library, it runs on CUDA's legacy default stream. A producer that is told so orders it after its own work.
+# Unless a call is queued for its library, it runs on CUDA's legacy default stream. A producer that is told
+# so orders it after its own work.
 _OUR_STREAM = 1
 
 # Names that NumPy lacks. Others keep its meaning: "f16" has 16 bytes there, and "i8" has 8.

@@ -60,7 +60,9 @@ def group(
     ``values``, on its device. An empty group's ``min`` or ``max`` is ``initial``, or else NaN, or for
     integers an error. The other options are those of `truesum.sum`. Without a ``size``, it always waits.
     """
-    return _grouped(_options(op, dtype, skip_nan, ddof, device), (values, weights, keys), False, size, initial, wait)
+    return _grouped(
+        _options(op, dtype, skip_nan, ddof, device), (values, weights, keys), False, size, initial, wait
+    )
 
 
 def segment(

@@ -288,7 +288,9 @@ def coarsen(
     """
     if [length for length in shape if length < 1]:
         raise ValueError(f"cannot coarsen to {tuple(shape)}: each axis needs a length of at least 1")
-    return reduce(op, a, None, dtype, out, False, where, skip_nan, device, wait, ddof, initial, weights, shape)
+    return reduce(
+        op, a, None, dtype, out, False, where, skip_nan, device, wait, ddof, initial, weights, shape
+    )
 
 
 def warm_up(
@@ -301,10 +303,12 @@ def warm_up(
     skip_nan: bool = False,
     device: Any = "cuda",
 ) -> None:
-    """Compile the kernels that the operation named ``op`` needs for a contiguous array of this shape and type.
+    """Compile the kernels that the operation named ``op`` needs for a dense array of this shape and type.
 
     The first such call is then as quick as later ones, and can be captured in a CUDA graph. No array is
     needed, and several threads may compile at once. The other parameters are those of the operation.
     """
     array = [whole("a length", length, 63) for length in shape], type_name(input_dtype)
-    _native.warm_up(op, array, axis, (dtype if dtype is None else type_name(dtype), bool(skip_nan)), str(device))
+    _native.warm_up(
+        op, array, axis, (dtype if dtype is None else type_name(dtype), bool(skip_nan)), str(device)
+    )

@@ -43,7 +43,7 @@ def caller_of(arrays: Sequence[Any], device: str | None, wait: bool) -> Caller |
 
 
 def lent(a: Any, caller: Caller | None) -> object:
-    """An array for the native module. One that stays on its own stream needs no ordering against truesum's."""
+    """An array for the native module. One that stays on its own stream needs no ordering."""
     if a is None or caller is None:
         return a if a is None else adopt(a)[0]
     if library_of(a) not in ("torch", "cupy"):

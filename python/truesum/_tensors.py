@@ -17,7 +17,7 @@ BARE_TESTS: dict[type, Callable[[Any], bool]] = {}
 
 
 def learn_bare_test() -> None:
-    """Adds the quick form of `refuse_unless_plain`. What that misses has no memory to lend, so it fails later."""
+    """Adds the quick form of `refuse_unless_plain`. What it misses has no memory to lend."""
     torch = sys.modules["torch"]
     if torch.Tensor in BARE_TESTS or not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
         return
@@ -62,8 +62,8 @@ def refuse_unless_plain(tensor: Any) -> None:
 
 def capture_error() -> RuntimeError:
     return RuntimeError(
-        "this call has to wait for the GPU, so a CUDA graph cannot capture it; only a reduction, or `group` with "
-        "a size, can be captured, and all its arrays must be PyTorch's, or all CuPy's, on one GPU"
+        "this call has to wait for the GPU, so a CUDA graph cannot capture it; only a reduction, or `group` "
+        "with a size, can be captured, and its arrays must all be PyTorch's, or all CuPy's, on one GPU"
     )
 
 

@@ -70,15 +70,7 @@ impl Source {
             };
         }
         for file in std::iter::once(&prelude).chain(&self.files) {
-            let _ = writeln!(
-                text,
-                "#line 1 \"{}\"\n{}",
-                file.name,
-                std::env::var("KNOB_KERNELS").map_or(file.text.into(), |root| std::fs::read_to_string(
-                    format!("{root}/{}", file.name)
-                )
-                .unwrap())
-            );
+            let _ = writeln!(text, "#line 1 \"{}\"\n{}", file.name, file.text);
         }
         text
     }

@@ -31,11 +31,7 @@ INLINE Ball normalized(Ball a) {
     return ball(sum.high, sum.low, a.error);
 }
 
-// For sums of f64 terms, where either part may have overflowed on the way.
 INLINE bool is_moderate(Ball a) { return fabs(a.high) + fabs(a.low) < BALL_HUGE; }
-INLINE Ball guarded(Ball a, bool saw_nan) {
-    return is_moderate(a) ? a : saw_nan ? exactly(NOT_A_NUMBER) : undecidable();
-}
 
 INLINE Ball plus_number(Ball a, double x) {
     Ball high = two_sum(a.high, x), low = two_sum(a.low, high.low);

@@ -60,9 +60,9 @@ INLINE u64 partial_index(const Job* job, u64 split, u64 output) {
 // Enough blocks at once to keep memory busy, where the totals leave registers for that.
 #define TOTALS_BYTES (sizeof(Partial) * (ONE_TILE ? 1 : OUTS))
 
-RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(PARAMETERS) {
+RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(PARAMETERS(Job)) {
     Job* job = &given;
-    SHARED Partial shared[ONE_LANE ? 1 : BLOCK_SIZE];
+    SHARED Shared shared;
     Inputs inputs = {values, second, mask};
     // What the variant implies is spelt out, so that the compiler sees constants.
     if (ONE_LANE) job->lanes = 1, job->items = BLOCK_SIZE;
@@ -71,9 +71,10 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(P
     u32 lane = ONE_LANE ? 0 : ROWS ? THREAD_ID & (job->lanes - 1) : THREAD_ID / job->items;
     u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job->lanes - 1) : THREAD_ID - lane * job->items;
     u64 block = job->first_block + BLOCK_ID, split = SPLIT ? divide(block, job->item_blocks) : 0;
-    u64 first_output = (block - split * job->item_blocks) * job->items * OUTS + item * (ACROSS ? OUTS : 1);
+    u64 blocks_first = (block - split * job->item_blocks) * job->items * OUTS, first_output = blocks_first + item * (ACROSS ? OUTS : 1);
     u32 output_step = ACROSS ? 1 : job->items;
 
+    BEGIN_OUTPUTS(shared);
     AWAIT_EARLIER_KERNEL();
     ALLOW_NEXT_KERNEL();
 
@@ -106,20 +107,21 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(P
         u64 output = first_output + j * output_step;
         if (output >= job->outputs) break;
         if (SPLIT) PARTIALS[partial_index(job, split, output)] = totals[j];
-        else store_result(job, totals[j], origins[j], output, out + starts[j].out, scratch, mailbox);
+        else if (!store_result(job, totals[j], origins[j], out + starts[j].out, mailbox)) LEAVE_UNDECIDED(shared, output, blocks_first);
     }
 #else
     // One copy of this serves every output, each moving to the front in turn, so that the totals stay in
     // registers and the code stays small.
     ROLLED for (int j = 0; j < OUTS; j++) {
-        Partial total = merge_lanes(totals[0], lane, job->lanes, ROWS ? 1 : job->items, ROWS, shared);
+        Partial total = merge_lanes(totals[0], lane, job->lanes, ROWS ? 1 : job->items, ROWS, shared.room.partials);
         UNROLL for (int later = 1; later < OUTS; later++) totals[later - 1] = totals[later];
         u64 output = first_output + j * output_step;
         if (lane == 0 && output < job->outputs) {
             Offsets at = locate(job->header.start, job->kept, scratch, output);
             if (SPLIT) PARTIALS[partial_index(job, split, output)] = total;
-            else store_result(job, total, OUTS == 1 ? origins[0] : origin_of(job, inputs, at), output, out + at.out, scratch, mailbox);
+            else if (!store_result(job, total, OUTS == 1 ? origins[0] : origin_of(job, inputs, at), out + at.out, mailbox)) LEAVE_UNDECIDED(shared, output, blocks_first);
         }
     }
 #endif
+    END_OUTPUTS(shared, blocks_first);
 }

@@ -36,6 +36,9 @@ typedef struct {
     u64 fold_width;
     // Where in scratch memory the partials are, and the marks and the tallies of exact/settle.cl.
     u64 partials, marks, tallies;
+#if SETTLES
+    ExactJob exact;
+#endif
 } Job;
 
 typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];

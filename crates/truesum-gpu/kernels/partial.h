@@ -71,8 +71,8 @@ INLINE double origin_of(const Job* job, Inputs inputs, Offsets at) {
     return 0.0;
 }
 
-INLINE void store_result(const Job* job, Partial partial, double origin, u64 output, GLOBAL u8* to,
-                         GLOBAL u8* scratch, GLOBAL u64* mailbox) {
+// Returns whether that is the end of the output.
+INLINE bool store_result(const Job* job, Partial partial, double origin, GLOBAL u8* to, GLOBAL u64* mailbox) {
 #if MASKED
     Outcome result = finish(partial.state, partial.count, origin, job);
 #else
@@ -82,14 +82,9 @@ INLINE void store_result(const Job* job, Partial partial, double origin, u64 out
         // Nothing is estimated here, so an undecided output is one of no elements.
         store_bits(to, result.decided ? result.bits : OUTPUT_IS_FLOAT ? encoded(NOT_A_NUMBER).bits : 0, OUTPUT_SIZE);
         if (!result.decided) mailbox[job->header.mailbox + FAULT_EMPTY] = job->header.subject;
-        return;
+        return true;
     }
     bool decided = result.decided && (OUTPUT_IS_FLOAT || (result.bits ^ undecided_bits(OUTPUT_SIZE)) << (64 - 8 * OUTPUT_SIZE) != 0);
     store_bits(to, decided ? result.bits : undecided_bits(OUTPUT_SIZE), OUTPUT_SIZE);
-    if (decided) return;
-    if (job->marks != NOWHERE) scratch[job->marks + output / REGION] = MARK;
-    if (job->tallies != NOWHERE) {
-        GLOBAL u64* tally = (GLOBAL u64*)(scratch + job->tallies + output * TALLY_BYTES);
-        ROLLED for (int word = 0; word < TALLY_BYTES / 8; word++) tally[word] = 0;
-    }
+    return decided;
 }

@@ -9,7 +9,7 @@ typedef struct {
 
 // An array that a kernel does not use may be any buffer. A kernel whose threads each change the job makes a copy first,
 // since PoCL lets them share `given`.
-#define PARAMETERS                                                                                     \
+#define PARAMETERS(Job)                                                                                  \
     Job given, const GLOBAL u8* values, const GLOBAL u8* second, const GLOBAL u8* mask, GLOBAL u8* out, \
         GLOBAL u8* scratch, GLOBAL u64* mailbox
 

@@ -7,7 +7,7 @@ typedef struct {
     u8 bytes[STORED_BYTES];
 } Job;
 
-KERNEL store(PARAMETERS) {
+KERNEL store(PARAMETERS(Job)) {
     Job* job = &given;
     u64 end = lesser((BLOCK_ID + 1) * job->chunk, job->len);
     for (u64 at = BLOCK_ID * job->chunk + THREAD_ID; at < end; at += BLOCK_SIZE) {

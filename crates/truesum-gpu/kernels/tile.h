@@ -17,8 +17,14 @@ typedef struct {
 #define EACH_ELEMENT(e) UNROLL for (int e = 0; e < TILE; e++)
 #define IS_KEPT(tile, e) ((tile)->kept >> (e) & 1)
 
-INLINE bool has_nan(const Tile* tile) {
-    bool found = false;
-    EACH_ELEMENT(e) found |= IS_KEPT(tile, e) && (is_nan(tile->x[e], INPUT) || (PAIRED && is_nan(tile->y[e], SECOND)));
-    return found;
+// A tile's sum of f64 terms, which may have overflowed on the way. If an element is not finite, it is the IEEE sum of the terms
+// that have one.
+INLINE Ball guarded_sum(Ball sum, const Tile* tile) {
+    if (is_moderate(sum)) return sum;
+    double special = 0.0;
+    EACH_ELEMENT(e) {
+        double x = to_nearest_f64(tile->x[e], INPUT), y = IS_PAIRED ? to_nearest_f64(tile->y[e], SECOND) : HAS_QUADRATIC ? x : 1.0;
+        if (IS_KEPT(tile, e) && !(is_finite(x) && is_finite(y))) special += MAGNITUDES ? fabs(x) : x * y;
+    }
+    return special == 0.0 ? undecidable() : exactly(special);
 }

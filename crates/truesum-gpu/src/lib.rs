@@ -47,8 +47,3 @@ pub fn reduce(gpu: &Gpu, job: &Job<'_>, out: Memory<'_>) -> Result<usize> {
         _ => feed(&native::FromHost(variant)),
     }
 }
-
-pub fn knob(name: &str, usual: usize) -> usize {
-    let all = std::env::var("KNOBS").unwrap_or_default();
-    all.split(',').find_map(|each| each.strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap_or(usual)
-}

@@ -8,8 +8,8 @@ use truesum_plan::{Dim, MAX_RANK, Offsets, Place};
 
 use crate::mailbox::{self, Mailbox};
 
-/// The most bytes in a launch's job, and of those the most that `store.cl` copies.
-const JOB_BYTES: usize = 768;
+/// The most bytes in a launch's job, which with the buffers is all that OpenCL promises; and of those the most that `store.cl` copies.
+const JOB_BYTES: usize = 976;
 const STORED_BYTES: usize = 640;
 
 /// Stands for scratch memory that a job does without.

@@ -27,6 +27,8 @@ use truesum::{Array, Device, Op, Reduction, Scalar, View};
 
 /// Shorter reductions keep the GIL, since getting it back could take far longer than they do.
 const RELEASE_GIL_FROM: usize = 1 << 12;
+/// Shorter ones end too soon for Ctrl-C to matter.
+const WATCH_SIGNALS_FROM: usize = 1 << 18;
 
 /// An array that the caller keeps alive for the length of the call.
 enum Input<'a> {
@@ -71,6 +73,7 @@ fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     whole.or_else(|_| value.extract().map(Scalar::Float))
 }
 
+#[inline(always)]
 fn reduction_of(
     op: Op,
     keepdims: bool,
@@ -81,7 +84,11 @@ fn reduction_of(
     if ddof.is_some_and(|ddof| ddof < 0.0 || ddof.fract() != 0.0) {
         return Err(PyValueError::new_err("ddof must be a whole number, and not negative"));
     }
-    let mut reduction = Reduction::new(op).keepdims(keepdims).skip_nan(skip_nan);
+    let mut reduction = Reduction::new(op);
+    // It is large, and a short call would spend much of its time moving it about.
+    if keepdims || skip_nan {
+        reduction = reduction.keepdims(keepdims).skip_nan(skip_nan);
+    }
     if let Some(ddof) = ddof {
         reduction = reduction.ddof(ddof as u64);
     }
@@ -163,8 +170,10 @@ fn reduce<'py>(
         _ => Ok(()),
     };
     if let Some(caller) = caller {
-        let inputs = [Some(&input), second.as_ref(), mask.as_ref()].into_iter().flatten().map(Input::view);
-        let inputs = inputs.collect::<PyResult<SmallVec<[_; 3]>>>()?;
+        let mut inputs: SmallVec<[_; 3]> = smallvec![values.clone()];
+        for other in [&second, &mask].into_iter().flatten() {
+            inputs.push(other.view()?);
+        }
         if let Some(gpu) = queued::place_of(&inputs)? {
             // Only compiling takes long enough to be worth releasing the GIL for.
             let prepared = reduction
@@ -174,18 +183,19 @@ fn reduce<'py>(
             return warn().and_then(|()| caller.run(&gpu, &prepared, &inputs));
         }
     }
-    let is_short = values.len() < RELEASE_GIL_FROM
-        && device.is_none()
-        && second.is_none()
-        && values.device() == Device::CPU;
+    let is_plain = device.is_none() && second.is_none() && values.as_buffer().is_none();
     let run = || {
         let result = match device {
             Some(name) => reduction.device(Device::open(name)?).run(&values),
             None => reduction.run(&values),
         };
-        if export { result } else { result?.into_device(&Device::CPU) }
+        if export || is_plain { result } else { result?.into_device(&Device::CPU) }
     };
-    let result = if is_short { run().map_err(translate) } else { signals::watched(py, run) }?;
+    let result = match values.len() {
+        ..RELEASE_GIL_FROM if is_plain => run().map_err(translate),
+        ..WATCH_SIGNALS_FROM if is_plain => py.detach(run).map_err(translate),
+        _ => signals::watched(py, run),
+    }?;
     warn()?;
     deliver(py, result, export)
 }
@@ -223,7 +233,14 @@ fn deliver(py: Python<'_>, array: Array, export: bool) -> PyResult<Bound<'_, PyA
     if export {
         Ok(Bound::new(py, dlpack::DeviceArray::new(array))?.into_any())
     } else {
-        ndarray::from_array(py, array.into_device(&Device::CPU).map_err(translate)?)
+        ndarray::from_array(
+            py,
+            if array.as_buffer().is_some() {
+                array.into_device(&Device::CPU).map_err(translate)?
+            } else {
+                array
+            },
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! NumPy arrays in and out, with no copy.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, npy_intp};
@@ -8,10 +9,14 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyString};
+use smallvec::SmallVec;
 use truesum::{Array, DType, View};
 
 use crate::dlpack::DeviceArray;
 use crate::errors::translate;
+
+/// Copying a result of up to this size takes less time than lending it.
+const COPIED_BYTES: usize = 4096;
 
 /// What an array of no numeric type holds, in its owner's words.
 pub fn contents(array: &Bound<'_, PyUntypedArray>) -> PyResult<String> {
@@ -101,14 +106,12 @@ pub fn from_array(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>
             )
         };
     }
-    let mut shape: Vec<_> = array.shape().iter().map(|&len| len as npy_intp).collect();
-    let owner = Bound::new(py, DeviceArray::new(array))?;
-    // SAFETY: the data has this shape and type in C order, and lives as long as the base object. NumPy
-    // takes over the references to the descriptor and to the base.
-    let result = unsafe {
+    let mut shape: SmallVec<[_; 4]> = array.shape().iter().map(|&len| len as npy_intp).collect();
+    // SAFETY: the data is null, or has this shape and type in C order. NumPy takes over the reference to the descriptor.
+    let mut over = |data: *mut c_void| unsafe {
         let (class, descr) =
             (npyffi::get_type_object(py, NpyTypes::PyArray_Type), descr.clone().into_dtype_ptr());
-        let (rank, data) = (shape.len() as i32, owner.get().data());
+        let (rank, flags) = (shape.len() as i32, if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE });
         let made = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             class,
@@ -117,14 +120,31 @@ pub fn from_array(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>
             shape.as_mut_ptr(),
             null_mut(),
             data,
-            NPY_ARRAY_WRITEABLE,
+            flags,
             null_mut(),
         );
-        let result = Bound::from_owned_ptr_or_err(py, made)?;
-        if PY_ARRAY_API.PyArray_SetBaseObject(py, made.cast(), owner.into_ptr()) < 0 {
-            return Err(PyErr::fetch(py));
+        Bound::from_owned_ptr_or_err(py, made)
+    };
+    let result = match array.as_bytes().filter(|bytes| bytes.len() <= COPIED_BYTES) {
+        Some(bytes) => over(null_mut()).inspect(|result| {
+            // SAFETY: NumPy has just made room for these bytes.
+            unsafe {
+                bytes.as_ptr().copy_to_nonoverlapping(
+                    (*npyffi::_PyArray_GET_ITEM_DATA(result.as_ptr().cast())).data.cast(),
+                    bytes.len(),
+                )
+            }
+        })?,
+        None => {
+            let owner = Bound::new(py, DeviceArray::new(array))?;
+            let result = over(owner.get().data())?;
+            // SAFETY: NumPy takes over the reference to the base, which keeps the data alive.
+            if unsafe { PY_ARRAY_API.PyArray_SetBaseObject(py, result.as_ptr().cast(), owner.into_ptr()) } < 0
+            {
+                return Err(PyErr::fetch(py));
+            }
+            result
         }
-        result
     };
     if shape.is_empty() { result.get_item(()) } else { Ok(result) }
 }

@@ -54,11 +54,11 @@ impl Threads {
     /// The same, with the caller's thread among them, which suits work that may be over before another has woken. They only
     /// [`fold`](Threads::fold), and join their results in any order.
     pub fn helping_caller(settings: &Cpu, elements: usize) -> Result<Threads> {
-        let threads = settings.threads_in_use()?;
-        let helpers = threads.min(elements / (HELPED_FROM / 2)).saturating_sub(1);
         if UNOPTIMISED {
             return Threads::for_work(settings, elements);
         }
+        let threads = settings.threads_in_use()?;
+        let helpers = threads.min(elements / (HELPED_FROM / 2)).saturating_sub(1);
         let is_stopped = if elements >= INTERRUPTIBLE_FROM { interrupt::flag() } else { None };
         Ok(Threads { pool: (helpers > 0).then(|| pool(threads - 1)).transpose()?, is_stopped, helpers })
     }
@@ -209,14 +209,13 @@ impl Threads {
 
     /// Into how many parts to cut each of `tasks`, of `elements` each, to keep every thread busy.
     pub fn parts(&self, tasks: usize, elements: usize) -> usize {
-        match self.count() {
-            1 => 1,
-            // Short work is cut once for each thread, since every part has a start and an end of its own.
-            threads => (8 * threads)
-                .div_ceil(tasks)
-                .min((elements / (2 * PARALLEL_FROM)).max(1).next_multiple_of(threads.div_ceil(tasks)))
-                .min(elements / (HELPED_FROM / 2))
-                .max(1),
+        let threads = self.count();
+        // Short work is cut only once for each thread, since every part has a start and an end of its own.
+        let repaid = (elements / (2 * PARALLEL_FROM)).max(1).next_multiple_of(threads.div_ceil(tasks));
+        if threads == 1 {
+            1
+        } else {
+            (8 * threads).div_ceil(tasks).min(repaid).min(elements / (HELPED_FROM / 2)).max(1)
         }
     }
 }

@@ -70,9 +70,14 @@ impl<'a> Walker<'a> {
         let shared_out = plan.outputs() / (8 * threads.count());
         let rows_in_batch = (32 * PANEL / positions)
             .min(if positions <= JOINED_ROW { 1024 } else { 256 })
-            .min(shared_out.max(PANEL / positions))
+            .min(shared_out.max(3 * PANEL / positions))
             .max(LANES);
-        let widest = if loader.is_in_place(kept) { 2048 } else { 512 };
+        // Longer stretches of each row come from memory a fifth faster, but only a sum's state for them stays in cache.
+        let widest = match loader.is_in_place(kept) {
+            true if job.rule.is_float_sum() => 8192,
+            true => 2048,
+            false => 512,
+        };
         let (lane_order, stretch, batch_len) = match plan.layout() {
             Layout::Rows => (LaneOrder::Rows, plan.outputs(), rows_in_batch),
             Layout::Columns if plan.kept.len() == 1 || kept.len.saturating_mul(positions) >= PANEL / 4 => {

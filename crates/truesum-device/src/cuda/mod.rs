@@ -123,6 +123,11 @@ unsafe impl Sync for Context {}
 impl Context {
     /// Makes a call in this context, and leaves the thread's own context as it was.
     fn status(self, call: impl FnOnce() -> CUresult) -> CUresult {
+        let mut current = null_mut();
+        // SAFETY: the driver writes one handle.
+        if unsafe { sys::cuCtxGetCurrent(&mut current) } == CUresult::CUDA_SUCCESS && current == self.0 {
+            return call();
+        }
         // SAFETY: the context is retained for the life of the process.
         let pushed = unsafe { sys::cuCtxPushCurrent_v2(self.0) };
         if pushed != CUresult::CUDA_SUCCESS {

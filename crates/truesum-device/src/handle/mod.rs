@@ -35,14 +35,16 @@ pub struct Gpu {
     pub(crate) shared: Arc<Shared>,
     limits: Limits,
     spares_f64: Option<bool>,
+    specialises: bool,
 }
 
 impl Gpu {
     pub(crate) fn new(info: Info, driver: Box<dyn Driver>) -> Gpu {
         let (spares, programs, process) = (Mutex::default(), Mutex::default(), std::process::id());
-        let (limits, has_queues, has_reused) = (info.limits, false.into(), false.into());
+        let (limits, specialises, has_queues, has_reused) =
+            (info.limits, !info.software, false.into(), false.into());
         let shared = Arc::new(Shared { info, spares, programs, driver, process, has_queues, has_reused });
-        Gpu { shared, limits, spares_f64: None }
+        Gpu { shared, limits, spares_f64: None, specialises }
     }
 
     /// Whether this process is a fork of the one that opened the device.
@@ -83,6 +85,19 @@ impl Gpu {
     #[doc(hidden)]
     pub fn spares_f64(&self) -> Option<bool> {
         self.spares_f64
+    }
+
+    /// Whether it is worth compiling more kernels for it, to save a little on each call. A CPU that stands in for a GPU takes
+    /// far longer to compile one, and gains nothing.
+    #[doc(hidden)]
+    pub fn specialises(&self) -> bool {
+        self.specialises
+    }
+
+    /// A handle to the same device with that choice overruled, so that tests reach both kinds of kernel anywhere.
+    #[doc(hidden)]
+    pub fn specialising(&self, specialises: bool) -> Gpu {
+        Gpu { specialises, ..self.clone() }
     }
 
     /// The kernel built from `source`: from memory, from the disk cache, or compiled now.

@@ -115,6 +115,7 @@ impl Driver for WebGpu {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::handle::driver::{Launch, OWN_QUEUE};
 
     /// A device of its own, since the tests ruin it.
     fn private_queue() -> Option<Arc<Queue>> {
@@ -142,8 +143,8 @@ mod tests {
             memory.write(0, &[0; 4]),
             memory.zero(4),
             // SAFETY: the kernel has no parameters and touches nothing.
-            unsafe { program.launch([1, 1], &[]) },
-            driver.finish(),
+            unsafe { program.launch(Launch { grid: [1, 1], queue: OWN_QUEUE, overlaps: false }, &[]) },
+            driver.finish_all(),
             driver.allocate(512).map(drop),
             driver.build(&source).map(drop),
         ];

@@ -15,8 +15,8 @@
 #define END_EACH }}
 
 // Marks the first slot of each term.
-KERNEL survey(PARAMETERS) {
-    Job* job = &given;
+KERNEL survey(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     // Two planes hold most of any ordinary data.
     u32 marked[2][2] = {{0, 0}, {0, 0}};
     EACH_ELEMENT(element, false)
@@ -32,8 +32,8 @@ KERNEL survey(PARAMETERS) {
 }
 
 // Numbers the planes, in one block.
-KERNEL lay_out(PARAMETERS) {
-    Job* job = &given;
+KERNEL lay_out(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     SHARED u32 has_plane[SLOTS];
     for (u32 slot = THREAD_ID; slot < SLOTS; slot += BLOCK_SIZE) {
         bool has = slot == COUNT ? job->has_count : slot == GREATEST_KEY ? OP(IS_EXTREMUM) : LAYOUT->is_needed[slot];
@@ -55,8 +55,8 @@ KERNEL lay_out(PARAMETERS) {
     }
 }
 
-KERNEL clear(PARAMETERS) {
-    Job* job = &given;
+KERNEL clear(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     Pass pass = pass_of(job, scratch);
     u64 threads = (job->outputs + job->chunk - 1) / job->chunk * BLOCK_SIZE;
     for (u64 word = (u64)BLOCK_ID * BLOCK_SIZE + THREAD_ID; word < pass.planes * pass.outputs; word += threads) pass.words[word] = 0;
@@ -73,8 +73,8 @@ INLINE u64 segment_of(const GLOBAL u64* offsets, u64 segments, u64 from, u64 row
 }
 
 // For segments, `mask` holds their offsets.
-KERNEL add(PARAMETERS) {
-    Job* job = &given;
+KERNEL add(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     SHARED Cache cache;
     Pass pass = pass_of(job, scratch);
     // Even with no outputs, the first pass finds the keys that are out of range.

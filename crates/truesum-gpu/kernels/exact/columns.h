@@ -2,25 +2,25 @@
 // needs no survey. Each thread of a warp adds to a column of its own, and a column is for one output.
 
 #define COLUMNS 32
-#define ROWS (SLOTS / DIGIT)
+#define WORD_ROWS (SLOTS / DIGIT)
 // Words start halfway, so that a carry or a borrow seldom goes further than the next one.
 #define BIAS 0x80000000u
 
 // The first two rows are the count.
 typedef struct {
-    u32 words[ROWS * COLUMNS];
+    u32 words[WORD_ROWS * COLUMNS];
     u32 specials[COLUMNS], is_complete[COLUMNS];
 } Columns;
 
 // Where several blocks share an output, each adds its column to this. The estimate has cleared it.
 typedef struct {
-    u64 words[ROWS], positions;
+    u64 words[WORD_ROWS], positions;
     u32 specials, padding;
 } Tally;
 
 typedef char tally_matches_the_host[sizeof(Tally) == TALLY_BYTES ? 1 : -1];
 
-#define EACH_CELL(row, column) for (u32 row = THREAD_ID / COLUMNS, column = THREAD_ID % COLUMNS; row < ROWS; row += BLOCK_SIZE / COLUMNS)
+#define EACH_CELL(row, column) for (u32 row = THREAD_ID / COLUMNS, column = THREAD_ID % COLUMNS; row < WORD_ROWS; row += BLOCK_SIZE / COLUMNS)
 
 INLINE void clear_columns(LOCAL Columns* columns) {
     EACH_CELL(row, column) columns->words[row * COLUMNS + column] = BIAS;
@@ -61,7 +61,7 @@ INLINE void join_columns(LOCAL Columns* columns, u32 abreast) {
     if (THREAD_ID >= abreast && THREAD_ID < COLUMNS) atomic_or_u32(columns->specials + THREAD_ID % abreast, columns->specials[THREAD_ID]);
 }
 
-INLINE void totals_of_column(Job* job, LOCAL const Columns* columns, u32 column, Totals* totals) {
+INLINE void totals_of_column(ExactJob* job, LOCAL const Columns* columns, u32 column, Totals* totals) {
     open_totals(totals);
     totals->count = word_at(columns, 0, column) + word_at(columns, 1, column) * ((i64)1 << 32);
     totals->specials = columns->specials[column];

@@ -3,8 +3,8 @@
 #define EACH_INDEX(index, end) \
     for (u64 index = BLOCK_ID * job->chunk + THREAD_ID; index < min((BLOCK_ID + 1) * job->chunk, end); index += BLOCK_SIZE)
 
-KERNEL finish_outputs(PARAMETERS) {
-    Job own = given, *job = &own;
+KERNEL finish_outputs(PARAMETERS(ExactJob)) {
+    ExactJob own = given, *job = &own;
     Pass pass = pass_of(job, scratch);
     EACH_INDEX(output, pass.outputs) {
         Totals totals;
@@ -27,8 +27,8 @@ KERNEL finish_outputs(PARAMETERS) {
 }
 
 // Makes room in each word for as many digits again. There is a plane above every digit's.
-KERNEL carry(PARAMETERS) {
-    Job* job = &given;
+KERNEL carry(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     Pass pass = pass_of(job, scratch);
     EACH_INDEX(output, pass.outputs) {
         ROLLED for (u32 plane = 0; plane < pass.planes; plane++) {
@@ -41,8 +41,8 @@ KERNEL carry(PARAMETERS) {
 }
 
 // Tells the host of the first thing that went wrong with groups.
-KERNEL report(PARAMETERS) {
-    Job* job = &given;
+KERNEL report(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     mailbox += job->header.mailbox;
     u64 row = ~LAYOUT->bad_key, first = ~LAYOUT->first_fault, fault = first % 8;
     if (THREAD_ID != 0 || (LAYOUT->bad_key | LAYOUT->first_fault) == 0) return;
@@ -60,8 +60,8 @@ KERNEL report(PARAMETERS) {
 }
 
 // Stores each element in the output's type. Its `out` offset is its index.
-KERNEL cast(PARAMETERS) {
-    Job* job = &given;
+KERNEL cast(PARAMETERS(ExactJob)) {
+    ExactJob* job = &given;
     EACH_INDEX(element, job->elements) {
         Offsets at = locate(job->header.start, job->reduced, scratch, element);
         Number x = number_of_lane(lane_of(load_bits(values + at.values, job->input.size), job->input), job->input);

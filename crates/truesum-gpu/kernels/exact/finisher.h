@@ -31,7 +31,7 @@ INLINE Number number_of_lane(u64 lane, Type type) {
 
 INLINE u64 float_bits(Number x, Type type) {
     int precision = precision_of(OF(type)), bias = (1 << (8 * type.size - precision - 1)) - 1, least = 2 - bias - precision;
-    u64 sign = (u64)x.is_negative << (8 * type.size - 1), infinity = infinity_bits(OF(type));
+    u64 sign = (u64)x.is_negative << (8 * type.size - 1), infinity = (u64)(2 * bias + 1) << (precision - 1);
     if (x.is_nan) return infinity | (u64)1 << (precision - 2);
     if (!x.is_infinite && (x.leading == 0 || x.top < least)) return sign;
     if (x.is_infinite || x.top > bias + 1) return sign | infinity;
@@ -44,7 +44,7 @@ INLINE u64 float_bits(Number x, Type type) {
 
 // Stores a number in the output's type, and returns whether that holds it. For an integer type it is whole, and zero is
 // stored for one that does not fit.
-INLINE bool store_number(const Job* job, GLOBAL u8* to, Number x) {
+INLINE bool store_number(const ExactJob* job, GLOBAL u8* to, Number x) {
     u64 magnitude = x.leading == 0 ? 0 : x.leading >> ((64 - x.top) & 63), greatest = ~(u64)0 >> (64 - 8 * job->output.size);
     bool is_float = job->output.kind >= KIND_FLOAT;
     bool fits = x.top <= 64 && (job->output.kind == KIND_SIGNED ? magnitude <= greatest / 2 + x.is_negative : magnitude <= greatest && !x.is_negative);
@@ -53,7 +53,7 @@ INLINE bool store_number(const Job* job, GLOBAL u8* to, Number x) {
 }
 
 // Adds `word * 2^bit`, in two's complement.
-INLINE void add_at(const Job* job, u32* whole, i64 word, u32 bit) {
+INLINE void add_at(const ExactJob* job, u32* whole, i64 word, u32 bit) {
     i64 carried = (i64)(u32)word << bit % 32, high = (word >> 32) * ((i64)1 << bit % 32);
     ROLLED for (u32 at = bit / 32; at < job->limbs; at++) {
         carried += whole[at];
@@ -63,7 +63,7 @@ INLINE void add_at(const Job* job, u32* whole, i64 word, u32 bit) {
 }
 
 // Takes away `b * factor * 2^(32 shift)`.
-INLINE void subtract(const Job* job, u32* a, const u32* b, u32 factor, u32 shift) {
+INLINE void subtract(const ExactJob* job, u32* a, const u32* b, u32 factor, u32 shift) {
     u64 owed = 0;
     ROLLED for (u32 at = shift; at < job->limbs; at++) {
         owed += (u64)b[at - shift] * factor;
@@ -74,7 +74,7 @@ INLINE void subtract(const Job* job, u32* a, const u32* b, u32 factor, u32 shift
 }
 
 // The factor is at most 2^53.
-INLINE void multiply(const Job* job, u32* whole, u64 factor) {
+INLINE void multiply(const ExactJob* job, u32* whole, u64 factor) {
     u64 carried = 0;
     EACH_LIMB(at) {
         u64 low = (u64)whole[at] * (u32)factor + (u32)carried;
@@ -83,13 +83,13 @@ INLINE void multiply(const Job* job, u32* whole, u64 factor) {
     }
 }
 
-INLINE int bit_length(const Job* job, const u32* whole) {
+INLINE int bit_length(const ExactJob* job, const u32* whole) {
     int length = 0;
     EACH_LIMB(at) if (whole[at] != 0) length = 32 * at + 64 - leading_zeros(whole[at]);
     return length;
 }
 
-INLINE void shift_left(const Job* job, u32* whole, u32 bits) {
+INLINE void shift_left(const ExactJob* job, u32* whole, u32 bits) {
     ROLLED for (u32 at = job->limbs; at-- > 0;) {
         u64 high = at >= bits / 32 ? whole[at - bits / 32] : 0, low = at > bits / 32 ? whole[at - bits / 32 - 1] : 0;
         whole[at] = (u32)((high << 32 | low) << bits % 32 >> 32);
@@ -116,7 +116,7 @@ INLINE void open_totals(Totals* totals) {
     totals->least[LINEAR] = totals->least[QUADRATIC] = FAR, totals->top[LINEAR] = totals->top[QUADRATIC] = -FAR;
 }
 
-INLINE void take_word(const Job* job, Totals* totals, int round, u32 slot, i64 word) {
+INLINE void take_word(const ExactJob* job, Totals* totals, int round, u32 slot, i64 word) {
     if (word == 0) return;
     int sum = slot >= QUADRATIC_DIGITS, exponent = 8 * ((int)slot - UNITS_OF(sum));
     if (round == ADDING) {
@@ -129,7 +129,7 @@ INLINE void take_word(const Job* job, Totals* totals, int round, u32 slot, i64 w
 }
 
 // Comes between the rounds, and sets how many limbs the finisher uses.
-INLINE void make_room(Job* job, Totals* totals) {
+INLINE void make_room(ExactJob* job, Totals* totals) {
     int *least = totals->least, *top = totals->top, count_bits = 64 - (int)leading_zeros(totals->count | 1);
     if (OP(EXPONENTIALS)) least[LINEAR] = min(least[LINEAR], 0);
     // The square of the sum is taken from the squares, in the same units.
@@ -141,7 +141,7 @@ INLINE void make_room(Job* job, Totals* totals) {
 }
 
 // Leaves the magnitude of a finite sum in its place. What it returns has only the sign, or else is the infinity or NaN.
-INLINE Number total(const Job* job, Totals* totals, int sum) {
+INLINE Number total(const ExactJob* job, Totals* totals, int sum) {
     u32 specials = totals->specials >> SPECIALS_OF(sum) & 7, *whole = totals->whole[sum];
     if (specials != 0) return special((specials & 4) != 0, (specials & 1) != 0 || specials == 6);
     bool is_negative = (i32)whole[job->limbs - 1] < 0;
@@ -155,7 +155,7 @@ INLINE Number total(const Job* job, Totals* totals, int sum) {
 INLINE bool is_special(Number x) { return x.is_infinite || x.is_nan; }
 
 // `whole * 2^exponent`, which it overwrites.
-INLINE Number leading_bits(const Job* job, bool is_negative, u32* whole, int exponent) {
+INLINE Number leading_bits(const ExactJob* job, bool is_negative, u32* whole, int exponent) {
     int length = bit_length(job, whole);
     shift_left(job, whole, 32 * job->limbs - length);
     bool sticky = false;
@@ -165,7 +165,7 @@ INLINE Number leading_bits(const Job* job, bool is_negative, u32* whole, int exp
 
 // `a / b * 2^exponent`, or its root, a bit at a time. One of the first two bits is set, so three more steps than the
 // output has bits give the two more that rounding needs. It overwrites both.
-INLINE Number quotient(const Job* job, bool is_negative, u32* a, u32* b, int exponent) {
+INLINE Number quotient(const ExactJob* job, bool is_negative, u32* a, u32* b, int exponent) {
     int a_length = bit_length(job, a), b_length = bit_length(job, b), steps = precision_of(OF(job->output)) + 3;
     if (a_length == 0) return number(false, 0, 0, false);
     shift_left(job, a, 32 * job->limbs - 1 - a_length), shift_left(job, b, 32 * job->limbs - 1 - b_length);
@@ -188,7 +188,7 @@ INLINE Number quotient(const Job* job, bool is_negative, u32* a, u32* b, int exp
 }
 
 // The log of a sum, plus the pivot. `whole` has the sum's magnitude, and `sum` its sign.
-INLINE Number logarithm(const Job* job, Number sum, u32* whole, int least, u64 pivot) {
+INLINE Number logarithm(const ExactJob* job, Number sum, u32* whole, int least, u64 pivot) {
     Type real = {KIND_FLOAT, 8};
     if (sum.is_negative || is_special(sum)) return special(false, sum.is_negative || sum.is_nan);
     if (bit_length(job, whole) == 0) return special(true, false);
@@ -203,7 +203,7 @@ INLINE Number logarithm(const Job* job, Number sum, u32* whole, int least, u64 p
 }
 
 // An output's result. If it has none, it sets `fault`.
-INLINE Number finish(const Job* job, Totals* totals, u32* fault) {
+INLINE Number result_of(const ExactJob* job, Totals* totals, u32* fault) {
     u64 count = totals->count, key = totals->key;
     if (OP(IS_COUNT)) return number(false, count, 0, false);
     if (OP(IS_EXTREMUM)) {
@@ -241,9 +241,9 @@ INLINE Number finish(const Job* job, Totals* totals, u32* fault) {
 }
 
 // Stores an output's result and returns 0, or else stores NaN or zero and returns the fault.
-INLINE u32 store_finished(const Job* job, GLOBAL u8* to, Totals* totals) {
+INLINE u32 store_finished(const ExactJob* job, GLOBAL u8* to, Totals* totals) {
     u32 fault = 0;
-    Number result = finish(job, totals, &fault);
+    Number result = result_of(job, totals, &fault);
     bool fits = store_number(job, to, fault != 0 ? special(false, true) : result);
     return fits ? fault : FAULT_OVERFLOW;
 }

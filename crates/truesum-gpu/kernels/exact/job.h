@@ -1,8 +1,12 @@
 // What the exact kernels are told. The host's side is src/exact/job.rs.
 //
-// Types and operations are told at run time, so that one kernel serves them all.
+// Types and operations are told at run time, so that one kernel serves them all, unless it is SPECIALISED for one.
 
+#if SPECIALISED
+#define OP(constant) (constant)
+#else
 #define OP(constant) job->operation[constant]
+#endif
 
 typedef struct {
     u32 kind, size;
@@ -35,9 +39,9 @@ typedef struct {
     u32 index, limbs;
     u32 skips_nan, has_count, has_initial, is_grouped, padding;
     u32 operation[OPERATION_CONSTANTS];
-} Job;
+} ExactJob;
 
-typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
+typedef char exact_job_matches_the_host[sizeof(ExactJob) == EXACT_JOB_BYTES ? 1 : -1];
 
 // An element travels in a lane of 64 bits: as an f64, unless it is an integer that may be too long for one.
 INLINE bool is_long(Type type) { return type.size == 8 && type.kind < KIND_FLOAT; }
@@ -60,13 +64,13 @@ typedef struct {
     (element).y = !PLAIN && job->second.size ? load_bits(second + (element).at.second, job->second.size) : 0; \
     (element).mask = reads_mask && job->mask.size ? load_bits(mask + (element).at.mask, job->mask.size) : 1
 
-INLINE Element in_lanes(const Job* job, Element element) {
+INLINE Element in_lanes(const ExactJob* job, Element element) {
     element.x = lane_of(element.x, job->input);
     if (!PLAIN && job->second.size) element.y = lane_of(element.y, job->second);
     return element;
 }
 
-INLINE bool is_skipped(const Job* job, Element element) {
+INLINE bool is_skipped(const ExactJob* job, Element element) {
     return job->skips_nan && (is_nan_lane(element.x, job->input) || (!PLAIN && is_nan_lane(element.y, job->second)));
 }
 

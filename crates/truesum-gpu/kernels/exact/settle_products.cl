@@ -20,7 +20,7 @@ typedef struct {
 } Product;
 
 // Multiplies by a mantissa of `len` limbs.
-INLINE void scale_by(const Job* job, Product* product, const u32* factor, u32 len, i64 exponent, u32 flags) {
+INLINE void scale_by(const ExactJob* job, Product* product, const u32* factor, u32 len, i64 exponent, u32 flags) {
     u32 whole[2 * MOST_LIMBS];
     EACH_LIMB(at) whole[at] = 0;
     ROLLED for (u32 row = 0; row < len; row++) {
@@ -39,7 +39,7 @@ INLINE void scale_by(const Job* job, Product* product, const u32* factor, u32 le
 }
 
 // Of every `step`th position.
-INLINE void multiply_positions(const Job* job, const GLOBAL u8* values, const GLOBAL u8* mask, GLOBAL u8* scratch, Offsets start, u64 first,
+INLINE void multiply_positions(const ExactJob* job, const GLOBAL u8* values, const GLOBAL u8* mask, GLOBAL u8* scratch, Offsets start, u64 first,
                                u32 step, Product* product) {
     const GLOBAL u8* second = values;
     product->exponent = 1, product->flags = 0;
@@ -58,7 +58,7 @@ INLINE void multiply_positions(const Job* job, const GLOBAL u8* values, const GL
 
 // Stores the result and returns 0, or else a fault. Fewer than 2^54 truncations lose less than two limbs. So unless all the limbs
 // between those and the leading two are full, the leading two are right.
-INLINE u32 store_product(const Job* job, GLOBAL u8* to, const Product* product) {
+INLINE u32 store_product(const ExactJob* job, GLOBAL u8* to, const Product* product) {
     u32 flags = product->flags, between = ~0u, rest = product->mantissa[0] | product->mantissa[1];
     ROLLED for (u32 at = 2; at + 2 < job->limbs; at++) between &= product->mantissa[at], rest |= product->mantissa[at];
     u64 leading = (u64)product->mantissa[job->limbs - 1] << 32 | product->mantissa[job->limbs - 2];
@@ -76,8 +76,8 @@ INLINE u32 store_product(const Job* job, GLOBAL u8* to, const Product* product) 
     return store_number(job, to, lower) ? 0 : FAULT_OVERFLOW;
 }
 
-KERNEL settle_products(PARAMETERS) {
-    Job own = given, *job = &own;
+KERNEL settle_products(PARAMETERS(ExactJob)) {
+    ExactJob own = given, *job = &own;
     SHARED Undecided list;
     SHARED Product shared[SHARERS];
     SHARED u32 is_open;

@@ -24,7 +24,7 @@ typedef struct {
     u32 planes, copies;
 } Pass;
 
-INLINE Pass pass_of(const Job* job, GLOBAL u8* scratch) {
+INLINE Pass pass_of(const ExactJob* job, GLOBAL u8* scratch) {
     u32 planes = LAYOUT->planes;
     u64 span = job->room / max(planes, 1u), first = lesser(job->pass * span, job->outputs), outputs = lesser(span, job->outputs - first);
     u32 copies = 32;
@@ -59,7 +59,7 @@ INLINE void add_word(Pass pass, LOCAL Cache* cache, u32 plane, u64 output, u64 a
     if (high != 0) atomic_add_u32(cache->high + line, high);
 }
 
-INLINE void add_element(const Job* job, LOCAL Cache* cache, Pass pass, u64 output, u64 x, u64 y) {
+INLINE void add_element(const ExactJob* job, LOCAL Cache* cache, Pass pass, u64 output, u64 x, u64 y) {
     // The count is the first plane.
     if (job->has_count) add_word(pass, cache, 0, output, 1);
     EACH_SUM(sum) {

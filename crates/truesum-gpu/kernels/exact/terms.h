@@ -14,12 +14,12 @@
 
 INLINE u64 in_order(u64 bits) { return bits ^ (u64)((i64)bits >> 63) >> 1; }
 
-INLINE u64 key_of(const Job* job, u64 lane) {
+INLINE u64 key_of(const ExactJob* job, u64 lane) {
     if (is_nan_lane(lane, job->input)) return job->skips_nan ? ONLY_SKIPPED : NAN_KEY;
     return (is_long(job->input) ? lane : in_order(lane)) ^ job->flip;
 }
 
-INLINE u64 lane_of_key(const Job* job, u64 key) {
+INLINE u64 lane_of_key(const ExactJob* job, u64 key) {
     if (is_long(job->input)) return key ^ job->flip;
     return key <= ONLY_SKIPPED || key == NAN_KEY ? f64_to_bits(NOT_A_NUMBER) : in_order(key ^ job->flip);
 }
@@ -46,7 +46,7 @@ INLINE Term term_of(u64 lane, Type type) {
 }
 
 // What the lanes of an element, and of the second array's, add to one sum.
-INLINE Term term_of_sum(const Job* job, int sum, u64 x, u64 y) {
+INLINE Term term_of_sum(const ExactJob* job, int sum, u64 x, u64 y) {
     Type truth = {KIND_BOOL, 1}, real = {KIND_FLOAT, 8}, type = job->input;
     if (!PLAIN && OP(EXPONENTIALS)) x = f64_to_bits(reproducible_exp(nearest_of(x, type) - nearest_of(y, type))), type = real;
     if (OP(NONZEROS)) x = (is_long(type) ? x : x << 1) != 0 ? f64_to_bits(1.0) : 0, type = truth;

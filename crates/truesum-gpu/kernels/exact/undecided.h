@@ -6,13 +6,13 @@ typedef struct {
     u32 len;
 } Undecided;
 
-INLINE u64 next_marked(const Job* job, const GLOBAL u8* scratch, u64 region, u64 end) {
+INLINE u64 next_marked(const ExactJob* job, const GLOBAL u8* scratch, u64 region, u64 end) {
     while (region < end && job->marks != NOWHERE && scratch[job->marks + region / REGION] != MARK) region += REGION;
     return region;
 }
 
 // Goes on from `region`, until the list has an output for every thread or there are no more. Returns its length.
-INLINE u32 fill_list(const Job* job, const GLOBAL u8* out, GLOBAL u8* scratch, u64 first, u64* region, u64 end, u32 len, LOCAL Undecided* list) {
+INLINE u32 fill_list(const ExactJob* job, const GLOBAL u8* out, GLOBAL u8* scratch, u64 first, u64* region, u64 end, u32 len, LOCAL Undecided* list) {
     do {
         u64 from = len < BLOCK_SIZE ? next_marked(job, scratch, *region, end) : end, bits[REGION / BLOCK_SIZE];
         if (len < BLOCK_SIZE) *region = from + REGION;
@@ -32,6 +32,6 @@ INLINE u32 fill_list(const Job* job, const GLOBAL u8* out, GLOBAL u8* scratch, u
 }
 
 // The mailbox may be across a bus that has no atomics, so each block has a count of its own.
-INLINE void count_settled(const Job* job, GLOBAL u64* mailbox, u64 settled) {
+INLINE void count_settled(const ExactJob* job, GLOBAL u64* mailbox, u64 settled) {
     if (settled > 0 && THREAD_ID == 0) mailbox[job->header.mailbox + COUNTS + BLOCK_ID] += settled, mailbox[job->header.mailbox + HAS_COUNTS] = 1;
 }

@@ -10,13 +10,14 @@ INLINE State tile_state(const Tile* tile, double origin) {
         products = NARROW ? plus_roughly(products, product.high) : plus(products, product);
         if (WEIGHTED) weights = NARROW ? plus_roughly(weights, y) : plus_number(weights, y);
     }
-    return NARROW ? pair(products, weights) : pair(guarded(products, has_nan(tile)), guarded(weights, false));
+    return NARROW ? pair(products, weights) : pair(guarded_sum(products, tile), is_moderate(weights) ? weights : undecidable());
 }
 
 INLINE Outcome finish(State state, double count, double origin, const Job* job) {
     if (!WEIGHTED && DIVISORS == 0 && !HAS_ROOT) return round_total(state.first);
     Ball weights = normalized(state.second);
-    bool is_weighted = !WEIGHTED || fabs(weights.high) > weights.error * 2.0 || state.second.high != state.second.high;
-    if (are_too_few(count, job) || (is_weighted && state.first.high != state.first.high)) return encoded(NOT_A_NUMBER);
+    bool is_weighted = !WEIGHTED || fabs(weights.high) > weights.error * 2.0;
+    if (are_too_few(count, job) || !is_finite(state.second.high)) return encoded(NOT_A_NUMBER);
+    if (is_weighted && !is_finite(state.first.high)) return encoded(weights.high < 0.0 ? -state.first.high : state.first.high);
     return round_to_float(ratio_of(state.first, state.second, count, job));
 }

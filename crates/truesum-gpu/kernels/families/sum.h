@@ -39,7 +39,7 @@ INLINE State tile_state(const Tile* tile, double origin) {
     // Adding zero makes a sum of negative zeros +0.
     Ball sum = two_sum(f64_from_bits(term(tile, 0)) + 0.0, f64_from_bits(term(tile, 1)));
     UNROLL for (int e = 2; e < TILE; e++) sum = plus_number(sum, f64_from_bits(term(tile, e)));
-    return is_moderate(sum) ? sum : guarded(sum, has_nan(tile));
+    return guarded_sum(sum, tile);
 }
 
 #else

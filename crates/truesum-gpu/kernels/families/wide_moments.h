@@ -23,12 +23,13 @@ INLINE State tile_state(const Tile* tile, double origin) {
         if (square.high < BALL_TINY && IS_KEPT(tile, e)) lost_bits |= SCALED ? (u64)tile->x[e] : f64_to_bits(d.high);
     }
     if (lost_bits << 1) squares.error = squares.high * (3 * (TILE + 8) * (TILE + 8) * 0x1p-106) + BALL_UNDERFLOW;
-    return pair(guarded(squares, squares.high != squares.high), sum);
+    return pair(guarded_sum(squares, tile), sum);
 }
 
 INLINE Outcome finish(State state, double count, double origin, const Job* job) {
     Ball squares = state.first, sum = state.second;
-    if (squares.high != squares.high || are_too_few(count, job)) return encoded(NOT_A_NUMBER);
+    if (are_too_few(count, job)) return encoded(NOT_A_NUMBER);
+    if (!is_finite(squares.high)) return encoded(MOMENTS ? NOT_A_NUMBER : squares.high);
     bool is_element = origin != 0.0 && (INPUT_KIND >= KIND_FLOAT || fabs(origin) < 0x1p53);
     if (MOMENTS && HAS_ROOT && job->halves_a_pair && count == 2.0 && is_element) {
         return round_to_float(divided(sum, exactly(copysign(2.0, sum.high))));

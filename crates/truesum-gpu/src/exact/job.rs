@@ -1,7 +1,7 @@
 //! The host's side of `kernels/exact/job.h`, and the launches that take it.
 
 use bytemuck::{Pod, Zeroable};
-use truesum_device::{BLOCK_SIZE, Source, kernel_file};
+use truesum_device::{BLOCK_SIZE, File, Source, kernel_file};
 use truesum_exact::superaccumulator::{COUNT, DIGIT, GREATEST_KEY, LINEAR, MOST_ADDS, QUADRATIC, SLOTS};
 use truesum_exact::{DType, Op, Result, Rule};
 use truesum_plan::{Dim, Grid, KEYS, Offsets};
@@ -10,7 +10,7 @@ use super::planes::Layout;
 use super::settle::{REGION, TALLY_BYTES};
 use crate::mailbox;
 use crate::schedule::{Header, Loop, Places, Schedule};
-use crate::variant::{OPERATION_CONSTANTS, kind_of, operation_constants};
+use crate::variant::{OPERATION_CONSTANTS, Variant, kind_of, operation_constants};
 
 /// The words that a block keeps in local memory.
 const CACHE: usize = 2560;
@@ -96,7 +96,7 @@ impl Job {
         places: Places,
     ) -> Result<()> {
         self.chunk = schedule.chunk(len, least);
-        schedule.push(&source(entry, self.is_plain()), len.div_ceil(self.chunk), false, &self, places)
+        schedule.push(&source(entry, self.is_plain(), None), len.div_ceil(self.chunk), false, &self, places)
     }
 
     pub fn over_outputs(self, schedule: &mut Schedule, entry: &'static str, places: Places) -> Result<()> {
@@ -124,38 +124,58 @@ impl Job {
     }
 }
 
-pub fn source(entry: &'static str, is_plain: bool) -> Source {
+/// The files that every exact kernel starts with, after `element.h`.
+pub const HEADERS: [File; 2] = [kernel_file!("exact/job.h"), kernel_file!("exact/terms.h")];
+const FINISHER: File = kernel_file!("exact/finisher.h");
+const UNDECIDED: File = kernel_file!("exact/undecided.h");
+/// Those that follow them for `settle_outputs`.
+pub const SETTLING: [File; 4] =
+    [FINISHER, UNDECIDED, kernel_file!("exact/columns.h"), kernel_file!("exact/settle.h")];
+
+/// A kernel for any types and operation, or else for those of one variant.
+pub fn source(entry: &'static str, is_plain: bool, variant: Option<Variant<'_>>) -> Source {
     let mut files = vec![
         truesum_math::C_HEADER,
         kernel_file!("dims.h"),
         kernel_file!("step.h"),
         kernel_file!("element.h"),
-        kernel_file!("exact/job.h"),
-        kernel_file!("exact/terms.h"),
     ];
-    let (planes, finisher) = (kernel_file!("exact/superaccumulator.h"), kernel_file!("exact/finisher.h"));
-    let undecided = kernel_file!("exact/undecided.h");
+    files.extend(HEADERS);
+    let planes = kernel_file!("exact/superaccumulator.h");
     match entry {
         "survey" | "lay_out" | "clear" | "add" => files.extend([planes, kernel_file!("exact/add.cl")]),
-        "settle" => files.extend([
-            finisher,
-            undecided,
-            kernel_file!("exact/columns.h"),
-            kernel_file!("exact/settle.cl"),
-        ]),
-        "settle_products" => files.extend([finisher, undecided, kernel_file!("exact/settle_products.cl")]),
-        _ => files.extend([planes, finisher, kernel_file!("exact/finish.cl")]),
+        "settle" => files.extend(SETTLING.into_iter().chain([kernel_file!("exact/settle.cl")])),
+        "settle_products" => files.extend([FINISHER, UNDECIDED, kernel_file!("exact/settle_products.cl")]),
+        _ => files.extend([planes, FINISHER, kernel_file!("exact/finish.cl")]),
     }
-    let numbers = [
-        ("PLAIN", usize::from(is_plain || !matches!(entry, "survey" | "add" | "settle"))),
-        ("SPECIALISED", 0),
-        ("OVERLAPS", 1),
-        ("LIMBS", LIMBS),
+    let mut defines =
+        Vec::from_iter(defines(is_plain || !matches!(entry, "survey" | "add" | "settle"), variant.is_some()));
+    defines.extend([
         ("HAS_LONG_ELEMENTS", 1),
-        ("JOB_BYTES", size_of::<Job>()),
+        ("OVERLAPS", 1),
+        ("TALLY_BYTES", TALLY_BYTES as i64),
+        ("REGION", REGION as i64),
+    ]);
+    defines.extend(mailbox::DEFINES);
+    match variant {
+        Some(variant) => defines.extend(
+            operation_constants(variant.rule.definition).into_iter().chain(variant.element_defines()),
+        ),
+        // Here an operation's constants stand for their places in the job.
+        None => defines
+            .extend(operation_constants(Op::Sum.definition()).into_iter().map(|(name, _)| name).zip(0..)),
+    }
+    Source { entry, files, defines }
+}
+
+/// The constants that only the exact kernels have.
+pub fn defines(is_plain: bool, is_specialised: bool) -> impl Iterator<Item = (&'static str, i64)> {
+    let numbers = [
+        ("PLAIN", is_plain.into()),
+        ("SPECIALISED", is_specialised.into()),
+        ("LIMBS", LIMBS),
+        ("EXACT_JOB_BYTES", size_of::<Job>()),
         ("LAYOUT_BYTES", size_of::<Layout>()),
-        ("TALLY_BYTES", TALLY_BYTES),
-        ("REGION", REGION),
         ("OPERATION_CONSTANTS", OPERATION_CONSTANTS),
         ("CACHE", CACHE),
         ("COUNT", COUNT),
@@ -171,8 +191,5 @@ pub fn source(entry: &'static str, is_plain: bool) -> Source {
         ("BY_KEYS", BY_KEYS as usize),
         ("BY_SEGMENTS", BY_SEGMENTS as usize),
     ];
-    // Here an operation's constants stand for their places in the job.
-    let places = operation_constants(Op::Sum.definition()).into_iter().map(|(name, _)| name).zip(0..);
-    let numbers = numbers.into_iter().map(|(name, value)| (name, value as i64));
-    Source { entry, files, defines: numbers.chain(places).chain(mailbox::DEFINES).collect() }
+    numbers.into_iter().map(|(name, value)| (name, value as i64))
 }

@@ -4,7 +4,7 @@ mod job;
 mod planes;
 mod settle;
 
-pub use job::{BY_KEYS, BY_SEGMENTS, Elements, Job, source};
+pub use job::{BY_KEYS, BY_SEGMENTS, Elements, HEADERS, Job, SETTLING, defines, source};
 pub use planes::Planes;
 pub use settle::{REGION, Settling, TALLY_BYTES, undecided_bits};
 use truesum_exact::{Result, Rule};

@@ -1,4 +1,4 @@
-//! Schedules the kernels that recompute undecided outputs. `kernels/exact/settle.cl` explains the parts.
+//! Schedules the kernels that recompute undecided outputs. `kernels/exact/settle.h` explains the parts.
 
 use truesum_exact::superaccumulator::{DIGIT, SLOTS};
 use truesum_exact::{DType, Result, Rule, Terms, refuse};
@@ -7,7 +7,7 @@ use truesum_plan::{Layout, Plan};
 use super::{Job, source};
 use crate::mailbox::MOST_COUNTS;
 use crate::schedule::{NOWHERE, Places, Schedule};
-use crate::variant::{Variant, operation_constants};
+use crate::variant::Variant;
 
 /// The outputs that a block looks through at a time.
 pub const REGION: usize = 1024;
@@ -32,22 +32,22 @@ pub struct Settling {
     /// Outputs for each block, and the blocks that share them.
     chunk: usize,
     splits: usize,
-    abreast: usize,
     positions: usize,
 }
 
 impl Settling {
-    pub fn new(schedule: &mut Schedule, rule: &Rule, whole: &Plan, pieces: usize) -> Result<Settling> {
-        let (gpu, outputs, positions) = (schedule.gpu(), whole.outputs(), whole.positions());
-        let most = (crate::knob("settlers", BLOCKS_PER_UNIT) * gpu.info().compute_units)
-            .min(MOST_COUNTS)
-            .min(gpu.limits().groups);
+    pub fn new(
+        schedule: &mut Schedule,
+        rule: &Rule,
+        [outputs, positions]: [usize; 2],
+        layout: Layout,
+        pieces: usize,
+    ) -> Result<Settling> {
+        let gpu = schedule.gpu();
+        let most = (BLOCKS_PER_UNIT * gpu.info().compute_units).min(MOST_COUNTS).min(gpu.limits().groups);
         let blocks = (outputs.saturating_mul(positions + 16) / BLOCK_ELEMENTS).clamp(1, most);
         // Eight neighbouring columns share what is fetched from memory.
-        let (least, abreast) = match whole.layout() {
-            Layout::Columns => (8, COLUMNS),
-            _ => (1, 1 << (COLUMNS_ELEMENTS / positions).clamp(1, COLUMNS).ilog2()),
-        };
+        let least = if layout == Layout::Columns { 8 } else { 1 };
         let mut chunk = outputs.div_ceil(blocks).max(least);
         if chunk > u32::MAX as usize / 2 {
             refuse!(Unsupported, "{outputs} results are too many for {gpu}; use cpu");
@@ -64,7 +64,24 @@ impl Settling {
         } else {
             NOWHERE
         };
-        Ok(Settling { marks, tallies, chunk, splits, abreast, positions })
+        Ok(Settling { marks, tallies, chunk, splits, positions })
+    }
+
+    /// For an estimate's own blocks, which list their undecided outputs.
+    pub fn in_place(whole: &Plan) -> Settling {
+        Settling { marks: NOWHERE, tallies: NOWHERE, chunk: 0, splits: 1, positions: whole.positions() }
+    }
+
+    pub fn job(self, schedule: &mut Schedule, variant: Variant<'_>, piece: &Plan) -> Result<Job> {
+        let mut job = Job::new(variant.rule, variant.masked.then_some(DType::Bool));
+        (job.header.start, job.loops) = (piece.start, schedule.loops([&piece.kept, &piece.reduced])?);
+        (job.outputs, job.elements, job.positions) = (piece.outputs(), piece.positions(), self.positions);
+        (job.marks, job.tallies, job.chunk) = (self.marks, self.tallies, self.chunk);
+        let abreast =
+            if piece.layout() == Layout::Columns { COLUMNS } else { COLUMNS_ELEMENTS / self.positions };
+        (job.splits, job.abreast) =
+            (self.splits.min(piece.positions()) as u32, 1 << abreast.clamp(1, COLUMNS).ilog2());
+        Ok(job)
     }
 
     pub fn schedule(
@@ -74,33 +91,11 @@ impl Settling {
         piece: &Plan,
         places: Places,
     ) -> Result<()> {
-        let mut job = Job::new(variant.rule, variant.masked.then_some(DType::Bool));
-        let splits = self.splits.min(piece.positions());
-        (job.header.start, job.loops) = (piece.start, schedule.loops([&piece.kept, &piece.reduced])?);
-        (job.outputs, job.elements, job.positions) = (piece.outputs(), piece.positions(), self.positions);
-        (job.marks, job.tallies, job.chunk) = (self.marks, self.tallies, self.chunk);
-        (job.splits, job.abreast) = (splits as u32, self.abreast as u32);
-        let entry = if variant.rule.terms() == Terms::Factors { "settle_products" } else { "settle" };
-        let mut source = source(entry, job.is_plain());
-        if crate::knob("special", 0) == 1 {
-            let parts = operation_constants(variant.rule.definition)
-                .iter()
-                .rev()
-                .fold(0, |parts, (_, part)| parts << 2 | part);
-            source.defines.retain(|(name, _)| *name != "SPECIALISED");
-            source.defines.extend(
-                variant.element_defines().into_iter().chain([("SPECIALISED", 1), ("OPERATION_PARTS", parts)]),
-            );
-        }
-        if crate::knob("settle", 1) == 0 {
-            return Ok(());
-        }
-        schedule.push(
-            &source,
-            job.outputs.div_ceil(self.chunk) * splits,
-            crate::knob("overlap", 1) >= 1,
-            &job,
-            places,
-        )
+        let job = self.job(schedule, variant, piece)?;
+        let source = match variant.rule.terms() {
+            Terms::Factors => source("settle_products", true, None),
+            _ => source("settle", job.is_plain(), schedule.gpu().specialises().then_some(variant)),
+        };
+        schedule.push(&source, job.outputs.div_ceil(self.chunk) * job.splits as usize, true, &job, places)
     }
 }

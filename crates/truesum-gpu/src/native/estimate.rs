@@ -1,14 +1,21 @@
 //! Schedules the passes over the data.
 
+use truesum_device::{BLOCK_SIZE, Gpu, Source};
 use truesum_exact::{Finisher, Pivot, Result, Terms};
 use truesum_plan::{Dim, MASK, Plan, SECOND, VALUES};
 
-use super::params::Params;
+use super::params::{Params, SettlingParams};
 use super::source::{Family, PARTIAL_BYTES};
-use super::tuning::{FOLD, Geometry, Loads};
+use super::tuning::{FOLD, Geometry, Loads, merge_lanes};
 use crate::exact::Settling;
+use crate::mailbox::MOST_COUNTS;
 use crate::schedule::{NOWHERE, Places, Schedule};
 use crate::variant::Variant;
+
+/// Up to this many elements, a launch of some three microseconds is a part of the call worth saving.
+const SHORT_CALL: usize = 1 << 27;
+/// The most that one block of a merge may have to recompute, which takes it half a millisecond.
+const MERGE_ELEMENTS: usize = 1 << 20;
 
 /// What the launches of one reduction share, over all its pieces.
 pub struct Passes<'a> {
@@ -19,12 +26,14 @@ pub struct Passes<'a> {
     estimated: usize,
     /// Where the partials are, and how many slots each output has.
     partials: Option<(usize, usize)>,
+    /// For a launch of its own, if any output can be undecided and the estimate does not settle it.
     settling: Option<Settling>,
+    can_be_undecided: bool,
 }
 
 impl<'a> Passes<'a> {
     pub fn new(
-        schedule: &mut Schedule,
+        gpu: &Gpu,
         variant: Variant<'a>,
         whole: &Plan,
         places: Places,
@@ -39,13 +48,21 @@ impl<'a> Passes<'a> {
         let is_exact = rule.terms().is_extremum()
             || matches!(rule.definition.finisher, Finisher::Any | Finisher::All)
             || (rule.terms() == Terms::Nonzeros && rule.output.size() == 8);
-        let settling = (!is_exact).then(|| Settling::new(schedule, rule, whole, pieces)).transpose()?;
-        let family = Family::new(schedule.gpu(), variant, is_self, positions)?;
-        Ok(Passes { family, places, positions, pieces, estimated: 0, partials: None, settling })
+        let family = Family::new(gpu, variant, is_self, positions)?;
+        Ok(Passes {
+            family,
+            places,
+            positions,
+            pieces,
+            estimated: 0,
+            partials: None,
+            settling: None,
+            can_be_undecided: !is_exact,
+        })
     }
 
     pub fn can_be_undecided(&self) -> bool {
-        self.settling.is_some()
+        self.can_be_undecided
     }
 
     /// Estimates the next piece. After the last, every output is stored or marked as undecided.
@@ -65,39 +82,82 @@ impl<'a> Passes<'a> {
         if self.partials.is_none() && geometry.mapping.split {
             self.partials = Some((schedule.reserve((1 + slots) * plan.outputs() * PARTIAL_BYTES), slots));
         }
+        let (is_split, lanes) = (geometry.mapping.split, merge_lanes(slots, plan.outputs()));
+        let (blocks, merging_blocks) =
+            (geometry.item_blocks * geometry.splits, plan.outputs().div_ceil(BLOCK_SIZE / lanes));
+        let settles = self.settles_in_place(
+            schedule.gpu(),
+            &plan,
+            if is_split { merging_blocks } else { blocks },
+            is_split,
+        );
+        if self.can_be_undecided && !settles && self.estimated == 0 {
+            self.settling = Some(Settling::new(
+                schedule,
+                rule,
+                [plan.outputs(), self.positions],
+                plan.layout(),
+                self.pieces,
+            )?);
+        }
         self.estimated += 1;
-        let params_for = |schedule: &mut Schedule, plan| {
-            let mut params = Params::new(schedule, rule, plan, self.positions)?;
-            (params.first_index, params.partials) =
-                (first_index, self.partials.map_or(NOWHERE, |(at, _)| at));
-            (params.marks, params.tallies) =
-                self.settling.map_or((NOWHERE, NOWHERE), |settling| (settling.marks, settling.tallies));
-            Result::Ok(params)
-        };
-        let launch = |schedule: &mut Schedule, source, blocks: usize, overlaps, mut params: Params| {
-            let most = schedule.gpu().limits().groups;
-            (0..blocks).step_by(most).try_for_each(|first_block| {
-                params.first_block = first_block;
-                schedule.push(&source, most.min(blocks - first_block), overlaps, &params, self.places)
-            })
-        };
 
-        let mut params = params_for(schedule, walked)?;
+        let mut params = self.params(schedule, walked, first_index)?;
         params.lay_out(&geometry);
         params.fold_width = plan.inner_kept().len;
-        launch(
-            schedule,
-            self.family.estimate(&geometry.mapping),
-            geometry.item_blocks * geometry.splits,
-            crate::knob("overlap", 2) == 2,
-            params,
-        )?;
-        if geometry.mapping.split {
-            let mut params = params_for(schedule, &plan)?;
-            let blocks = params.lay_out_merge(slots, self.estimated == 1, self.estimated == self.pieces);
-            launch(schedule, self.family.merge(), blocks, crate::knob("overlap", 1) >= 1, params)?;
+        let (source, own) =
+            (self.family.estimate(&geometry.mapping, settles && !is_split), settles.then_some(&plan));
+        self.launch(schedule, &source, (blocks, geometry.overlaps), params, own.filter(|_| !is_split))?;
+        if is_split {
+            let mut params = self.params(schedule, &plan, first_index)?;
+            params.lay_out_merge(slots, lanes, self.estimated == 1, self.estimated == self.pieces);
+            self.launch(schedule, &self.family.merge(settles), (merging_blocks, true), params, own)?;
         }
         Ok(())
+    }
+
+    /// Whether the blocks that store the results also recompute those that are undecided. That saves a launch, which matters
+    /// only to a short call. A merge has few blocks, so it takes that on only for sums, which are very seldom undecided.
+    fn settles_in_place(&self, gpu: &Gpu, plan: &Plan, blocks: usize, is_merge: bool) -> bool {
+        let (terms, elements) =
+            (self.family.variant.rule.terms(), plan.outputs().saturating_mul(plan.positions()));
+        let is_light =
+            if is_merge { !terms.has_quadratic_sum() && elements / blocks <= MERGE_ELEMENTS } else { true };
+        self.can_be_undecided
+            && gpu.specialises()
+            && self.pieces == 1
+            && terms != Terms::Factors
+            && blocks <= MOST_COUNTS.min(gpu.limits().groups)
+            && elements <= SHORT_CALL
+            && is_light
+    }
+
+    fn params(&self, schedule: &mut Schedule, plan: &Plan, first_index: isize) -> Result<Params> {
+        let mut params = Params::new(schedule, self.family.variant.rule, plan, self.positions)?;
+        (params.first_index, params.partials) = (first_index, self.partials.map_or(NOWHERE, |(at, _)| at));
+        (params.marks, params.tallies) =
+            self.settling.map_or((NOWHERE, NOWHERE), |settling| (settling.marks, settling.tallies));
+        Ok(params)
+    }
+
+    /// `settled` is the plan whose outputs the kernel settles itself.
+    fn launch(
+        &self,
+        schedule: &mut Schedule,
+        source: &Source,
+        (blocks, overlaps): (usize, bool),
+        mut params: Params,
+        settled: Option<&Plan>,
+    ) -> Result<()> {
+        if let Some(plan) = settled {
+            let exact = Settling::in_place(plan).job(schedule, self.family.variant, plan)?;
+            return schedule.push(source, blocks, overlaps, &SettlingParams(params, exact), self.places);
+        }
+        let most = schedule.gpu().limits().groups;
+        (0..blocks).step_by(most).try_for_each(|first_block| {
+            params.first_block = first_block;
+            schedule.push(source, most.min(blocks - first_block), overlaps, &params, self.places)
+        })
     }
 
     /// Adds a piece to the outputs that are undecided. After the last, they are stored.

@@ -24,7 +24,7 @@ impl Reducer for FromHost<'_> {
         let (mut schedule, mut scratch) = (Schedule::new(gpu)?, None);
         let places = [Some(VALUES), rule.second.map(|_| SECOND), self.0.masked.then_some(MASK), Some(OUT)]
             .map(|slot| slot.map(Place::Array));
-        let mut passes = Passes::new(&mut schedule, self.0, feed.plan(), places, feed.pieces())?;
+        let mut passes = Passes::new(gpu, self.0, feed.plan(), places, feed.pieces())?;
         let mut run = |schedule: &mut Schedule, piece: &Piece<'_>| {
             // The first piece reserves all that the others need.
             if scratch.is_none() {

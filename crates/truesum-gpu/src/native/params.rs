@@ -3,9 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 use truesum_device::BLOCK_SIZE;
 
-use super::tuning::{Geometry, merge_lanes};
-use crate::mailbox;
+use super::tuning::Geometry;
 use crate::schedule::{Header, Loop, Schedule};
+use crate::{exact, mailbox};
 use truesum_exact::{Result, Rule};
 use truesum_plan::{Plan, VALUES, reach};
 use truesum_simd::with_default_float_mode;
@@ -45,6 +45,11 @@ pub struct Params {
     pub marks: usize,
     pub tallies: usize,
 }
+
+/// The job of a kernel that settles its own outputs.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SettlingParams(pub Params, pub exact::Job);
 
 impl Params {
     /// For a piece of a reduction over `all_positions`.
@@ -92,11 +97,9 @@ impl Params {
         };
     }
 
-    /// For the merge of one piece's `slots`. Returns how many blocks that takes.
-    pub fn lay_out_merge(&mut self, slots: usize, is_first: bool, is_last: bool) -> usize {
-        let lanes = merge_lanes(slots, self.outputs);
+    /// For the merge of one piece's `slots`, by so many lanes for each output.
+    pub fn lay_out_merge(&mut self, slots: usize, lanes: usize, is_first: bool, is_last: bool) {
         (self.lanes, self.items) = (lanes as u32, (BLOCK_SIZE / lanes) as u32);
         (self.first_slot, self.end_slot, self.finishes) = (is_first.into(), 1 + slots as u32, is_last.into());
-        self.outputs.div_ceil(BLOCK_SIZE / lanes)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use truesum_device::{Gpu, Source, kernel_file};
 use truesum_exact::{DType, Error, Op, Options, Pivot, Result, Terms};
 
-use super::params::Params;
+use super::params::{Params, SettlingParams};
 use super::tuning::{FOLD, Mapping};
 use crate::variant::{Variant, operation_constants};
 use crate::{exact, mailbox, schedule};
@@ -40,26 +40,32 @@ impl<'a> Family<'a> {
         let rule = variant.rule;
         // The deviation of two elements is often a tie, which only the wide family decides.
         let is_narrow = rule.is_narrow() && !(rule.terms() == Terms::Moments && positions == 2);
+        // Squares of halves are quicker in f32 even where f64 is fast: by a tenth to a quarter on an H200.
+        let has_half_squares = is_self && rule.input.size() == 2;
         let spares_f64 = gpu
             .spares_f64()
             .or(spares_f64_by_setting()?)
-            .unwrap_or(!gpu.info().has_fast_f64 || crate::knob("spare", 0) == 1);
+            .unwrap_or(!gpu.info().has_fast_f64 || has_half_squares);
         // The root of a ball takes more f64 arithmetic than a short row saves.
         let spares_f64 = spares_f64 && !(rule.terms() == Terms::Squares && positions < 64);
         Ok(Family { variant, is_narrow, is_self, spares_f64 })
     }
 
-    fn source(self, entry: &'static str, tile: usize, run_width: usize) -> Source {
+    fn source(self, entry: &'static str, tile: usize, run_width: usize, settles: bool) -> Source {
         let (mut files, mut defines, rule) =
             (Vec::with_capacity(20), Vec::with_capacity(64), self.variant.rule);
         files.extend([
             truesum_math::C_HEADER,
             kernel_file!("dims.h"),
             kernel_file!("step.h"),
-            kernel_file!("job.h"),
             kernel_file!("element.h"),
         ]);
+        if settles {
+            files.extend(exact::HEADERS.into_iter().chain(exact::SETTLING));
+            defines.extend(exact::defines(rule.second.is_none(), true));
+        }
         files.extend([
+            kernel_file!("job.h"),
             kernel_file!("inputs.h"),
             kernel_file!("ball.h"),
             kernel_file!("round.h"),
@@ -92,7 +98,7 @@ impl<'a> Family<'a> {
                 defines.push(("KEY_FLIP", rule.keying().flip));
             }
         }
-        files.push(kernel_file!("partial.h"));
+        files.extend([kernel_file!("partial.h"), kernel_file!("leftovers.h")]);
         defines.extend(self.variant.element_defines());
         defines.extend(mailbox::DEFINES);
         defines.extend(operation_constants(rule.definition));
@@ -101,7 +107,8 @@ impl<'a> Family<'a> {
                 "HAS_LONG_ELEMENTS",
                 (rule.input.size() == 8 || rule.second.is_some_and(|second| second.size() == 8)).into(),
             ),
-            ("JOB_BYTES", size_of::<Params>() as i64),
+            ("JOB_BYTES", if settles { size_of::<SettlingParams>() } else { size_of::<Params>() } as i64),
+            ("SETTLES", settles.into()),
             ("NARROW", narrow.into()),
             ("SPARES_F64", (spares_f64 && (is_sum || only_squares)).into()),
             ("OVERLAPS", 1),
@@ -115,8 +122,8 @@ impl<'a> Family<'a> {
         Source { entry, files, defines }
     }
 
-    pub fn estimate(self, mapping: &Mapping) -> Source {
-        let mut source = self.source("estimate", mapping.tile, mapping.run_width);
+    pub fn estimate(self, mapping: &Mapping, settles: bool) -> Source {
+        let mut source = self.source("estimate", mapping.tile, mapping.run_width, settles);
         source.files.extend([kernel_file!("load.h"), kernel_file!("estimate.cl")]);
         source.defines.extend([
             ("LOAD_STRIDE", mapping.load_stride as i64),
@@ -134,8 +141,9 @@ impl<'a> Family<'a> {
         source
     }
 
-    pub fn merge(self) -> Source {
-        let mut source = self.source("merge_splits", 2, 1);
+    pub fn merge(self, settles: bool) -> Source {
+        let mut source = self.source("merge_splits", 2, 1, settles);
+        source.defines.push(("ONE_LANE", 0));
         source.files.push(kernel_file!("merge.cl"));
         source
     }
@@ -156,7 +164,7 @@ pub fn kernel_sources() -> Vec<Source> {
         ("settle", false),
         ("settle_products", true),
     ];
-    let mut sources = Vec::from(exact.map(|(entry, is_plain)| exact::source(entry, is_plain)));
+    let mut sources = Vec::from(exact.map(|(entry, is_plain)| exact::source(entry, is_plain, None)));
     sources.push(schedule::store_source());
     let halves =
         [DType::F16, DType::BF16].into_iter().flat_map(|input| [(Op::Norm2, input), (Op::Dot, input)]);
@@ -171,11 +179,13 @@ pub fn kernel_sources() -> Vec<Source> {
             (Variant { rule: &rule, masked: at % 4 == 1 }, Mapping::examples(input.size()));
         let (is_self, spares_f64) = (op == Op::Dot && input == DType::BF16, input.size() == 2 || at % 4 == 0);
         let family = Family { variant, is_narrow: rule.is_narrow(), is_self, spares_f64 };
-        sources.push(family.estimate(&mappings[at % mappings.len()]));
+        let settles = at % 5 == 0 && !definition.terms.is_extremum() && definition.terms != Terms::Factors;
+        sources.push(family.estimate(&mappings[at % mappings.len()], settles));
+        sources.extend((op == Op::Sem).then(|| exact::source("settle", true, Some(variant))));
         if at < Op::ALL.len()
             && !Op::ALL[..at].iter().any(|earlier| earlier.definition().terms == definition.terms)
         {
-            sources.push(family.merge());
+            sources.push(family.merge(settles));
         }
     }
     sources

@@ -1,5 +1,5 @@
-//! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, for sums of
-//! the shapes in `benchmarks/gpu.py`.
+//! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, unless they name
+//! another card, for sums of the shapes in `benchmarks/gpu.py`.
 
 use truesum_device::{BLOCK_SIZE, Gpu};
 
@@ -72,6 +72,8 @@ pub struct Geometry {
     pub chunks: usize,
     pub full_chunks: usize,
     pub splits: usize,
+    /// Whether the blocks may start while the kernel before is ending.
+    pub overlaps: bool,
 }
 
 /// What the data allows.
@@ -117,9 +119,7 @@ impl Loads<'_> {
                     .chain(&plan.reduced)
                     .all(|dim| dim.step[slot] == dim.step[VALUES] && dim.step[slot] >= 0)
         };
-        plan.inner_reduced().step[VALUES] == size as isize
-            && self.arrays().all(is_alike)
-            && crate::knob("skew", 1) == 1
+        plan.inner_reduced().step[VALUES] == size as isize && self.arrays().all(is_alike)
     }
 
     fn allow_across(&self, width: usize) -> bool {
@@ -139,7 +139,7 @@ impl Mapping {
     fn columns(size: usize, vector: bool) -> Mapping {
         let (outs, tile) = match vector {
             true => ((16 / size).min(4), if size <= 2 { 16 } else { 8 }),
-            false => (1, (ROW_TILE_BYTES / size).min(crate::knob("ctile", 16))),
+            false => (1, (ROW_TILE_BYTES / size).min(16)),
         };
         Mapping { outs, tile, run_width: 1, across: vector, ragged: true, ..Mapping::default() }
     }
@@ -190,22 +190,18 @@ fn lay_out(loads: &Loads<'_>, wanted_blocks: usize) -> (Mapping, usize, usize) {
         // Blocks grow wider until they are all resident at once.
         let resident = mapping.resident(wanted_blocks);
         let one_wave = (outputs / mapping.outs).div_ceil(resident).next_power_of_two();
-        let one_wave = if one_wave > BLOCK_SIZE { BLOCK_SIZE / 2 } else { one_wave } * crate::knob("wave", 1);
-        let widest = (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two())
-            .max(one_wave)
-            .max(crate::knob("items", COLUMN_ITEMS));
+        let one_wave = if one_wave > BLOCK_SIZE { BLOCK_SIZE / 2 } else { one_wave };
+        let widest =
+            (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(one_wave).max(COLUMN_ITEMS);
         let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
         return (mapping, BLOCK_SIZE / items, items);
     }
     let is_aligned = loads.allow_along(16 / size);
     let skewed = !is_aligned && loads.allow_skewed();
     let mapping = Mapping { skewed, ..Mapping::rows(size, is_aligned || skewed) };
-    let repaid = plan.positions() / (mapping.tile * crate::knob("tiles", TILES_PER_LANE));
-    let filling = wanted_blocks * BLOCK_SIZE / outputs / crate::knob("fill", 1);
-    let lanes = repaid
-        .max(filling)
-        .max(crate::knob("lanes", FEWEST_ROW_LANES))
-        .min(mapping.walked(run).div_ceil(mapping.tile));
+    let repaid = plan.positions() / (mapping.tile * TILES_PER_LANE);
+    let filling = wanted_blocks * BLOCK_SIZE / outputs;
+    let lanes = repaid.max(filling).max(FEWEST_ROW_LANES).min(mapping.walked(run).div_ceil(mapping.tile));
     let lanes = lanes.next_power_of_two().min(BLOCK_SIZE);
     (mapping, lanes, BLOCK_SIZE / lanes)
 }
@@ -215,7 +211,7 @@ impl Geometry {
     pub fn new(gpu: &Gpu, loads: &Loads<'_>, carried: bool) -> Geometry {
         let plan = loads.plan;
         let (outputs, run) = (plan.outputs(), plan.inner_reduced());
-        let wanted_blocks = gpu.info().compute_units * crate::knob("blocks", BLOCKS_PER_UNIT);
+        let wanted_blocks = gpu.info().compute_units * BLOCKS_PER_UNIT;
         let (mut mapping, lanes, items) = lay_out(loads, wanted_blocks);
 
         let item_blocks = outputs.div_ceil(items * mapping.outs);
@@ -224,10 +220,7 @@ impl Geometry {
         let chunks = plan.positions() / run.len * chunks_per_run;
         let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
         let resident = mapping.resident(wanted_blocks);
-        let splits = (resident / item_blocks)
-            .min(chunks / crate::knob("chunks", 4))
-            .min(room.saturating_sub(1))
-            .max(1);
+        let splits = (resident / item_blocks).min(chunks / 4).min(room.saturating_sub(1)).max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
 
@@ -240,6 +233,9 @@ impl Geometry {
         mapping.flat = plan.kept.len() == 1 && plan.reduced.len() == 1;
         mapping.ragged = chunks_per_run > full_chunks;
         mapping.split = carried || splits > 1;
+        // Blocks that start early take the first free places, so a wave with room to spare would leave multiprocessors idle.
+        // Batch norm on an H200: 1,840 in its turn; 1,490 early.
+        let overlaps = !(gpu.info().compute_units..resident * 7 / 8).contains(&(item_blocks * splits));
         Geometry {
             mapping,
             lanes,
@@ -250,6 +246,7 @@ impl Geometry {
             chunks,
             full_chunks,
             splits,
+            overlaps,
         }
     }
 }

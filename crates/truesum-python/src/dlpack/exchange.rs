@@ -3,10 +3,11 @@
 use std::ffi::{c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr::{NonNull, null, null_mut};
+use std::sync::OnceLock;
 
 use pyo3::exceptions::{PyBufferError, PyMemoryError};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyType};
 use pyo3::{ffi, intern};
 
 use super::*;
@@ -26,6 +27,9 @@ pub struct Exchange {
     lend: Option<unsafe extern "C" fn(*mut ffi::PyObject, *mut Header) -> c_int>,
     current_stream: unsafe extern "C" fn(i32, i32, *mut *mut c_void) -> c_int,
 }
+
+// SAFETY: the table is never written.
+unsafe impl Sync for Exchange {}
 
 /// Memory from another library's allocator, which goes back to it when this is dropped.
 pub struct Allocation(NonNull<Versioned>);
@@ -54,6 +58,16 @@ fn declined(py: Python<'_>) -> PyErr {
 impl Exchange {
     /// That of an array's type, if it has one of version 1.
     pub fn of(array: &Bound<'_, PyAny>) -> PyResult<&'static Exchange> {
+        // Nearly every call is for the one type of PyTorch's tensors.
+        static FIRST: OnceLock<(Py<PyType>, &Exchange)> = OnceLock::new();
+        match FIRST.get() {
+            Some((class, exchange)) if class.as_ptr() == array.get_type_ptr().cast() => Ok(exchange),
+            _ => Exchange::look_up(array)
+                .inspect(|&exchange| _ = FIRST.set((array.get_type().unbind(), exchange))),
+        }
+    }
+
+    fn look_up(array: &Bound<'_, PyAny>) -> PyResult<&'static Exchange> {
         let py = array.py();
         let capsule =
             array.get_type().getattr(intern!(py, "__dlpack_c_exchange_api__")).map_err(|_| declined(py))?;

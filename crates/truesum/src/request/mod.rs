@@ -72,6 +72,7 @@ impl Target<'_> {
 
 impl<'a> Reduction<'a> {
     /// `op` over every axis, where the data is.
+    #[inline]
     pub fn new(op: Op) -> Reduction<'a> {
         Reduction {
             op,
@@ -86,6 +87,7 @@ impl<'a> Reduction<'a> {
     }
 
     /// Reduces only these axes. Negative ones count from the end.
+    #[inline]
     pub fn axes(self, axes: &[isize]) -> Self {
         Reduction { axes: Some(PerAxis::from_slice(axes)), ..self }
     }
@@ -97,6 +99,7 @@ impl<'a> Reduction<'a> {
     }
 
     /// Keeps each reduced axis, with a length of one.
+    #[inline]
     pub fn keepdims(self, keepdims: bool) -> Self {
         Reduction { keepdims, ..self }
     }
@@ -112,6 +115,7 @@ impl<'a> Reduction<'a> {
     }
 
     /// Leaves NaNs out, of the count too. With two arrays, a NaN in either leaves out the pair.
+    #[inline]
     pub fn skip_nan(self, skip_nan: bool) -> Self {
         Reduction { options: Options { skip_nan, ..self.options }, ..self }
     }
@@ -138,14 +142,18 @@ impl<'a> Reduction<'a> {
 
     /// Reduces `values`. The result is complete on return, and is where `values` is.
     pub fn run<'v>(&self, values: impl Into<View<'v>>) -> Result<Array> {
-        Ok(self.run_with_report(values)?.0)
+        self.run_with_report(values).map(|(result, _)| result)
     }
 
     /// As [`run`](Self::run), and says how the result was reached.
     pub fn run_with_report<'v>(&self, values: impl Into<View<'v>>) -> Result<(Array, Report)> {
         let (values, mut result) = (values.into(), None);
         let report = run::run(self, &values, Target::New(&mut result))?;
-        Ok((result.expect("it was made").into_device(&values.device())?, report))
+        let result = result.expect("it was made");
+        Ok((
+            if values.memory.gpu().is_some() { result.into_device(&values.device())? } else { result },
+            report,
+        ))
     }
 
     /// Reduces `values` into a slice, which has an element for each output, in C order, and decides the result's type.

@@ -88,6 +88,7 @@ impl Reduction<'_> {
             None => 0,
         };
         let flags = [
+            gpu.specialises(),
             self.keepdims,
             options.skip_nan,
             options.initial.is_some(),
@@ -125,15 +126,6 @@ impl Reduction<'_> {
             view.inspect(|view| {
                 [cast_slice(view.shape()), cast_slice(view.strides())].into_iter().for_each(&mut list)
             });
-        }
-        static KNOBBED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("KNOBS").is_some());
-        if *KNOBBED {
-            key.push(
-                std::env::var("KNOBS")
-                    .unwrap_or_default()
-                    .bytes()
-                    .fold(0u64, |a, b| a.wrapping_mul(257).wrapping_add(b.into())),
-            );
         }
         Some(key)
     }

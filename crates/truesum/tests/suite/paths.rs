@@ -163,7 +163,7 @@ fn everyday_data_needs_no_exact_path() {
             None,
             "one infinity".into(),
         );
-        backends::cpus()
+        backends::reproducible()
             .iter()
             .for_each(|device| assert_eq!(case.check(device, true), 0, "{op} on {device:?}"));
     }

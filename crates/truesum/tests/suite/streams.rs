@@ -63,6 +63,25 @@ fn one_plan_serves_every_style_of_data() {
     }
 }
 
+/// Hardware has the first kind of kernel by default, and software the second.
+#[test]
+fn a_short_call_settles_its_outputs_in_the_same_kernel_or_in_another() {
+    let cases: [(Op, DType, &[usize], &[usize]); 4] = [
+        (Op::Std, DType::F64, &[300, 7], &[1]),
+        (Op::Dot, DType::F32, &[37, 301], &[1]),
+        (Op::Mean, DType::F32, &[3001, 12], &[0]),
+        (Op::Var, DType::F64, &[40_003], &[0]),
+    ];
+    for (op, input, shape, axes) in cases {
+        for gpu in devices().iter().flat_map(Device::gpu) {
+            check_every_style(
+                &Setting::new(op, input, shape, axes),
+                &gpu.specialising(!gpu.specialises()).into(),
+            );
+        }
+    }
+}
+
 #[test]
 fn marks_lead_a_few_blocks_to_the_undecided_among_many_outputs() {
     let setting = Setting::new(Op::Sum, DType::F64, &[9001, 4], &[1]);
