@@ -137,7 +137,7 @@ def mapped(values):
         lambda a: need("PIL.Image").fromarray(a),
         lambda a: need("astropy.table").Column(a),
         lambda a: need("xarray").DataArray(a),
-        lambda a: need("xarray").DataArray(a).chunk(1),
+        lambda a: need("xarray").DataArray(need("dask.array").from_array(a, chunks=1)),
         lambda a: need("pandas").DataFrame(a),
         lambda a: need("polars").DataFrame(a),
         lambda a: need("pyarrow").table(list(a.T), names=["x", "y"]),

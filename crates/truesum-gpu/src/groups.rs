@@ -99,5 +99,5 @@ pub fn schedule_groups(schedule: &mut Schedule, job: &GroupJob<'_>) -> Result<()
         planes.fill(schedule, pass)?;
         planes.job.over_outputs(schedule, "finish_outputs", places)?;
     }
-    planes.job.in_chunks(schedule, "report", [1, 1], places)
+    planes.job.in_one_block(schedule, "report", places)
 }

@@ -170,11 +170,17 @@ impl Threads {
                     break;
                 }
             }
-            let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
-            *total = match own {
-                Some(own) => Some(add(total.take(), own)),
-                None => total.take(),
-            };
+            // Joins are made outside the lock, so that several go on at once.
+            while let Some(result) = own.take() {
+                let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
+                match total.take() {
+                    None => *total = Some(result),
+                    other => {
+                        drop(total);
+                        own = Some(add(other, result));
+                    }
+                }
+            }
         });
         total.into_inner().unwrap_or_else(PoisonError::into_inner).expect("the range is not empty")
     }

@@ -10,7 +10,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for name in [None, Some("v")] {
         let Ok(array) = Input::open(file.path()).and_then(|input| input.into_array(name)) else { continue };
         if let Ok(values) = array.values() {
-            let _ = values.present().into_iter().fold(Reduction::new(Op::Sum), Reduction::mask).run(values.view());
+            let _ = values
+                .present()
+                .into_iter()
+                .fold(Reduction::new(Op::Sum), Reduction::mask)
+                .run(values.view());
         }
     }
 });

@@ -32,7 +32,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     let has_floats = !matches!(op, Op::ArgMin | Op::ArgMax | Op::Any | Op::All | Op::CountNonzero);
     setting.dtype = [F16, BF16, F32, F64].get(output % 8).copied().filter(|_| has_floats);
-    (setting.skip_nan, setting.ddof) = (flag(2), u64::from(flag(3) && matches!(op, Op::Var | Op::Std | Op::Sem)));
+    (setting.skip_nan, setting.ddof) =
+        (flag(2), u64::from(flag(3) && matches!(op, Op::Var | Op::Std | Op::Sem)));
     let y = setting.second.map(|_| x.iter().rev().copied().collect());
     let case = setting.case_of(x, y, None, "fuzzed".into());
     backends::cpus().iter().for_each(|device| _ = case.check(device, false));

@@ -16,7 +16,8 @@
 
 // Marks the first slot of each term.
 KERNEL survey(PARAMETERS(ExactJob)) {
-    ExactJob* job = &given;
+    ExactJob own = given, *job = &own;
+    specialise(job);
     // Two planes hold most of any ordinary data.
     u32 marked[2][2] = {{0, 0}, {0, 0}};
     EACH_ELEMENT(element, false)
@@ -74,7 +75,8 @@ INLINE u64 segment_of(const GLOBAL u64* offsets, u64 segments, u64 from, u64 row
 
 // For segments, `mask` holds their offsets.
 KERNEL add(PARAMETERS(ExactJob)) {
-    ExactJob* job = &given;
+    ExactJob own = given, *job = &own;
+    specialise(job);
     SHARED Cache cache;
     Pass pass = pass_of(job, scratch);
     // Even with no outputs, the first pass finds the keys that are out of range.

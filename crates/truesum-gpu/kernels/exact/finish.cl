@@ -64,7 +64,12 @@ KERNEL cast(PARAMETERS(ExactJob)) {
     ExactJob* job = &given;
     EACH_INDEX(element, job->elements) {
         Offsets at = locate(job->header.start, job->reduced, scratch, element);
-        Number x = number_of_lane(lane_of(load_bits(values + at.values, job->input.size), job->input), job->input);
-        if (!store_number(job, out + at.out * job->output.size, x)) mailbox[job->header.mailbox + FAULT_OVERFLOW] = job->header.subject;
+        u64 bits = load_bits(values + at.values, job->input.size);
+        GLOBAL u8* to = out + at.out * job->output.size;
+        if (job->input.kind == job->output.kind && job->input.size == job->output.size) {
+            store_bits(to, bits, job->output.size);
+        } else if (!store_number(job, to, number_of_lane(lane_of(bits, job->input), job->input))) {
+            mailbox[job->header.mailbox + FAULT_OVERFLOW] = job->header.subject;
+        }
     }
 }

@@ -43,6 +43,14 @@ typedef struct {
 
 typedef char exact_job_matches_the_host[sizeof(ExactJob) == EXACT_JOB_BYTES ? 1 : -1];
 
+// Tells the compiler the types that it is specialised for. The keys' type is not among them.
+INLINE void specialise(ExactJob* job) {
+#if SPECIALISED
+    Type input = {INPUT_KIND, INPUT_SIZE}, second = {SECOND_KIND, SECOND_SIZE}, output = {OUTPUT_KIND, OUTPUT_SIZE};
+    job->input = input, job->second = second, job->output = output, job->skips_nan = SKIP_NAN;
+#endif
+}
+
 // An element travels in a lane of 64 bits: as an f64, unless it is an integer that may be too long for one.
 INLINE bool is_long(Type type) { return type.size == 8 && type.kind < KIND_FLOAT; }
 INLINE u64 lane_of(u64 bits, Type type) { return type.size == 8 ? bits : f64_to_bits(to_nearest_f64(bits, OF(type))); }

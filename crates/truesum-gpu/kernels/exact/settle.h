@@ -83,9 +83,9 @@ INLINE void exchange(const ExactJob* job, GLOBAL Tally* tally, u32 len, u64 posi
 INLINE void settle_outputs(ExactJob own, ARRAYS, GLOBAL u8* out, GLOBAL u64* mailbox, u64 first, u64 region, u64 end, u32 waiting,
                            LOCAL Undecided* list, LOCAL Columns* columns) {
     ExactJob* job = &own;
+    specialise(job);
 #if SPECIALISED
-    Type input = {INPUT_KIND, INPUT_SIZE}, other = {SECOND_KIND, SECOND_SIZE}, truth = {KIND_BOOL, HAS_MASK}, result = {OUTPUT_KIND, OUTPUT_SIZE};
-    job->input = input, job->second = other, job->mask = truth, job->output = result, job->skips_nan = SKIP_NAN;
+    job->mask.kind = KIND_BOOL, job->mask.size = HAS_MASK;
 #endif
     u32 split = BLOCK_ID % job->splits;
     u64 settled = 0;

@@ -88,26 +88,30 @@ impl Job {
     }
 
     /// Each block takes a chunk of `len` things, and at least `least`.
-    pub fn in_chunks(
+    fn in_chunks(
         mut self,
         schedule: &mut Schedule,
-        entry: &'static str,
+        source: &Source,
         [len, least]: [usize; 2],
         places: Places,
     ) -> Result<()> {
         self.chunk = schedule.chunk(len, least);
-        schedule.push(&source(entry, self.is_plain(), None), len.div_ceil(self.chunk), false, &self, places)
+        schedule.push(source, len.div_ceil(self.chunk), false, &self, places)
+    }
+
+    pub fn in_one_block(self, schedule: &mut Schedule, entry: &'static str, places: Places) -> Result<()> {
+        self.in_chunks(schedule, &source(entry, true, None), [1, 1], places)
     }
 
     pub fn over_outputs(self, schedule: &mut Schedule, entry: &'static str, places: Places) -> Result<()> {
-        self.in_chunks(schedule, entry, [self.outputs, BLOCK_SIZE], places)
+        self.in_chunks(schedule, &source(entry, true, None), [self.outputs, BLOCK_SIZE], places)
     }
 
     /// Launches a kernel for each box of at most [`MOST_ADDS`] elements. `then` follows each.
     pub fn over_elements(
         mut self,
         schedule: &mut Schedule,
-        entry: &'static str,
+        source: &Source,
         Elements { places, start, dims }: Elements<'_>,
         then: &dyn Fn(&mut Schedule) -> Result<()>,
     ) -> Result<()> {
@@ -118,7 +122,7 @@ impl Job {
             (self.header.start, self.first_key) = (start + at, -at[KEYS]);
             (self.loops, self.elements) =
                 (schedule.loops([&[], &dims])?, dims.iter().map(|dim| dim.len).product());
-            self.in_chunks(schedule, entry, [self.elements, 4 * CACHE], places)?;
+            self.in_chunks(schedule, source, [self.elements, 4 * CACHE], places)?;
             then(schedule)
         })
     }
@@ -148,8 +152,7 @@ pub fn source(entry: &'static str, is_plain: bool, variant: Option<Variant<'_>>)
         "settle_products" => files.extend([FINISHER, UNDECIDED, kernel_file!("exact/settle_products.cl")]),
         _ => files.extend([planes, FINISHER, kernel_file!("exact/finish.cl")]),
     }
-    let mut defines =
-        Vec::from_iter(defines(is_plain || !matches!(entry, "survey" | "add" | "settle"), variant.is_some()));
+    let mut defines = Vec::from_iter(defines(is_plain, variant.is_some()));
     defines.extend([
         ("HAS_LONG_ELEMENTS", 1),
         ("OVERLAPS", 1),

@@ -21,5 +21,5 @@ pub fn schedule_cast(
     dims: &[Dim],
 ) -> Result<()> {
     let elements = Elements { places: [Some(from), None, None, Some(to)], start, dims };
-    Job::new(rule, None).over_elements(schedule, "cast", elements, &|_| Ok(()))
+    Job::new(rule, None).over_elements(schedule, &source("cast", true, None), elements, &|_| Ok(()))
 }

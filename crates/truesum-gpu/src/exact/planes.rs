@@ -2,12 +2,17 @@
 //! finds which planes they need.
 
 use bytemuck::{Pod, Zeroable};
+use truesum_device::Source;
 use truesum_exact::superaccumulator::{DIGIT, MOST_ADDS, SLOTS};
 use truesum_exact::{DType, Result, Rule, Terms, digits_of};
 use truesum_plan::Place;
 
-use super::{Elements, Job};
+use super::{Elements, Job, source};
 use crate::schedule::Schedule;
+use crate::variant::Variant;
+
+/// From this many elements on, a call is long enough to gain from kernels that are compiled for its types.
+const SPECIALISED_ELEMENTS: usize = 1 << 19;
 
 /// Its twin in `kernels/exact/superaccumulator.h` explains it.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,6 +27,7 @@ pub struct Layout {
 pub struct Planes<'a> {
     pub job: Job,
     elements: Elements<'a>,
+    add: Source,
     /// The most planes that any data of these types could need.
     pub most: usize,
     /// Whether an output has more elements than a word could take.
@@ -63,13 +69,18 @@ impl<'a> Planes<'a> {
             has_sums && [linear, rule.input, other].iter().any(|dtype| dtype.lane() == DType::F64);
         (job.digits, job.is_surveyed) = (digits.map(|digits| digits as u32), is_surveyed.into());
 
+        let len: usize = elements.dims.iter().map(|dim| dim.len).product();
+        let is_specialised = schedule.gpu().specialises() && len >= SPECIALISED_ELEMENTS;
+        let variant = is_specialised.then_some(Variant { rule, masked: false });
+        let [survey, add] = ["survey", "add"].map(|entry| source(entry, job.is_plain(), variant));
+
         job.layout = schedule.reserve(Self::LAYOUT_BYTES);
         schedule.fill(Place::Temporary(job.layout), &[0], Self::LAYOUT_BYTES)?;
         if is_surveyed {
-            job.over_elements(schedule, "survey", elements, &|_| Ok(()))?;
+            job.over_elements(schedule, &survey, elements, &|_| Ok(()))?;
         }
-        job.in_chunks(schedule, "lay_out", [1, 1], elements.places)?;
-        Ok(Planes { job, elements, most, carries })
+        job.in_one_block(schedule, "lay_out", elements.places)?;
+        Ok(Planes { job, elements, add, most, carries })
     }
 
     /// The slots of the planes, from the bytes that the survey left.
@@ -90,6 +101,6 @@ impl<'a> Planes<'a> {
         let carry = |schedule: &mut Schedule| {
             if self.carries { job.over_outputs(schedule, "carry", places) } else { Ok(()) }
         };
-        job.over_elements(schedule, "add", self.elements, &carry)
+        job.over_elements(schedule, &self.add, self.elements, &carry)
     }
 }

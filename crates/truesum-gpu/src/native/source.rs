@@ -181,7 +181,9 @@ pub fn kernel_sources() -> Vec<Source> {
         let family = Family { variant, is_narrow: rule.is_narrow(), is_self, spares_f64 };
         let settles = at % 5 == 0 && !definition.terms.is_extremum() && definition.terms != Terms::Factors;
         sources.push(family.estimate(&mappings[at % mappings.len()], settles));
-        sources.extend((op == Op::Sem).then(|| exact::source("settle", true, Some(variant))));
+        if op == Op::Sem {
+            sources.extend(["settle", "add"].map(|entry| exact::source(entry, true, Some(variant))));
+        }
         if at < Op::ALL.len()
             && !Op::ALL[..at].iter().any(|earlier| earlier.definition().terms == definition.terms)
         {

@@ -23,7 +23,8 @@ impl View<'_> {
     /// A copy in C order on `device`, in another real type. Each element is rounded once to a float; an integer type
     /// takes only the integers that it holds.
     pub fn cast(&self, dtype: DType, device: &Device) -> Result<Array> {
-        if dtype == self.dtype {
+        let stays_on_gpu = device.gpu().is_some() && self.device() == *device;
+        if dtype == self.dtype && !(stays_on_gpu && dtype.is_float()) {
             return self.to_device(device);
         }
         let mut array = Array::allocate(dtype, &self.shape, &self.device())?;

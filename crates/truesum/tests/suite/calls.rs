@@ -103,6 +103,8 @@ fn a_cast_rounds_once_and_keeps_the_sign_of_zero() {
             |view: View<'_>, dtype| view.to_device(&device).unwrap().view().cast(dtype, &device).map(bits_of);
         assert_eq!(cast(View::from(&whole), DType::F32).unwrap(), [0x5d80_0001, (-300f32).to_bits().into()]);
         assert_eq!(cast(View::from(&real), DType::F16).unwrap(), [0x8000, 0x3c01, 0x7c00]);
+        let odd = [0x7fc0_0123, 0x8000_0000, 1];
+        assert_eq!(cast(View::from(&odd.map(f32::from_bits)), DType::F32).unwrap(), odd.map(u64::from));
         assert_eq!(cast(View::from(&whole[1..]), DType::I16).unwrap(), [u64::from(-300i16 as u16)]);
         assert_eq!(cast(View::from(&whole[1..]), DType::U16).unwrap_err().kind(), ErrorKind::Overflow);
         assert_eq!(cast(View::from(&real), DType::I64).unwrap_err().kind(), ErrorKind::Type);

@@ -3,6 +3,7 @@
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use truesum::driver::Buffer;
 use truesum::{Array, DType, Device, Error, Op, Prepared, Reduction, Report, Stream, View};
 
 use crate::backends;
@@ -251,7 +252,7 @@ impl Case<'_> {
         let uploads = self.uploads(device, true);
         let (reduction, inputs) = self.request(device, &uploads);
         let prepared = prepared.get_or_insert_with(|| reduction.prepare(&inputs[0]).unwrap());
-        let (result, _scratch) = crate::streams::enqueue(prepared, stream, &inputs);
+        let (result, _scratch) = enqueue(prepared, stream, &inputs);
         self.compare(stream.synchronize().map(|()| (result, Report::default())), device, true);
     }
 
@@ -311,4 +312,16 @@ pub fn bits_of(array: Array) -> Vec<u64> {
     let array = array.into_device(&Device::CPU).unwrap();
     let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     array.as_bytes().unwrap().chunks(array.dtype().part().size()).map(bits).collect()
+}
+
+/// The result, and the scratch memory that must outlive the call. Both start as marks and junk.
+pub fn enqueue(prepared: &Prepared, stream: &Stream, inputs: &[View<'_>]) -> (Array, Buffer) {
+    let device = inputs[0].device();
+    let out = Array::allocate(prepared.dtype(), prepared.shape(), &device).unwrap();
+    let junk = |len: usize| Vec::from_iter((0..len).map(|at| [0xa7, 0xff, 0][at % 3]));
+    let (buffer, scratch) =
+        (out.as_buffer().unwrap(), device.gpu().unwrap().upload(&junk(prepared.scratch_bytes())).unwrap());
+    buffer.write(0, &junk(buffer.len())).unwrap();
+    prepared.enqueue(stream, inputs, buffer, &scratch).unwrap();
+    (out, scratch)
 }

@@ -2,29 +2,14 @@
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use truesum::driver::Buffer;
-use truesum::{
-    Array, DType, Device, Error, ErrorKind, Grouping, Op, Prepared, Reduction, Statistic, Stream, View,
-};
+use truesum::{Array, DType, Device, Error, ErrorKind, Grouping, Op, Reduction, Statistic, Stream, View};
 use truesum_testkit::data::STYLES;
 
 use crate::backends;
-use crate::case::Setting;
+use crate::case::{Setting, enqueue};
 
 fn devices() -> Vec<Device> {
     backends::gpus().into_iter().filter(|device| !backends::is_webgpu(device)).collect()
-}
-
-/// The result, and the scratch memory that must outlive the call. Both start as marks and junk.
-pub fn enqueue(prepared: &Prepared, stream: &Stream, inputs: &[View<'_>]) -> (Array, Buffer) {
-    let device = inputs[0].device();
-    let out = Array::allocate(prepared.dtype(), prepared.shape(), &device).unwrap();
-    let junk = |len: usize| Vec::from_iter((0..len).map(|at| [0xa7, 0xff, 0][at % 3]));
-    let (buffer, scratch) =
-        (out.as_buffer().unwrap(), device.gpu().unwrap().upload(&junk(prepared.scratch_bytes())).unwrap());
-    buffer.write(0, &junk(buffer.len())).unwrap();
-    prepared.enqueue(stream, inputs, buffer, &scratch).unwrap();
-    (out, scratch)
 }
 
 fn queued(reduction: &Reduction<'_>, stream: &Stream, values: &Array) -> Array {

@@ -137,6 +137,7 @@ fn assert_skewed_groups_are_right(rows: usize, groups: u32, statistic: Statistic
     let expected: Vec<_> =
         offsets.windows(2).map(|ends| plain(&sorted[ends[0] as usize..ends[1] as usize]).to_bits()).collect();
     for device in backends::reproducible().into_iter().rev().take(3) {
+        let device = device.gpu().map_or(device.clone(), |gpu| gpu.specialising(true).into());
         let grouping = Grouping::new(statistic).device(device.clone());
         assert!(bits_of(grouping.by_offsets(&sorted, &offsets).unwrap()) == expected, "{device}");
         assert!(
