@@ -58,8 +58,8 @@ def image_of_a_variance(command):
     """What the driver was given, as the cache keeps it after a digest."""
     np.save("values", np.arange(100.0))
     assert "launching a kernel failed" in command("reduce var values.npy --device cuda").stderr
-    (entry,) = Path("cache").glob("*/*")
-    return entry.read_bytes()[32:]
+    (image,) = (image for entry in Path("cache").glob("*/*") if b"estimate" in (image := entry.read_bytes()))
+    return image[32:]
 
 
 @pytest.mark.parametrize(

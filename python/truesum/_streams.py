@@ -20,7 +20,8 @@ def _place(a: Any) -> tuple[str, int] | None:
     cupy = sys.modules.get("cupy")
     if cupy is not None and isinstance(a, cupy.ndarray):
         return "cupy", a.device.id
-    return ("torch", a.get_device()) if _tensors.is_tensor(a) and a.is_cuda else None
+    is_on_cuda = _tensors.is_tensor(a) and a.is_cuda and not sys.modules["torch"].version.hip
+    return ("torch", a.get_device()) if is_on_cuda else None
 
 
 def _empty_in_cupy(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:

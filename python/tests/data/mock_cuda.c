@@ -18,9 +18,11 @@ int cuDeviceGetAttribute(int* value, int which, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int device) { return 0; }
+int cuCtxGetCurrent(void** context) { return *context = NULL, 0; }
 int cuCtxPushCurrent_v2(void* context) { return 0; }
 int cuCtxPopCurrent_v2(void** context) { return 0; }
 int cuCtxSynchronize(void) { return 0; }
+int cuStreamIsCapturing(void* stream, int* status) { return *status = 0, 0; }
 int cuStreamSynchronize(void* stream) { return 0; }
 
 int cuMemAlloc_v2(void** memory, size_t bytes) { return *memory = malloc(bytes), 0; }
@@ -34,3 +36,4 @@ int cuMemsetD8Async(void* to, unsigned char byte, size_t bytes, void* stream) { 
 int cuModuleLoadData(void** module, const void* image) { return 0; }
 int cuModuleGetFunction(void** function, void* module, const char* name) { return 0; }
 int cuLaunchKernel() { return NOT_SUPPORTED; }
+int cuLaunchKernelEx() { return NOT_SUPPORTED; }
