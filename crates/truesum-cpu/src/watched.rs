@@ -240,13 +240,53 @@ impl<S: Simd, P: PlainSum<S> + 'static, T: Stored<S, P::Lanes>, K: Kernel + 'sta
         ordinary
     }
 
+    /// Sums some steps of a tile whose octets are adjacent, and returns whether nothing was lost.
+    ///
+    /// # Safety
+    /// The steps must be the tile's.
+    #[inline(always)]
+    unsafe fn window(&self, tile: &Tile, Range { start, end }: Range<usize>, balls: &mut [Word]) -> bool {
+        let cursor = Cursor { first: self.flag.clear(tile.cursors[VALUES].first), ..tile.cursors[VALUES] };
+        // SAFETY: the caller's promise.
+        let scale = P::scale(unsafe { self.load(cursor.at(0, start)) });
+        let (mut ordinary, abreast) =
+            (mask64x8::splat(self.simd, true), tile.octets / P::ABREAST * P::ABREAST);
+        for from in (start..end).step_by(tile.turn) {
+            let (steps, first) = (tile.turn.min(end - from), cursor.at(0, from));
+            let (is_first, is_last) = (from == start, from + steps == end);
+            let turn = Turn { steps, step: cursor.step, ahead: tile.ahead, scale, is_first, is_last };
+            // SAFETY: as above.
+            unsafe {
+                for octet in (0..abreast).step_by(P::ABREAST) {
+                    let (at, balls) = (first.add(octet * Self::BYTES), &mut balls[octet * Self::BALL..]);
+                    ordinary &= if P::ABREAST == 4 {
+                        self.turn::<4>(at, turn, balls)
+                    } else {
+                        self.turn::<2>(at, turn, balls)
+                    };
+                }
+                for octet in abreast..tile.octets {
+                    ordinary &= self.turn::<1>(
+                        first.add(octet * Self::BYTES),
+                        turn,
+                        &mut balls[octet * Self::BALL..],
+                    );
+                }
+            }
+            if self.flag.is_raised(balls) {
+                return false;
+            }
+        }
+        ordinary.all_true()
+    }
+
     /// Adds a tile whose octets are adjacent.
     ///
     /// # Safety
     /// As [`Kernel::accumulate`].
     #[inline(always)]
     unsafe fn across(&self, tile: &Tile, (octets, first, states): Target<'_>) {
-        let (cursor, len) = (tile.cursors[VALUES], tile.octets * Self::BALL);
+        let len = tile.octets * Self::BALL;
         for start in (0..tile.steps.count).step_by(WINDOW) {
             let (end, fresh) = (tile.steps.count.min(start + WINDOW), tile.fresh && start == 0);
             reserve(states, len * size_of::<Word>());
@@ -255,44 +295,7 @@ impl<S: Simd, P: PlainSum<S> + 'static, T: Stored<S, P::Lanes>, K: Kernel + 'sta
             // SAFETY: these are the tile's steps.
             let is_exact = octets.backoff.attempt(
                 #[inline(always)]
-                || unsafe {
-                    let cursor = Cursor { first: self.flag.clear(cursor.first), ..cursor };
-                    let (scale, mut ordinary) =
-                        (P::scale(self.load(cursor.at(0, start))), mask64x8::splat(self.simd, true));
-                    for from in (start..end).step_by(tile.turn) {
-                        let steps = tile.turn.min(end - from);
-                        let turn = Turn {
-                            steps,
-                            step: cursor.step,
-                            ahead: tile.ahead,
-                            scale,
-                            is_first: from == start,
-                            is_last: from + steps == end,
-                        };
-                        let (mut octet, first) = (0, cursor.at(0, from));
-                        while octet + P::ABREAST <= tile.octets {
-                            let (at, balls) =
-                                (first.add(octet * Self::BYTES), &mut balls[octet * Self::BALL..]);
-                            ordinary &= if P::ABREAST == 4 {
-                                self.turn::<4>(at, turn, balls)
-                            } else {
-                                self.turn::<2>(at, turn, balls)
-                            };
-                            octet += P::ABREAST;
-                        }
-                        for octet in octet..tile.octets {
-                            ordinary &= self.turn::<1>(
-                                first.add(octet * Self::BYTES),
-                                turn,
-                                &mut balls[octet * Self::BALL..],
-                            );
-                        }
-                        if self.flag.is_raised(balls) {
-                            return false;
-                        }
-                    }
-                    ordinary.all_true()
-                },
+                || unsafe { self.window(tile, start..end, balls) },
             );
             if !is_exact {
                 // SAFETY: as above.

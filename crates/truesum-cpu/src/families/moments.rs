@@ -139,12 +139,11 @@ impl<S: Simd, const SIGNED: bool> Deviation<S> for FromWholePivot<S, SIGNED> {
 #[derive(Clone, Copy)]
 pub struct WideMoments<S: Simd, D> {
     deviation: D,
+    /// A norm has no use for it, and keeps there a zero that becomes NaN once an element is not finite.
     sum: (f64x8<S>, f64x8<S>),
     squares: (f64x8<S>, f64x8<S>),
     /// Zero, but for its sign, while nothing has been rounded or has underflowed.
     lost_bits: u64x8<S>,
-    /// NaN once an element is not finite.
-    special: f64x8<S>,
 }
 
 impl<S: Simd, D: Deviation<S>> Estimator<S> for WideMoments<S, D> {
@@ -159,24 +158,25 @@ impl<S: Simd, D: Deviation<S>> Estimator<S> for WideMoments<S, D> {
             sum: (zero, zero),
             squares: (zero, zero),
             lost_bits: zero.to_bits(),
-            special: zero,
         }
     }
 
     #[inline(always)]
     fn add(&mut self, x: D::Lanes, _: D::Lanes, keep: Keep<S>, _: &Keying) {
         let [d, d_low, element] = self.deviation.of(x, keep);
-        let (square, square_low) = two_product(d, d);
+        // An element that is not finite makes a variance NaN, which an overflow of its square must not.
+        let (square, square_low) = two_product(d, if D::IS_CENTRED { element.mul_add(0.0, d) } else { d });
         let (squares, squares_carry) = two_sum(self.squares.0, square);
         self.squares = (squares, self.squares.1 + (squares_carry + (d + d).mul_add(d_low, square_low)));
         // A scaled element may itself underflow to zero.
         let underflowed = only(square.simd_lt(TINY), if D::IS_CENTRED { d } else { element }).to_bits();
         self.lost_bits |= square_low.to_bits() | squares_carry.to_bits() | underflowed;
-        self.special = element.mul_add(0.0, self.special);
         if D::IS_CENTRED {
             let (sum, sum_carry) = two_sum(self.sum.0, d);
             self.sum = (sum, self.sum.1 + (sum_carry + d_low));
             self.lost_bits |= d_low.to_bits() | sum_carry.to_bits();
+        } else {
+            self.sum.0 = element.mul_add(0.0, self.sum.0);
         }
     }
 
@@ -188,9 +188,10 @@ impl<S: Simd, D: Deviation<S>> Estimator<S> for WideMoments<S, D> {
         let (high, low) = self.squares;
         let bound = high * (3.0 * (steps.count + 8).pow(2) as f64 * two_to(-106)) + UNDERFLOW;
         let squares = Ball { high, low, error: only((self.lost_bits << 1).simd_ne(0), bound) };
-        Pair(
-            Ball::exact(high).or(self.special.is_nan(), squares.guarded(high.is_nan())),
-            Ball::exact_pair(self.sum),
-        )
+        let squares = squares.guarded(high.is_nan());
+        match D::IS_CENTRED {
+            true => Pair(squares, Ball::exact_pair(self.sum)),
+            false => Pair(Ball::exact(high).or(self.sum.0.is_nan(), squares), Ball::zero(high.simd)),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use truesum_device::Api;
+use truesum_device::{Api, Buffer};
 use truesum_exact::{Options, refuse};
 use truesum_gpu::Schedule;
 use truesum_plan::copy::strided;
@@ -23,8 +23,7 @@ impl View<'_> {
     /// A copy in C order on `device`, in another real type. Each element is rounded once to a float; an integer type
     /// takes only the integers that it holds.
     pub fn cast(&self, dtype: DType, device: &Device) -> Result<Array> {
-        let stays_on_gpu = device.gpu().is_some() && self.device() == *device;
-        if dtype == self.dtype && !(stays_on_gpu && dtype.is_float()) {
+        if dtype == self.dtype {
             return self.to_device(device);
         }
         let mut array = Array::allocate(dtype, &self.shape, &self.device())?;
@@ -38,13 +37,8 @@ impl View<'_> {
             refuse!(Type, "{} cannot be cast to {dtype}", self.dtype);
         }
         match to {
-            Memory::Device(to) if to.gpu().info().api != Api::WebGpu && !self.swapped => {
-                self.check_readable()?;
-                let (mut schedule, from) =
-                    (Schedule::new(to.gpu())?, self.as_buffer().map(|(buffer, _)| (buffer, 0)));
-                self.schedule_cast(&mut schedule, [Place::Array(VALUES), Place::Array(OUT)], dtype)?;
-                // SAFETY: the launches were made for this view, and the caller promises room for it.
-                unsafe { schedule.run_alone([from, None, None, Some((to, 0))]) }.map(drop)
+            Memory::Device(to) if self.is_beside(to) => {
+                self.check_readable().and_then(|()| self.cast_on_gpu(dtype, to))
             }
             Memory::Device(_) => {
                 self.to_device(&Device::CPU)?.view().cast(dtype, &Device::CPU)?.view().copy_to(to)
@@ -58,6 +52,19 @@ impl View<'_> {
                 })
             }
         }
+    }
+
+    /// Whether a kernel can write `to` from this view.
+    fn is_beside(&self, to: &Buffer) -> bool {
+        self.memory.gpu() == Some(to.gpu()) && to.gpu().info().api != Api::WebGpu && !self.swapped
+    }
+
+    fn cast_on_gpu(&self, dtype: DType, to: &Buffer) -> Result<()> {
+        let (mut schedule, from) =
+            (Schedule::new(to.gpu())?, self.as_buffer().map(|(buffer, _)| (buffer, 0)));
+        self.schedule_cast(&mut schedule, [Place::Array(VALUES), Place::Array(OUT)], dtype)?;
+        // SAFETY: the launches were made for this view, and the caller promises room for it.
+        unsafe { schedule.run_alone([from, None, None, Some((to, 0))]) }.map(drop)
     }
 
     /// Adds the launches that copy it from one place to another, in C order and in another type.
@@ -120,6 +127,11 @@ impl View<'_> {
                 // SAFETY: `to` has room for the bytes, and nothing else borrows it.
                 from.read(self.offset as usize, unsafe { slice::from_raw_parts_mut(to, bytes) })?;
             }
+            (_, Memory::Device(to))
+                if self.is_beside(to) && !self.dtype.is_complex() && self.check_readable().is_ok() =>
+            {
+                self.cast_on_gpu(self.dtype, to)?
+            }
             (Memory::Device(from), _) => {
                 let extent = View::extent(self.dtype, &self.shape, &self.strides)?;
                 let mut staged = HostBytes::zeroed(extent.len())?;
@@ -132,7 +144,7 @@ impl View<'_> {
     }
 
     /// Sends a host view, packing it a slab at a time if it has gaps.
-    fn upload(&self, to: &truesum_device::Buffer) -> Result<()> {
+    fn upload(&self, to: &Buffer) -> Result<()> {
         if let Some(bytes) = self.as_bytes() {
             return Ok(to.write(0, bytes)?);
         }

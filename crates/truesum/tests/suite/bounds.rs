@@ -117,6 +117,21 @@ fn squares_that_round_one_way() {
     backends::reproducible().iter().for_each(|device| _ = case.check(device, true));
 }
 
+/// The same in the CPU's longest tile, where each lane has a large square and then small ones.
+#[test]
+fn squares_that_round_one_way_for_long() {
+    let rng = &mut rng();
+    for _ in 0..rounds(4) {
+        let mut x = vec![(rng.random_range(1.2..1.41) * 2f64.powi(-27)).to_bits(); 2000];
+        x[..8].fill(1f64.to_bits());
+        for x in steered(Op::Norm2, DType::F64, x, None, 2) {
+            let case =
+                Setting::new(Op::Norm2, DType::F64, &[x.len()], &[0]).case_of(x, None, None, "long".into());
+            backends::cpus().iter().for_each(|device| _ = case.check(device, true));
+        }
+    }
+}
+
 /// Large values, whose sum is stepped through a tie, and two small ones that differ by their last place alone. Near some
 /// distance between them, a sum that is called exact would lose that place.
 #[test]
@@ -232,14 +247,22 @@ fn ties_that_far_smaller_elements_break() {
     }
 }
 
-/// Below a power of two, the nearest tie is half as far as above it; and at zero, the sign is in doubt.
+/// Below a power of two, the nearest tie is half as far as above it. The estimate is one, and has lost just enough to pass that.
 #[test]
-fn sums_beside_a_power_of_two_or_zero() {
-    let near_one =
-        |rng: &mut ChaCha8Rng| vec![1.0, -2f64.powi(-25) * rng.random_range(1.0..1.5), 2f64.powi(-60)];
-    for hidden_by in 10..34 {
-        check_hidden(Op::Sum, DType::F32, near_one, &[hidden_by, hidden_by, hidden_by]);
+fn a_sum_just_below_a_power_of_two() {
+    for lost in [1.01, 1.5, 1.99] {
+        let terms = [2f64.powi(31), -lost * 2f64.powi(-25), -2f64.powi(31), 1.0];
+        let x = terms.iter().flat_map(|&term| [bits_in(DType::F32, term); 512]).collect();
+        let ones = vec![bits_in(DType::F32, 1.0); 4 * 512];
+        let case =
+            Setting::new(Op::Dot, DType::F32, &[4, 512], &[0]).case_of(x, Some(ones), None, "below".into());
+        backends::reproducible().iter().for_each(|device| _ = case.check(device, true));
     }
+}
+
+/// The sign is in doubt.
+#[test]
+fn sums_beside_zero() {
     let near_zero = |rng: &mut _| vec![signed_power(rng, -400..-380), signed_power(rng, -400..-380)];
     let (rng, setting) = (&mut rng(), Setting::new(Op::Sum, DType::F64, &[8], &[0]));
     for _ in 0..rounds(64) {
@@ -258,17 +281,16 @@ fn sums_beside_a_power_of_two_or_zero() {
     }
 }
 
-/// Products of 126 bits that cancel, and leave a small total that their estimate has lost.
+/// Products of 106 bits that pile up and then cancel, and leave a small total that their estimate has lost.
 #[test]
 fn a_whole_total_under_huge_terms() {
-    let (rng, setting) = (&mut rng(), Setting::new(Op::Dot, DType::I64, &[9], &[0]));
-    for _ in 0..rounds(32) {
-        let mut pairs = vec![[rng.random_range(1..100), 1]];
-        for _ in 0..4 {
-            let [x, y] = [(); 2].map(|()| rng.random_range(1i64 << 52..1 << 53) << 10);
-            pairs.extend([[x, y], [-x, y]]);
-        }
-        pairs.shuffle(rng);
+    let (rng, setting) = (&mut rng(), Setting::new(Op::Dot, DType::I64, &[4097], &[0]));
+    for _ in 0..rounds(4) {
+        let mut pairs: Vec<_> =
+            (0..2048).map(|_| [(); 2].map(|()| rng.random_range(1i64 << 52..1 << 53))).collect();
+        let mut opposites: Vec<_> = pairs.iter().map(|&[x, y]| [-x, y]).collect();
+        opposites.shuffle(rng);
+        pairs.extend(opposites.into_iter().chain([[rng.random_range(1..100), 1]]));
         let [x, y] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side] as u64).collect());
         let case = setting.case_of(x, Some(y), None, "whole".into());
         backends::reproducible().iter().for_each(|device| _ = case.check(device, false));
