@@ -16,7 +16,19 @@ from conftest import COMMAND, IS_SLOW, succeeds
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-COMMANDS = ["reduce", "merge", "verify", "devices", "bench", "bmode", "lattice", "soil", "md", "completions"]
+COMMANDS = [
+    "reduce",
+    "merge",
+    "matmul",
+    "verify",
+    "devices",
+    "bench",
+    "bmode",
+    "lattice",
+    "soil",
+    "md",
+    "completions",
+]
 
 
 def blocks(page, language):
@@ -52,6 +64,10 @@ def folder(tmp_path_factory):
         for name in "frame", "prices", "volumes":
             np.save(name, echoes[0])
         np.savez("trades", price=echoes[0], volume=echoes[1], valid=echoes[2] > 0.5)
+        np.save("a", np.float32([[1e8, 1, -1e8], [1, 2, 3]])), np.save("b", np.ones((3, 2), "f4"))
+        np.save("bias", np.float32([0, 0.5]))
+        layer = {"weight": np.ones((2, 3), "f4"), "bias": np.load("bias.npy")}
+        safetensors.save_file(layer, "layer.safetensors")
         safetensors.save_file({"lm_head.weight": echoes}, "model.safetensors")
         scipy_io.savemat("rf.mat", {"rf": echoes[0] - 0.5})
         with h5py.File("heart.h5", "w") as file:

@@ -13,6 +13,7 @@ from types import ModuleType
 
 from . import _native, bmode, lattice, md, soil
 from ._groups import Accumulator, group, segment
+from ._matrices import corrcoef, cov, matmul
 from ._native import DeviceArray, devices, get_threads, set_threads, synchronize
 from ._reductions import (
     all,
@@ -65,7 +66,9 @@ __all__ = [
     "average",
     "bmode",
     "coarsen",
+    "corrcoef",
     "count_nonzero",
+    "cov",
     "devices",
     "dot",
     "get_threads",
@@ -73,6 +76,7 @@ __all__ = [
     "lattice",
     "log_sum",
     "logsumexp",
+    "matmul",
     "max",
     "md",
     "mean",

@@ -53,7 +53,7 @@ def reduce(
     queued = caller_of((a, second, where, out), device, bool(wait))
     restore = None
     if out is not None:
-        dtype = _type_of_out(out, dtype)
+        dtype = type_of_out(out, dtype)
         restore = None if queued or isinstance(out, np.ndarray) else adopt(out)[1]
     elif dtype is None and op in ("argmin", "argmax"):
         dtype = index_type(a)
@@ -71,6 +71,11 @@ def reduce(
             op, a, axis, keepdims, skip_nan, device, ddof, initial, second, mask, dtype, grid, export, queued
         )
         result = result if restore is None else restore(result)
+    return filled(out, result)
+
+
+def filled(out: Any, result: Any) -> Any:
+    """``out`` with the result in it, or the result if there is no ``out``."""
     if out is None:
         return result
     if tuple(out.shape) != tuple(result.shape):
@@ -133,7 +138,7 @@ def _weak_scalar(value: Any, other: Any) -> tuple[Any, str | None]:
     return (weak, None) if weak.item() == value else (exact, type_name(weak.dtype))
 
 
-def _type_of_out(out: Any, dtype: str | None) -> str:
+def type_of_out(out: Any, dtype: str | None) -> str:
     """The type to round to, once."""
     if not hasattr(out, "__dlpack__") or isinstance(out, np.generic):
         raise TypeError(f"out must be an array, not {type(out).__name__}")

@@ -11,6 +11,7 @@ mod completions;
 mod devices;
 #[cfg(feature = "lattice")]
 mod lattice;
+mod matmul;
 #[cfg(feature = "md")]
 mod md;
 mod missing;
@@ -52,6 +53,7 @@ struct Cli {
 enum Command {
     Reduce(Box<reduce::Reduce>),
     Merge(reduce::Merge),
+    Matmul(matmul::Matmul),
     Verify(verify::Verify),
     Devices(devices::Devices),
     Bench(bench::Bench),
@@ -112,6 +114,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Reduce(command) => command.run(&mut out),
         Command::Merge(command) => command.run(&mut out),
+        Command::Matmul(command) => command.run(&mut out),
         Command::Verify(command) => command.run(&mut out),
         Command::Devices(command) => command.run(&mut out),
         Command::Bench(command) => command.run(&mut out),

@@ -130,21 +130,7 @@ impl Source {
 
     /// Opens an array that is not raw. `flag` is the one that names it, in a file with several.
     pub fn open_named(&self, path: &Path, name: Option<&str>, flag: &str) -> Result<StoredArray> {
-        self.array_in(Input::open(path)?, name, flag)
-    }
-
-    fn array_in(&self, input: Input, name: Option<&str>, flag: &str) -> Result<StoredArray> {
-        let path = input.path().to_owned();
-        let array = input.into_array(name).map_err(|error| match error.cause {
-            Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
-            _ => error.into(),
-        })?;
-        let array = if self.stored { array.into_stored() } else { array };
-        array
-            .warnings()
-            .iter()
-            .for_each(|warning| present::warn(format_args!("{}: {warning}", path.display())));
-        Ok(array)
+        array_in(Input::open(path)?, name, flag, self.stored)
     }
 
     /// The array in a file, or else the file as a table.
@@ -157,7 +143,7 @@ impl Source {
                 bail!("{} holds a table, and --stored is for NetCDF", table.path().display())
             }
             table if table.is_table() && self.array.is_none() => Ok(Err(table)),
-            input => self.array_in(input, self.array.as_deref(), "--array").map(Ok),
+            input => array_in(input, self.array.as_deref(), "--array", self.stored).map(Ok),
         }
     }
 
@@ -172,4 +158,16 @@ impl Source {
         }
         Ok(())
     }
+}
+
+/// `flag` is the one that names the array, in a file with several. If `is_stored`, a NetCDF variable gives its raw numbers.
+pub fn array_in(input: Input, name: Option<&str>, flag: &str, is_stored: bool) -> Result<StoredArray> {
+    let path = input.path().to_owned();
+    let array = input.into_array(name).map_err(|error| match error.cause {
+        Cause::SeveralArrays(_) => anyhow!("{error}; choose one with {flag}"),
+        _ => error.into(),
+    })?;
+    let array = if is_stored { array.into_stored() } else { array };
+    array.warnings().iter().for_each(|warning| present::warn(format_args!("{}: {warning}", path.display())));
+    Ok(array)
 }

@@ -3,10 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
-use truesum::{Array, DType, Progress};
+use truesum::{Array, DType, Device, Progress};
 use truesum_io::shortest_decimal;
 
 use crate::stdout::is_unread;
@@ -172,4 +173,30 @@ pub fn say(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     say(format_args!("warning: {message}"));
+}
+
+/// Writes an array to `output` if there is one, and else prints it.
+pub fn result(
+    out: &mut dyn Write,
+    op: &str,
+    device: &Device,
+    result: &Array,
+    output: Option<&Path>,
+    is_json: bool,
+) -> anyhow::Result<()> {
+    if let Some(path) = output {
+        truesum_io::write_npy(path, result)?;
+    }
+    if is_json {
+        let (dtype, shape) = (result.dtype(), result.shape());
+        write!(out, r#"{{"op":"{op}","device":"{device}","dtype":"{dtype}","shape":{shape:?}"#)?;
+        if output.is_none() {
+            write!(out, r#","result":"#)?;
+            json_array(out, result, shape, 0)?;
+        }
+        writeln!(out, "}}")?;
+    } else if output.is_none() {
+        array(out, result)?;
+    }
+    Ok(())
 }

@@ -7,8 +7,8 @@
 #![allow(missing_docs)]
 
 mod accumulate;
-mod ball;
-mod convert;
+pub mod ball;
+pub mod convert;
 mod digits;
 mod estimates;
 mod families;
@@ -17,11 +17,11 @@ mod groups;
 mod kernel;
 mod load;
 mod partial;
-mod queue;
-mod redo;
+pub mod queue;
+pub mod redo;
 mod reduce;
 mod results;
-mod round;
+pub mod round;
 mod select;
 mod tile_loop;
 mod token;

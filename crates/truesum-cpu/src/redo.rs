@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use truesum_exact::{Number, Product, Result, Superaccumulator, Terms, Totals};
-use truesum_plan::{Dim, Job, MASK, Memory, OUT, Offsets, VALUES, runs};
+use truesum_exact::{DType, Number, Product, Result, Rule, Superaccumulator, Terms, Totals};
+use truesum_plan::{BIAS, Dim, Job, MASK, Memory, OUT, Offsets, Operand, VALUES, runs};
 use truesum_simd::{Level, Threads};
 
 use crate::queue::Queue;
@@ -37,9 +37,10 @@ pub fn scan(
     Ok(())
 }
 
-/// Recomputes outputs, and stores them.
+/// Recomputes outputs, and stores them. A sum of products may have a bias, which takes the mask's offsets.
 pub fn settle(
     job: &Job<'_>,
+    bias: Option<Operand<'_>>,
     level: Level,
     threads: &Threads,
     outputs: &[usize],
@@ -62,7 +63,7 @@ pub fn settle(
             Terms::Factors => {
                 Product::decide(&job.rule, outputs, |outputs, empty| redo.products(outputs, empty))
             }
-            _ => redo.sums(level, outputs),
+            _ => redo.sums(level, bias, outputs),
         };
         for (output, bits) in results? {
             let to = out.host(job.plan.output(output)[OUT]);
@@ -87,15 +88,16 @@ impl Redo<'_> {
         map: &(dyn Fn(Range<usize>) -> Result<R> + Sync),
         join: &(dyn Fn(R, R) -> Result<R> + Sync),
     ) -> Result<R> {
-        let (positions, len) = (self.job.plan.positions(), self.job.plan.positions().div_ceil(self.parts));
+        let (positions, len) =
+            (self.job.plan.positions(), self.job.plan.positions().div_ceil(self.parts).max(1));
         self.threads.fold(
-            0..positions.div_ceil(len),
+            0..positions.div_ceil(len).max(1),
             &|part| map(part * len..positions.min((part + 1) * len)),
             join,
         )
     }
 
-    fn sums(&self, level: Level, outputs: &[usize]) -> Result<Vec<(usize, u64)>> {
+    fn sums(&self, level: Level, bias: Option<Operand<'_>>, outputs: &[usize]) -> Result<Vec<(usize, u64)>> {
         let Redo { job, threads, .. } = *self;
         let part = |positions| {
             let mut sums = Superaccumulator::new(outputs.len());
@@ -107,7 +109,23 @@ impl Redo<'_> {
             })?;
             queue.flush().map(|()| sums)
         };
-        let sums = self.in_parts(&part, &|mut head, tail| head.absorb(tail).map(|()| head))?;
+        let mut sums = self.in_parts(&part, &|mut head, tail| head.absorb(tail).map(|()| head))?;
+        if let Some(bias) = bias {
+            let one = Operand {
+                memory: Memory::Host(b"\x01".as_ptr().cast_mut()),
+                dtype: DType::U8,
+                swapped: false,
+            };
+            let rule = Rule { input: bias.dtype, second: Some(one.dtype), ..job.rule };
+            let mut queue = Queue::new(level, rule, [Some(bias), Some(one), None], &mut sums);
+            for (entry, &output) in outputs.iter().enumerate() {
+                // SAFETY: each output has an element of the bias there.
+                unsafe {
+                    queue.add_run(Offsets([job.plan.output(output)[BIAS], 0, 0, entry as isize]), Dim::ONCE)
+                }?;
+            }
+            queue.flush()?;
+        }
         let totals = Totals::new(&job.rule, &sums);
         outputs.iter().enumerate().map(|(entry, &output)| Ok((output, totals.finish(entry)?))).collect()
     }

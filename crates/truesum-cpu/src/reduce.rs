@@ -21,7 +21,7 @@ pub fn reduce(settings: &Cpu, job: &Job<'_>, out: Memory<'_>) -> Result<usize> {
         let outputs = walker.batch(index);
         let estimate = |walker: &Walker<'_>, _| walker.store(outputs.clone(), out);
         let undecided = walker.refining(outputs.len(), estimate)?;
-        redo::settle(job, level, &threads, &undecided, out).map(|()| undecided.len())
+        redo::settle(job, None, level, &threads, &undecided, out).map(|()| undecided.len())
     };
     threads.enter(|| threads.fold(0..walker.batches(), &batch, &|a, b| Ok(a + b)))
 }

@@ -17,6 +17,7 @@ typedef unsigned long long u64;
 #define LOCAL
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_FOUR _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 
 #define THREAD_ID ((u32)threadIdx.x)
@@ -68,6 +69,27 @@ INLINE u16 bf16_bits_nearest(double x) {
 }
 #endif
 
+// Whether the tensor cores multiply f64. PTX defines that as fused multiply-adds, rounded to nearest.
+#define HAS_F64_MMA (__CUDA_ARCH__ >= 800)
+#if HAS_F64_MMA
+// The warp adds a product of 16 by 8 and 8 by 8 elements to its sums. With g = lane / 4 and t = lane % 4, a thread gives two elements each
+// of rows g and g + 8 and of column g, and has the sums of those rows in columns 2 t and 2 t + 1.
+INLINE void multiply_patch(double* upper_sums, double* lower_sums, const float* upper, const float* lower, const float* column) {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+d"(upper_sums[0]), "+d"(upper_sums[1]), "+d"(lower_sums[0]), "+d"(lower_sums[1])
+        : "d"((double)upper[0]), "d"((double)lower[0]), "d"((double)upper[1]), "d"((double)lower[1]), "d"((double)column[0]), "d"((double)column[1]));
+#else
+    UNROLL for (int quarter = 0; quarter < 4; quarter++) {
+        double* sums = quarter % 2 ? lower_sums : upper_sums;
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(sums[0]), "+d"(sums[1])
+            : "d"((double)(quarter % 2 ? lower : upper)[quarter / 2]), "d"((double)column[quarter / 2]));
+    }
+#endif
+}
+#endif
+
 // On each 16-bit half of a word.
 INLINE u32 max_of_halves(u32 a, u32 b) { return __vmaxu2(a, b); }
 INLINE u32 min_of_halves(u32 a, u32 b) { return __vminu2(a, b); }
@@ -99,6 +121,10 @@ INLINE void add_together(u32* total, u32 amount) {
 #else
 #define LOAD(type, from) __ldg((const type*)(from))
 #endif
+// Keeps the compiler from working out a loop's addresses ahead of it, which takes registers.
+#define HIDE_ADDRESS(at)         \
+    asm volatile("" : "+l"(at)); \
+    __builtin_assume(__isGlobal(at))
 INLINE void load_16_bytes(const u8* from, u32* words) {
     uint4 v = LOAD(uint4, from);
     words[0] = v.x, words[1] = v.y, words[2] = v.z, words[3] = v.w;

@@ -23,8 +23,10 @@ typedef ulong u64;
 // On a CPU, unrolling gains little and makes compiling several times slower.
 #if SOFTWARE
 #define UNROLL ROLLED
+#define UNROLL_BY_FOUR ROLLED
 #else
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_FOUR _Pragma("unroll 4")
 #endif
 
 #define THREAD_ID ((u32)get_local_id(0))
@@ -38,6 +40,7 @@ typedef ulong u64;
 
 #define WARP_SIZE 1
 #define ROUNDS_TO_HALVES 0
+#define HAS_F64_MMA 0
 
 INLINE float f32_from_bits(u32 bits) { return as_float(bits); }
 INLINE u32 f32_to_bits(float x) { return as_uint(x); }
@@ -73,3 +76,4 @@ INLINE void load_8_bytes(const GLOBAL u8* from, u32* words) {
 }
 INLINE void store_16_bytes(GLOBAL u8* to, const u32* words) { *(GLOBAL uint4*)to = vload4(0, words); }
 #define LOAD(type, from) (*(const GLOBAL type*)(from))
+#define HIDE_ADDRESS(at)

@@ -6,6 +6,7 @@
 
 #![allow(missing_docs)]
 
+mod comoment;
 mod decimal;
 mod definition;
 mod dtype;
@@ -25,6 +26,7 @@ pub mod superaccumulator;
 mod terms;
 mod totals;
 
+pub use comoment::Comoment;
 pub use decimal::{Decimal, DecimalTotals};
 pub use definition::{Definition, Finisher, Pivot, Ratio, Terms};
 pub use dtype::{DType, Element, Scalar};

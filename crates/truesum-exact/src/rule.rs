@@ -33,6 +33,11 @@ impl Rule {
         Rule { definition: Definition { terms, ..self.definition }, ..self }
     }
 
+    /// The same rule, once its two arrays have traded places.
+    pub fn with_factors_traded(self) -> Rule {
+        Rule { input: self.second.unwrap_or(self.input), second: Some(self.input), ..self }
+    }
+
     /// The second array's type, unless it is read only once for each output.
     pub fn second_of_each_element(&self) -> Option<DType> {
         self.second.filter(|_| self.definition.pivot != Pivot::Maximum)
@@ -52,6 +57,12 @@ impl Rule {
     /// Whether f32 elements, accumulated in single f64s, can usually decide the result.
     pub fn is_narrow(&self) -> bool {
         self.has_narrow_inputs() && self.output.size() <= 4 && self.output.is_float()
+    }
+
+    /// Whether a matrix product in plain f64 can usually decide the result. Products of short integers are exact in it.
+    pub fn suits_rough_product(&self) -> bool {
+        let are_whole = !self.input.is_float() && !self.second.is_some_and(DType::is_float);
+        self.is_narrow() || (self.has_narrow_inputs() && are_whole)
     }
 
     /// Whether a superaccumulator keeps the count. Every key of a long integer is in use, so only a count can show that

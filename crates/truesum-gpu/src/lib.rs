@@ -1,7 +1,7 @@
 //! The GPU back ends: `native` for CUDA and OpenCL, and `web` for WebGPU. They are part of `truesum`, and may change in
 //! any release.
 //!
-//! For arrays on the device, `native` and `groups` add launches to a `schedule`, which can be queued without waiting.
+//! For arrays on the device, `native`, `groups` and `matrix` add launches to a `schedule`, which can be queued without waiting.
 //! `exact` is their superaccumulator. A host array goes to either back end in the pieces that `feed` cuts.
 
 #![allow(missing_docs)]
@@ -10,6 +10,7 @@ mod exact;
 mod feed;
 mod groups;
 mod mailbox;
+mod matrix;
 mod native;
 mod schedule;
 mod variant;
@@ -20,12 +21,18 @@ pub use feed::check_readable;
 use feed::{Feed, Piece, Reducer};
 pub use groups::{accumulate, check_has_groups, schedule_groups};
 pub use mailbox::{synchronize, synchronize_all};
-pub use native::{kernel_sources, schedule_reduction};
+pub use matrix::{schedule_centred_products, schedule_matmul};
+pub use native::schedule_reduction;
 pub use schedule::{Buffers, Schedule};
-use truesum_device::{Api, Gpu};
+use truesum_device::{Api, Gpu, Source};
 use truesum_exact::{Finisher, Op, Result, refuse};
 use truesum_plan::{Job, MASK, Memory};
 use variant::Variant;
+
+/// Variants that between them use every kernel file, for checking that they compile where there is no GPU to run them.
+pub fn kernel_sources() -> Vec<Source> {
+    [native::kernel_sources(), matrix::kernel_sources()].concat()
+}
 
 /// Refuses an operation for which `gpu` cannot give the same bits as the other devices.
 pub fn check_supported(gpu: &Gpu, op: Op) -> Result<()> {

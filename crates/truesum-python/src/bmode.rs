@@ -4,9 +4,9 @@ use pyo3::prelude::*;
 use truesum::Cpu;
 use truesum_bmode::{Compression, Geometry};
 
+use crate::arrays::{Input, deliver, open};
 use crate::errors::translate;
 use crate::signals::watched;
-use crate::{Input, deliver, open};
 
 /// The grey levels, and how many values were negative.
 #[pyfunction]

@@ -7,10 +7,11 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use truesum::{Device, Grouping, Statistic};
 
+use crate::arrays::{Input, deliver, open};
 use crate::errors::translate;
 use crate::queued::Caller;
 use crate::signals::watched;
-use crate::{Input, axes_of, deliver, ndarray, open, scalar_of, warn_if_enlarged};
+use crate::{axes_of, ndarray, scalar_of, warn_if_enlarged};
 
 /// The operation, the result's type, `skip_nan`, `ddof` and the device.
 type Options = (String, Option<String>, bool, Option<u64>, Option<String>);

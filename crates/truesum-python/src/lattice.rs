@@ -4,9 +4,9 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use truesum_lattice::{Chains, Energy, Model, Record, Relax, Terms};
 
+use crate::arrays::{Input, deliver, open};
 use crate::errors::translate;
 use crate::signals::interruptibly;
-use crate::{Input, deliver, open};
 
 /// Rows of numbers, end to end.
 type Rows<'py> = Bound<'py, PyArray1<f64>>;

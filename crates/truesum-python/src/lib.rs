@@ -1,11 +1,13 @@
 //! The native half of the `truesum` Python package. `python/truesum` adapts other libraries' arrays to
 //! the forms that this takes: NumPy arrays, DLPack capsules, and arrays with DLPack's exchange interface.
 
+mod arrays;
 mod bmode;
 mod dlpack;
 mod errors;
 mod groups;
 mod lattice;
+mod matrix;
 mod md;
 mod ndarray;
 mod queued;
@@ -16,46 +18,19 @@ use std::ffi::{CString, OsString};
 use std::iter::repeat;
 use std::path::PathBuf;
 
+use arrays::{Input, deliver};
 use errors::translate;
-use numpy::PyUntypedArray;
 use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyCapsule, PyList, PyTuple};
+use pyo3::types::{PyBool, PyList, PyTuple};
 use queued::Caller;
 use smallvec::{SmallVec, smallvec};
-use truesum::{Array, Device, Op, Reduction, Scalar, View};
+use truesum::{Device, Op, Reduction, Scalar};
 
 /// Shorter reductions keep the GIL, since getting it back could take far longer than they do.
 const RELEASE_GIL_FROM: usize = 1 << 12;
 /// Shorter ones end too soon for Ctrl-C to matter.
 const WATCH_SIGNALS_FROM: usize = 1 << 18;
-
-/// An array that the caller keeps alive for the length of the call.
-enum Input<'a> {
-    NumPy(View<'a>),
-    Tensor(Box<dlpack::Tensor<'a>>),
-}
-
-impl<'a> Input<'a> {
-    fn new(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a>> {
-        match object.cast::<PyUntypedArray>() {
-            Ok(array) => ndarray::view(array).map(Input::NumPy),
-            Err(_) => {
-                let tensor = object
-                    .cast::<PyCapsule>()
-                    .map_or_else(|_| dlpack::Tensor::exchanged(object), dlpack::Tensor::new);
-                Ok(Input::Tensor(Box::new(tensor?)))
-            }
-        }
-    }
-
-    fn view(&self) -> PyResult<View<'_>> {
-        match self {
-            Input::NumPy(view) => Ok(view.clone()),
-            Input::Tensor(tensor) => tensor.view().map_err(translate),
-        }
-    }
-}
 
 fn axes_of(axis: &Bound<'_, PyAny>) -> PyResult<SmallVec<[isize; 4]>> {
     let one = |axis: &Bound<'_, PyAny>| match axis.is_instance_of::<PyBool>() {
@@ -224,26 +199,6 @@ fn cast<'py>(a: &Bound<'py, PyAny>, dtype: &str) -> PyResult<Bound<'py, PyAny>> 
     deliver(a.py(), signals::watched(a.py(), || values.cast(dtype.parse()?, &Device::CPU))?, false)
 }
 
-fn open(device: Option<&str>) -> truesum::Result<Option<Device>> {
-    device.map(Device::open).transpose()
-}
-
-/// NumPy's array, or with `export` an object that has `__dlpack__`.
-fn deliver(py: Python<'_>, array: Array, export: bool) -> PyResult<Bound<'_, PyAny>> {
-    if export {
-        Ok(Bound::new(py, dlpack::DeviceArray::new(array))?.into_any())
-    } else {
-        ndarray::from_array(
-            py,
-            if array.as_buffer().is_some() {
-                array.into_device(&Device::CPU).map_err(translate)?
-            } else {
-                array
-            },
-        )
-    }
-}
-
 /// The names of the devices that can be used, `cpu` first.
 #[pyfunction]
 fn devices(py: Python<'_>) -> Vec<String> {
@@ -281,6 +236,8 @@ mod _native {
     use super::groups::{Accumulator, group};
     #[pymodule_export]
     use super::lattice::Lattice;
+    #[pymodule_export]
+    use super::matrix::{covariance, matmul};
     #[pymodule_export]
     use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]

@@ -12,8 +12,8 @@ use truesum_md::{
     System, TrajectoryFormat,
 };
 
+use crate::arrays::open;
 use crate::errors::{translate, translate_file};
-use crate::open;
 use crate::signals::interruptibly;
 
 type Flat<'py, T> = Bound<'py, PyArray1<T>>;

@@ -5,8 +5,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use truesum_soil::{Agents, Ensemble, Outcome, Parameter, Parameters, Stop, Summary};
 
+use crate::arrays::open;
 use crate::errors::translate;
-use crate::open;
 use crate::signals::interruptibly;
 
 type Counts<'py> = Bound<'py, PyArray1<i64>>;

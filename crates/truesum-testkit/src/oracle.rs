@@ -212,7 +212,7 @@ fn product(factors: &[Value]) -> Value {
 }
 
 /// NumPy's promotion of two real types.
-fn promoted(a: DType, b: DType) -> DType {
+pub fn promoted(a: DType, b: DType) -> DType {
     use DType::*;
     // The bits that a type's magnitudes take.
     let bits = |dtype: DType| {
@@ -263,6 +263,30 @@ pub fn usual_output(op: Op, input: DType, second: Option<DType>) -> DType {
         }
         Op::Sum | Op::Prod | Op::SumSquares | Op::Norm1 | Op::Dot => DType::U64,
         _ => DType::F64,
+    }
+}
+
+/// The covariance of two variables, or without a `ddof` their correlation.
+pub fn covariance(x: &[Value], y: &[Value], ddof: Option<u64>, output: DType) -> u64 {
+    let (count, nan) = (Exact::whole(x.len()), quotient(&Value::Nan, &Exact::whole(1), false, output));
+    // Each deviation from the mean, times the count.
+    let deviations = |values: &[Value]| match total(values.iter().cloned()) {
+        Value::Finite { exact, .. } => Some(Vec::from_iter(
+            values.iter().map(|x| x.mul(&Value::finite(count.clone())).add(&Value::finite(exact.neg()))),
+        )),
+        _ => None,
+    };
+    let (Some(x), Some(y)) = (deviations(x), deviations(y)) else { return nan };
+    let products = |x: &[Value], y: &[Value]| total(x.iter().zip(y).map(|(x, y)| x.mul(y)));
+    let (both, sign) = (products(&x, &y), 1 << (8 * output.size() - 1));
+    match (ddof, products(&x, &x).mul(&products(&y, &y))) {
+        (Some(ddof), _) if x.len() as u64 > ddof => {
+            quotient(&both, &count.mul(&count).mul(&Exact::whole(x.len() as u64 - ddof)), false, output)
+        }
+        (None, Value::Finite { exact, .. }) if !exact.0.is_zero() => {
+            quotient(&both.mul(&both), &exact, true, output) | if both.is_negative() { sign } else { 0 }
+        }
+        _ => nan,
     }
 }
 

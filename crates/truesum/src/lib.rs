@@ -34,6 +34,8 @@
 //!
 //! To queue one on a [`Stream`] without waiting, or to capture it in a CUDA graph, make it [`Prepared`].
 //!
+//! A [`Matmul`] multiplies matrices, and a [`Covariance`] gives covariances or correlations.
+//!
 //! A [`Grouping`] reduces groups of rows, and an [`Accumulator`] reduces chunks, on any number of machines.
 //!
 //! The Cargo features `cuda`, `opencl`, `webgpu` and `ndarray` are on by default. Without them no
@@ -45,6 +47,7 @@
 //! ```toml
 //! [profile.dev.package]
 //! truesum-cpu = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+//! truesum-matrix = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! truesum-simd = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! ```
 
@@ -54,6 +57,7 @@ compile_error!("truesum needs a 64-bit little-endian target");
 mod array;
 mod device;
 mod groups;
+mod matrix;
 mod prepared;
 mod progress;
 mod request;
@@ -67,6 +71,7 @@ pub use device::Device;
 #[doc(hidden)]
 pub use groups::Keyed;
 pub use groups::{Accumulator, Grouping};
+pub use matrix::{Covariance, Matmul, matmul};
 pub use prepared::Prepared;
 pub use progress::Progress;
 pub use request::{Reduction, Report};

@@ -1,11 +1,16 @@
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use truesum_device::Buffer;
+use bytemuck::cast_slice;
+use smallvec::SmallVec;
+use truesum_device::{Buffer, Gpu};
 use truesum_exact::refuse;
 use truesum_gpu::{Buffers, Schedule};
 use truesum_plan::{Memory, OUT, PerAxis};
 
-use crate::{DType, Result, Stream, View};
+use crate::stream::streams_of;
+use crate::{DType, Device, Result, Stream, View};
 
 /// Kernels load up to this many bytes at a time, where an array's address allows.
 const ALIGNMENT: isize = 16;
@@ -20,7 +25,7 @@ pub(crate) struct Outline {
     misalignment: isize,
 }
 
-pub(crate) fn misalignment(view: &View<'_>) -> isize {
+fn misalignment(view: &View<'_>) -> isize {
     (view.offset + view.as_buffer().map_or(0, |(buffer, _)| buffer.misalignment() as isize)) % ALIGNMENT
 }
 
@@ -42,7 +47,70 @@ impl Outline {
     }
 }
 
-/// A reduction whose kernels are compiled and whose launches are worked out, for arrays of one layout on CUDA or OpenCL.
+/// The one GPU that has all of a call's arrays: the one that was chosen, or else the first array's.
+pub(crate) fn resident(
+    chosen: Option<&Device>,
+    first: &View<'_>,
+    inputs: [Option<&View<'_>>; 3],
+) -> Result<Gpu> {
+    let home = first.device();
+    let gpu = streams_of(chosen.unwrap_or(&home))?;
+    inputs.into_iter().flatten().try_for_each(|view| view.check_on(gpu)).map(|()| gpu.clone())
+}
+
+/// A program that goes through more kinds of call than this prepares some again.
+const MOST_CACHED: usize = 1024;
+
+/// All that a call's launches depend on, as lists of words, which are quick to compare.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Key(SmallVec<[u64; 36]>);
+
+fn cache() -> MutexGuard<'static, HashMap<Key, Arc<Prepared>>> {
+    static CACHE: LazyLock<Mutex<HashMap<Key, Arc<Prepared>>>> = LazyLock::new(Mutex::default);
+    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Key {
+    /// Each kind of call then adds its options, beginning with a list of a length of its own.
+    pub fn new(gpu: &Gpu, inputs: [Option<&View<'_>>; 3]) -> Key {
+        let (info, limits) = (gpu.info(), gpu.limits());
+        let choices = [info.api as u8, gpu.specialises().into(), gpu.spares_f64().map_or(2, u8::from), 0];
+        let device = (info.index as u64) << 32 | u64::from(u32::from_le_bytes(choices));
+        let mut key = Key(SmallVec::from_slice(&[device, limits.binding_bytes, limits.groups as u64]));
+        for view in inputs {
+            key.list(view.map(|view| (view.dtype as u64) << 8 | misalignment(view) as u64).as_slice());
+            view.inspect(|view| {
+                [cast_slice(view.shape()), cast_slice(view.strides())]
+                    .into_iter()
+                    .for_each(|words| key.list(words))
+            });
+        }
+        key
+    }
+
+    pub fn list(&mut self, words: &[u64]) {
+        self.0.push(words.len() as u64);
+        self.0.extend_from_slice(words);
+    }
+
+    pub fn found(&self) -> Option<Arc<Prepared>> {
+        cache().get(self).cloned()
+    }
+
+    pub fn found_or_else(self, prepare: impl FnOnce() -> Result<Prepared>) -> Result<Arc<Prepared>> {
+        if let Some(prepared) = self.found() {
+            return Ok(prepared);
+        }
+        let (prepared, mut cache) = (Arc::new(prepare()?), cache());
+        if cache.len() >= MOST_CACHED {
+            cache.clear();
+        }
+        cache.insert(self, prepared.clone());
+        Ok(prepared)
+    }
+}
+
+/// A reduction or a matrix product whose kernels are compiled and whose launches are worked out, for arrays of one layout on CUDA or OpenCL.
 ///
 /// Queuing it allocates nothing on the device, reads nothing back and never waits, so it can be captured in a CUDA graph. Any
 /// data gives its own exact result, however hard it is.
@@ -64,7 +132,7 @@ impl Outline {
 /// ```
 pub struct Prepared {
     schedule: Schedule,
-    /// Of the values, the second array, and the mask or the keys.
+    /// Of the values, the second array, and the mask, the keys or the bias.
     outlines: [Option<Outline>; 3],
     dtype: DType,
     shape: PerAxis<usize>,
@@ -97,7 +165,7 @@ impl Prepared {
 
     /// Queues it, and returns at once.
     ///
-    /// `inputs` are the values, then any second array, then any mask or keys. Each must have the type, shape and strides that
+    /// `inputs` are the values, then any second array, then any mask, keys or bias. Each must have the type, shape and strides that
     /// it was prepared for, and the same remainder of its address by 16.
     ///
     /// An output that has no result, such as an integer sum that overflows, becomes NaN, or zero if the operation gives

@@ -73,21 +73,7 @@ impl Delivery {
         is_json: bool,
         out: &mut dyn Write,
     ) -> Result<()> {
-        if let Some(path) = &self.output {
-            truesum_io::write_npy(path, result)?;
-        }
-        if is_json {
-            let (dtype, shape) = (result.dtype(), result.shape());
-            write!(out, r#"{{"op":"{op}","device":"{device}","dtype":"{dtype}","shape":{shape:?}"#)?;
-            if self.output.is_none() {
-                write!(out, r#","result":"#)?;
-                present::json_array(out, result, shape, 0)?;
-            }
-            writeln!(out, "}}")?;
-        } else if self.output.is_none() {
-            present::array(out, result)?;
-        }
-        Ok(())
+        present::result(out, op, device, result, self.output.as_deref(), is_json)
     }
 
     /// `files` says how each was read.

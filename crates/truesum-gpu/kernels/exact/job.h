@@ -32,7 +32,8 @@ typedef struct {
     u64 marks, tallies, positions;
     u32 splits, abreast;
     u64 flip, initial, ddof;
-    Type input, second, mask, output;
+    // A sum of products may have a bias, which is in the mask's place.
+    Type input, second, mask, output, bias;
     // A term of each sum has so many digits, counting one for carries if there are any. Without a survey, all are whole.
     u32 digits[2], is_surveyed;
     // How an element's output is found, besides from its offsets; and the limbs of the finisher's numbers.

@@ -5,6 +5,21 @@
 
 #define ARRAYS const GLOBAL u8 *values, const GLOBAL u8 *second, const GLOBAL u8 *mask, GLOBAL u8 *scratch
 
+// The bias, times one.
+INLINE Term term_of_bias(const ExactJob* job, const GLOBAL u8* bias) {
+    Term term = term_of(lane_of(load_bits(bias, job->bias.size), job->bias), job->bias);
+    term.place += UNITS;
+    return term;
+}
+
+INLINE void take_term(const ExactJob* job, Totals* totals, int round, int sum, Term term) {
+    if (term.is_special) totals->specials |= 1u << slot_of(sum, term);
+    ROLLED for (u32 digit = 0; digit < term.digits && !term.is_special; digit++) {
+        i64 word = digit_of(term, digit);
+        take_word(job, totals, round, slot_of(sum, term) + DIGIT * digit, term.is_negative ? -word : word);
+    }
+}
+
 INLINE void totals_of_elements(ExactJob* job, ARRAYS, Offsets start, Totals* totals) {
     open_totals(totals);
     ROLLED for (int round = SURVEYING; round <= ADDING; round++) {
@@ -15,20 +30,15 @@ INLINE void totals_of_elements(ExactJob* job, ARRAYS, Offsets start, Totals* tot
             element = in_lanes(job, element);
             if (element.mask == 0 || is_skipped(job, element)) continue;
             totals->count += round == SURVEYING;
-            EACH_SUM(sum) {
-                Term term = term_of_sum(job, sum, element.x, element.y);
-                if (term.is_special) totals->specials |= 1u << slot_of(sum, term);
-                ROLLED for (u32 digit = 0; digit < term.digits && !term.is_special; digit++) {
-                    i64 word = digit_of(term, digit);
-                    take_word(job, totals, round, slot_of(sum, term) + DIGIT * digit, term.is_negative ? -word : word);
-                }
-            }
+            EACH_SUM(sum) take_term(job, totals, round, sum, term_of_sum(job, sum, element.x, element.y));
         }
+        if (!PLAIN && job->bias.size) take_term(job, totals, round, QUADRATIC, term_of_bias(job, mask + start.mask));
     }
 }
 
 // Adds every `step`th position of one output to this thread's column.
 INLINE void add_positions(const ExactJob* job, ARRAYS, Offsets start, u64 first, u64 end, u32 step, LOCAL Columns* columns) {
+    if (!PLAIN && job->bias.size && first == 0) add_term(columns, THREAD_ID % COLUMNS, QUADRATIC, term_of_bias(job, mask + start.mask));
     u64 count = 0;
     Offsets next = advance(start, job->reduced.inner.step, first), stride = {0, 0, 0, 0};
     stride = advance(stride, job->reduced.inner.step, step);

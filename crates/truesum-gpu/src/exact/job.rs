@@ -47,6 +47,7 @@ pub struct Job {
     ddof: u64,
     /// The kind and size of the input, the second array, the mask or the keys, and the output.
     types: [[u32; 2]; 4],
+    pub bias: [u32; 2],
     pub digits: [u32; 2],
     pub is_surveyed: u32,
     pub index: u32,

@@ -7,7 +7,7 @@ use truesum_plan::{Layout, Plan};
 use super::{Job, source};
 use crate::mailbox::MOST_COUNTS;
 use crate::schedule::{NOWHERE, Places, Schedule};
-use crate::variant::Variant;
+use crate::variant::{Variant, kind_of};
 
 /// The outputs that a block looks through at a time.
 pub const REGION: usize = 1024;
@@ -33,6 +33,8 @@ pub struct Settling {
     chunk: usize,
     splits: usize,
     positions: usize,
+    /// What a matrix product adds to each output.
+    pub bias: Option<DType>,
 }
 
 impl Settling {
@@ -64,12 +66,19 @@ impl Settling {
         } else {
             NOWHERE
         };
-        Ok(Settling { marks, tallies, chunk, splits, positions })
+        Ok(Settling { marks, tallies, chunk, splits, positions, bias: None })
     }
 
     /// For an estimate's own blocks, which list their undecided outputs.
     pub fn in_place(whole: &Plan) -> Settling {
-        Settling { marks: NOWHERE, tallies: NOWHERE, chunk: 0, splits: 1, positions: whole.positions() }
+        Settling {
+            marks: NOWHERE,
+            tallies: NOWHERE,
+            chunk: 0,
+            splits: 1,
+            positions: whole.positions(),
+            bias: None,
+        }
     }
 
     pub fn job(self, schedule: &mut Schedule, variant: Variant<'_>, piece: &Plan) -> Result<Job> {
@@ -77,10 +86,14 @@ impl Settling {
         (job.header.start, job.loops) = (piece.start, schedule.loops([&piece.kept, &piece.reduced])?);
         (job.outputs, job.elements, job.positions) = (piece.outputs(), piece.positions(), self.positions);
         (job.marks, job.tallies, job.chunk) = (self.marks, self.tallies, self.chunk);
-        let abreast =
-            if piece.layout() == Layout::Columns { COLUMNS } else { COLUMNS_ELEMENTS / self.positions };
+        job.bias = self.bias.map_or([0; 2], |bias| [kind_of(bias) as u32, bias.size() as u32]);
+        let abreast = if piece.layout() == Layout::Columns {
+            COLUMNS
+        } else {
+            COLUMNS_ELEMENTS / self.positions.max(1)
+        };
         (job.splits, job.abreast) =
-            (self.splits.min(piece.positions()) as u32, 1 << abreast.clamp(1, COLUMNS).ilog2());
+            (self.splits.min(piece.positions()).max(1) as u32, 1 << abreast.clamp(1, COLUMNS).ilog2());
         Ok(job)
     }
 

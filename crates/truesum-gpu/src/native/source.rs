@@ -98,7 +98,7 @@ impl<'a> Family<'a> {
                 defines.push(("KEY_FLIP", rule.keying().flip));
             }
         }
-        files.extend([kernel_file!("partial.h"), kernel_file!("leftovers.h")]);
+        files.extend([kernel_file!("partial.h"), kernel_file!("marks.h"), kernel_file!("leftovers.h")]);
         defines.extend(self.variant.element_defines());
         defines.extend(mailbox::DEFINES);
         defines.extend(operation_constants(rule.definition));

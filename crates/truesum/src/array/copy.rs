@@ -82,7 +82,7 @@ impl View<'_> {
     }
 
     /// Its axes, each with a step through another array.
-    fn axes_beside(&self, strides: &[isize]) -> Dims {
+    pub(crate) fn axes_beside(&self, strides: &[isize]) -> Dims {
         let dim = |((&len, &from), &to)| Dim { len, step: Offsets::of(VALUES, from) + Offsets::of(OUT, to) };
         self.shape.iter().zip(&self.strides).zip(strides).map(dim).collect()
     }

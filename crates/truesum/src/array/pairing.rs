@@ -41,7 +41,7 @@ pub fn paired<'a>(op: Op, [a, b]: [View<'a>; 2], axes: Option<&[isize]>) -> Resu
 }
 
 /// Repeats a view along new leading axes, and along those of one element.
-fn broadcast<'a>(view: &View<'a>, shape: &[usize]) -> Option<View<'a>> {
+pub(crate) fn broadcast<'a>(view: &View<'a>, shape: &[usize]) -> Option<View<'a>> {
     let added = shape.len().checked_sub(view.shape.len())?;
     let stride = |(axis, &len): (usize, &usize)| match axis.checked_sub(added) {
         Some(own) if view.shape[own] == len => Some(view.strides[own]),

@@ -1,30 +1,17 @@
 //! Works out a reduction's launches ahead of its data.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytemuck::cast_slice;
-use smallvec::SmallVec;
 use truesum_device::Gpu;
 use truesum_exact::Number;
 use truesum_gpu::Schedule;
 
 use super::Reduction;
 use super::lower::Lowered;
-use crate::prepared::{Outline, Prepared, misalignment};
+use crate::prepared::{Key, Outline, Prepared, resident};
 use crate::stream::streams_of;
 use crate::{DType, Device, Result, View};
-
-/// A program that goes through more kinds of call than this prepares some again.
-const MOST_CACHED: usize = 1024;
-
-/// All that a reduction's launches depend on, as words, which are quick to compare.
-type Key = SmallVec<[u64; 32]>;
-
-fn cache() -> MutexGuard<'static, HashMap<Key, Arc<Prepared>>> {
-    static CACHE: LazyLock<Mutex<HashMap<Key, Arc<Prepared>>>> = LazyLock::new(Mutex::default);
-    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Reduction<'_> {
     /// Works out and compiles its launches, for arrays on CUDA or OpenCL that are laid out like `values` and like its own
@@ -46,7 +33,7 @@ impl Reduction<'_> {
     #[doc(hidden)]
     pub fn prepared_earlier(&self, values: &View<'_>) -> Option<Arc<Prepared>> {
         let (gpu, inputs) = self.resident(values).ok()?;
-        cache().get(&self.key(&gpu, inputs)?).cloned()
+        self.key(&gpu, inputs)?.found()
     }
 
     /// Compiles the kernels that it needs for a dense array of this type and shape on its device, so that the first call
@@ -66,11 +53,8 @@ impl Reduction<'_> {
 
     /// The one GPU that has all its arrays.
     fn resident<'v>(&'v self, values: &'v View<'v>) -> Result<(Gpu, [Option<&'v View<'v>>; 3])> {
-        let (home, inputs) = (values.device(), [Some(values), self.second.as_ref(), self.mask.as_ref()]);
-        let device = self.device.as_ref().unwrap_or(&home);
-        let gpu = streams_of(device)?;
-        inputs.into_iter().flatten().try_for_each(|view| view.check_on(gpu))?;
-        Ok((gpu.clone(), inputs))
+        let inputs = [Some(values), self.second.as_ref(), self.mask.as_ref()];
+        Ok((resident(self.device.as_ref(), values, inputs)?, inputs))
     }
 
     fn prepare_on(&self, gpu: &Gpu, outlines: [Option<Outline>; 3]) -> Result<Prepared> {
@@ -82,13 +66,12 @@ impl Reduction<'_> {
 
     /// There is none for an initial value that the type does not hold, which is refused later.
     fn key(&self, gpu: &Gpu, inputs: [Option<&View<'_>>; 3]) -> Option<Key> {
-        let (options, limits) = (self.options, gpu.limits());
+        let (options, mut key) = (self.options, Key::new(gpu, inputs));
         let initial = match options.initial {
             Some(initial) => Number::from_scalar(initial).cast(inputs[0]?.dtype)?,
             None => 0,
         };
         let flags = [
-            gpu.specialises(),
             self.keepdims,
             options.skip_nan,
             options.initial.is_some(),
@@ -96,51 +79,19 @@ impl Reduction<'_> {
             self.axes.is_some(),
             self.grid.is_some(),
         ];
-        let choices = [
-            gpu.info().api as u8,
-            self.op as u8,
-            options.dtype.map_or(u8::MAX, |dtype| dtype as u8),
-            gpu.spares_f64().map_or(2, u8::from),
-        ];
-        let mut key = Key::new();
-        key.push(
-            flags
-                .into_iter()
-                .fold(u32::from_le_bytes(choices).into(), |word, flag| word << 1 | u64::from(flag)),
-        );
-        key.extend_from_slice(&[
-            gpu.info().index as u64,
-            limits.binding_bytes,
-            limits.groups as u64,
+        let choices = (self.op as u64) << 8 | options.dtype.map_or(0xff, |dtype| dtype as u64);
+        key.list(&[
+            flags.into_iter().fold(choices, |word, flag| word << 1 | u64::from(flag)),
             initial,
             options.ddof.unwrap_or(0),
         ]);
-        let mut list = |words: &[u64]| {
-            key.push(words.len() as u64);
-            key.extend_from_slice(words);
-        };
-        list(cast_slice(self.axes.as_deref().unwrap_or_default()));
-        list(cast_slice(self.grid.as_deref().unwrap_or_default()));
-        for view in inputs {
-            list(view.map(|view| (view.dtype as u64) << 8 | misalignment(view) as u64).as_slice());
-            view.inspect(|view| {
-                [cast_slice(view.shape()), cast_slice(view.strides())].into_iter().for_each(&mut list)
-            });
-        }
+        key.list(cast_slice(self.axes.as_deref().unwrap_or_default()));
+        key.list(cast_slice(self.grid.as_deref().unwrap_or_default()));
         Some(key)
     }
 
     pub(super) fn cached(&self, gpu: &Gpu, inputs: [Option<&View<'_>>; 3]) -> Result<Arc<Prepared>> {
-        let key = self.key(gpu, inputs);
-        if let Some(prepared) = key.as_ref().and_then(|key| cache().get(key).cloned()) {
-            return Ok(prepared);
-        }
-        let (prepared, mut cache) =
-            (Arc::new(self.prepare_on(gpu, inputs.map(|view| view.map(Outline::of)))?), cache());
-        if cache.len() >= MOST_CACHED {
-            cache.clear();
-        }
-        cache.extend(key.map(|key| (key, prepared.clone())));
-        Ok(prepared)
+        let prepare = || self.prepare_on(gpu, inputs.map(|view| view.map(Outline::of)));
+        self.key(gpu, inputs).map_or_else(|| prepare().map(Arc::new), |key| key.found_or_else(prepare))
     }
 }

@@ -15,11 +15,11 @@ fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(variable("TRUESUM_TEST_SEED", 0))
 }
 
-fn rounds(usual: u64) -> u64 {
+pub fn rounds(usual: u64) -> u64 {
     usual * variable("TRUESUM_TEST_SCALE", 1)
 }
 
-fn bits_in(dtype: DType, x: f64) -> u64 {
+pub fn bits_in(dtype: DType, x: f64) -> u64 {
     if dtype == DType::F64 { x.to_bits() } else { (x as f32).to_bits().into() }
 }
 
@@ -56,7 +56,7 @@ fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
 /// Each of the last `slots`, in turn, is made as great as it can be without changing the result. Returns that data,
 /// and the same with one more in the last place, which changes it. A variance takes opposite pairs, which leave its
 /// mean alone.
-fn steered(op: Op, dtype: DType, mut x: Vec<u64>, y: Option<&[u64]>, slots: usize) -> [Vec<u64>; 2] {
+pub fn steered(op: Op, dtype: DType, mut x: Vec<u64>, y: Option<&[u64]>, slots: usize) -> [Vec<u64>; 2] {
     let (len, question) = (x.len(), Question { op, input: dtype, output: dtype, ddof: 0, initial: None });
     let (width, sign) =
         (if matches!(op, Op::Var | Op::Std | Op::Sem) { 2 } else { 1 }, 1 << (8 * dtype.size() - 1));
@@ -125,8 +125,8 @@ fn squares_that_round_one_way_for_long() {
         let mut x = vec![(rng.random_range(1.2..1.41) * 2f64.powi(-27)).to_bits(); 2000];
         x[..8].fill(1f64.to_bits());
         for x in steered(Op::Norm2, DType::F64, x, None, 2) {
-            let case =
-                Setting::new(Op::Norm2, DType::F64, &[x.len()], &[0]).case_of(x, None, None, "long".into());
+            let setting = Setting::new(Op::Norm2, DType::F64, &[x.len()], &[0]);
+            let case = setting.case_of(x, None, None, "long".into());
             backends::cpus().iter().for_each(|device| _ = case.check(device, true));
         }
     }
@@ -254,8 +254,8 @@ fn a_sum_just_below_a_power_of_two() {
         let terms = [2f64.powi(31), -lost * 2f64.powi(-25), -2f64.powi(31), 1.0];
         let x = terms.iter().flat_map(|&term| [bits_in(DType::F32, term); 512]).collect();
         let ones = vec![bits_in(DType::F32, 1.0); 4 * 512];
-        let case =
-            Setting::new(Op::Dot, DType::F32, &[4, 512], &[0]).case_of(x, Some(ones), None, "below".into());
+        let setting = Setting::new(Op::Dot, DType::F32, &[4, 512], &[0]);
+        let case = setting.case_of(x, Some(ones), None, "below".into());
         backends::reproducible().iter().for_each(|device| _ = case.check(device, true));
     }
 }

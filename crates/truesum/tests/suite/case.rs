@@ -34,6 +34,10 @@ impl Arrangement {
         }
     }
 
+    pub fn in_order(order: &[usize]) -> Arrangement {
+        Arrangement { order: order.to_vec(), ..Arrangement::plain(order.len()) }
+    }
+
     pub fn random(rng: &mut ChaCha8Rng, rank: usize) -> Arrangement {
         let mut order: Vec<_> = (0..rank).collect();
         if rng.random() {
@@ -88,6 +92,12 @@ impl Laid {
             && !self.swapped
             && self.offset.is_multiple_of(self.dtype.size());
         fits.then(|| View::from_bytes(&self.bytes, self.dtype).unwrap().to_device(device).unwrap())
+    }
+
+    /// The first of a stack of matrices.
+    pub fn matrix<'a>(&'a self, resident: Option<&'a Array>) -> View<'a> {
+        let flat = resident.map_or_else(|| View::from_bytes(&self.bytes, self.dtype).unwrap(), Array::view);
+        flat.as_strided(&self.shape[1..], &self.strides[1..], self.offset).unwrap()
     }
 
     pub fn view<'a>(&'a self, resident: Option<&'a Array>) -> View<'a> {

@@ -8,6 +8,7 @@ mod case;
 mod cuda_compiles;
 mod groups;
 mod hard_inputs;
+mod matrices;
 mod paths;
 mod properties;
 mod streams;
