@@ -123,6 +123,8 @@ def awkward(dtype: torch.dtype) -> Iterator[tuple[str, int, dict[str, Call]]]:
         "a few huge channels": (a * channels, b),
         "huge channels that meet tiny ones": (a * channels, b / channels[:, None]),
     }
+    causal = partial(truesum.matmul, a, b, bias=torch.full_like(a, -torch.inf).triu(), wait=False)
+    yield "a bias that masks with -inf", side**3, {"truesum": causal, "on normal data": ours(a, b)}
     for label, (x, y) in cases.items():
         if x.dtype == dtype or dtype == torch.float32:
             yield label, side**3, {"truesum": ours(x, y), "on normal data": ours(a, b)}

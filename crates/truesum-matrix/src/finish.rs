@@ -26,7 +26,10 @@ pub struct Target<'a> {
 #[inline(always)]
 fn ends<S: Simd>(ball: Ball<S>) -> [f64x8<S>; 2] {
     let reach = ball.error + ball.low.abs();
-    let reach = only(reach.simd_ne(0.0), ball.high.abs().mul_add(two_to(-52), reach * (1.0 + two_to(-20))));
+    let reach = only(
+        reach.simd_ne(0.0) & ball.high.is_finite(),
+        ball.high.abs().mul_add(two_to(-52), reach * (1.0 + two_to(-20))),
+    );
     [ball.high - reach, ball.high + reach]
 }
 

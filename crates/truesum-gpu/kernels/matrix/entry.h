@@ -14,13 +14,15 @@ INLINE Ball joined(Ball a, Ball b) {
 // are far below 2^-20 of it. `round_to_float` would leave twice as many entries undecided.
 INLINE Outcome round_by_ends(Ball a) {
     double reach = HAS_BIAS || SPLIT ? a.error + fabs(a.low) : a.error;
-    reach = reach != 0.0 ? fma(fabs(a.high), 0x1p-52, reach * (1.0 + 0x1p-20)) : 0.0;
+    // A bias or another split may have made it infinite, and left it an error.
+    bool has_width = (reach != 0.0) & (!(HAS_BIAS || SPLIT) || is_finite(a.high));
+    reach = has_width ? fma(fabs(a.high), 0x1p-52, reach * (1.0 + 0x1p-20)) : 0.0;
     u64 bits = encoded(a.high - reach).bits;
-    return outcome(bits, (bits == encoded(a.high + reach).bits) & (reach < INFINITE));
+    return outcome(bits, (bits == encoded(a.high + reach).bits) & (a.error < INFINITE));
 }
 
-// Stores an entry, or else the sign that it is undecided. Returns whether it is. One that is not inside the matrix goes through
-// the same steps, since a branch would keep a thread's entries from overlapping.
+// Stores an entry, or else the sign that it is undecided. Returns whether it is undecided. One that is not inside the matrix goes
+// through the same steps, since a branch would keep a thread's entries from overlapping.
 INLINE bool store_entry(const GLOBAL u8* bias, GLOBAL u8* out, Offsets at, bool is_inside, Ball sum, bool is_rough) {
     if (HAS_BIAS) sum = joined(sum, exactly(to_f64(is_inside ? load_bits(bias + at.mask, BIAS_SIZE) : 0, BIAS_KIND, BIAS_SIZE)));
     Outcome result = is_rough && OUTPUT_IS_FLOAT ? round_by_ends(sum) : round_total(sum);
@@ -68,8 +70,8 @@ typedef Sum Partial;
 #define PARTIAL(split, entry) ((GLOBAL Partial*)(scratch + job->partials))[(split) * job->entries + (entry)]
 #define PARTIAL_IN(tile, row, column) PARTIAL((tile).split, (tile).first_entry + (column) * job->rows.len + (row))
 
-// The upper half of an f64 has the order of an f32, whose comparisons spare the f64 unit. It ignores infinities and NaNs.
 INLINE u32 upper_half(double x) { return (u32)(f64_to_bits(x) >> 32); }
+// The upper half of an f64 has the order of an f32, whose comparisons spare the f64 unit. It ignores infinities and NaNs.
 INLINE float raised(float peak, double x) { return fmax(peak, fabs(f32_from_bits(upper_half(x)))); }
 // More than every magnitude that has this upper half.
 INLINE double above(u32 upper) { return f64_from_bits((u64)(upper + 1) << 32); }

@@ -1,10 +1,8 @@
 // The product of any factors, to about twice the precision of f64, or if it is DEEP to three times that. If it REFINES, it takes only the
-// tiles that the pass before it left crowded.
-// truesum-matrix/src/fine.rs explains the method, and derives the bound.
+// tiles that the pass before it left crowded. truesum-matrix/src/fine.rs explains the method, and derives the bound.
 
 #define OWN_ROWS (ROWS / 16)
 #define OWN_COLUMNS (COLUMNS / 16)
-#define EACH_OWN(i, j) UNROLL for (int i = 0; i < OWN_ROWS; i++) UNROLL for (int j = 0; j < OWN_COLUMNS; j++)
 #define OWN_ROW(i) (THREAD_ID / 16 + 16 * (i))
 #define OWN_COLUMN(j) (THREAD_ID % 16 + 16 * (j))
 #define IS_INSIDE(i, j) (OWN_ROW(i) < tile.rows && OWN_COLUMN(j) < tile.columns)

@@ -1,4 +1,4 @@
-// What the kernels of a matrix product are told, and how they cut it into tiles. The host's side is src/matrix/mod.rs.
+// What the kernels of a matrix product are told, and how they cut it into tiles. The host's side is src/matrix/job.rs.
 //
 // A *line* is a row of the first factor or a column of the second. A tile has ROWS by COLUMNS entries, and its block takes DEPTH
 // elements of each line at a time, which is a *stage*. The bias is in the mask's place.
@@ -19,6 +19,8 @@ typedef struct {
 typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
 
 #define LINES (ROWS + COLUMNS)
+// Over a thread's own entries of the tile.
+#define EACH_OWN(i, j) UNROLL for (int i = 0; i < OWN_ROWS; i++) UNROLL for (int j = 0; j < OWN_COLUMNS; j++)
 // Blocks that run together take so many rows of tiles, and then share what they read.
 #define BAND 8
 

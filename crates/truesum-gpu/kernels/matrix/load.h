@@ -13,6 +13,7 @@ typedef struct {
     int kind, size;
 } Factor;
 
+// Where a thread's nth element is: the lines from its first one, its line, and its place along the stage.
 INLINE u32 lines_on(Factor factor, u32 nth) { return factor.is_along_depth ? nth * (BLOCK_SIZE / DEPTH) : 0; }
 INLINE u32 line_of(Factor factor, u32 nth) { return (factor.is_along_depth ? THREAD_ID / DEPTH : THREAD_ID % factor.lines) + lines_on(factor, nth); }
 
@@ -36,8 +37,8 @@ INLINE Factor second_factor(const Job* job, Tile tile, const GLOBAL u8* second) 
     return aimed(factor, job->columns.step.second, job->depth.step.second);
 }
 
+// How many of this thread's elements are inside the matrix, which are its first ones. It may be more than its share, or negative.
 // `left` is the elements of each line from this stage on.
-// Gives how many of this thread's elements are inside the matrix, which are its first ones. It may be more than its share, or negative.
 INLINE int count_present(Factor factor, int left) {
     int lines_left = (int)factor.present - (int)line_of(factor, 0), depth_left = left - (int)place_of(factor, 0);
     if (!factor.is_along_depth) return lines_left > 0 ? depth_left : 0;

@@ -54,8 +54,6 @@ INLINE void store_share(LOCAL Stage* stage, Factor factor, u32 first_line, const
     }
 }
 
-#define EACH_OWN(i, j) UNROLL for (int i = 0; i < OWN_ROWS; i++) UNROLL for (int j = 0; j < OWN_COLUMNS; j++)
-
 // Stores the share that has arrived, and asks for the one after it, from which `left` elements are left.
 INLINE void pass_on(Factor* factor, u32 first_line, Bits* share, LOCAL Stage* stage, int left) {
     store_share(stage, *factor, first_line, share);
@@ -67,6 +65,9 @@ INLINE double peak_of(Sums sums) {
     EACH_OWN(i, j) peak = raised(peak, sums[i][j]);
     return above(f32_to_bits(peak));
 }
+
+// Over the bits that are set.
+#define EACH_BIT(nth, bits) ROLLED for (u64 rest = bits, nth; nth = 63 - leading_zeros(rest), rest != 0; rest ^= (u64)1 << nth)
 
 RESIDENT_KERNEL(RESIDENT) rough(PARAMETERS(Job)) {
     SHARED union {
@@ -114,6 +115,7 @@ RESIDENT_KERNEL(RESIDENT) rough(PARAMETERS(Job)) {
     if (THREAD_ID == 0) shared.after.retries.len = 0;
     BARRIER();
 
+    // A bit for each of its own entries.
     u64 undecided = 0;
     double leg = min(tile.depth, (u32)LEG) * 0x1.001p-53, legs = tile.depth / LEG;
     Offsets own = entry_of(job, tile, own_row(0), own_column(0));
@@ -131,12 +133,11 @@ RESIDENT_KERNEL(RESIDENT) rough(PARAMETERS(Job)) {
 #endif
     }
 #if !SPLIT
-#define EACH_UNDECIDED(nth) ROLLED for (u64 left = undecided, nth; nth = 63 - leading_zeros(left), left != 0; left ^= (u64)1 << nth)
-    EACH_UNDECIDED(nth) list_retry(&shared.after.retries, own_row(nth / OWN_COLUMNS) * COLUMNS + own_column(nth % OWN_COLUMNS));
+    EACH_BIT(nth, undecided) list_retry(&shared.after.retries, own_row(nth / OWN_COLUMNS) * COLUMNS + own_column(nth % OWN_COLUMNS));
     FULL_BARRIER();
     u32 count = shared.after.retries.len;
     if (is_crowd(count, tile.rows * tile.columns)) {
-        EACH_UNDECIDED(nth) mark_undecided(job, scratch, entry_of(job, tile, own_row(nth / OWN_COLUMNS), own_column(nth % OWN_COLUMNS)).out / OUTPUT_SIZE);
+        EACH_BIT(nth, undecided) mark_undecided(job, scratch, entry_of(job, tile, own_row(nth / OWN_COLUMNS), own_column(nth % OWN_COLUMNS)).out / OUTPUT_SIZE);
         if (THREAD_ID == 0) scratch[job->crowded] = MARK;
         count = 0;
     }

@@ -31,7 +31,7 @@ typedef double Sums[OWN_ROWS][OWN_COLUMNS];
 
 #if HAS_F64_MMA
 
-// The order of a line's elements is free, so each thread supplies the four of one quad.
+// The order of a line's elements is free, so each thread supplies the four of one quad. Unrolled, the outer loop would spill registers.
 INLINE void multiply_stage(LOCAL const Stage* stage, Sums sums) {
     ROLLED for (u32 first = 0; first < DEPTH / 4; first += 4) {
         Quad columns[PATCHES_ACROSS];
