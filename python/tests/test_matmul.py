@@ -73,6 +73,17 @@ def test_a_python_number_as_the_bias_is_not_rounded_first():
     assert truesum.matmul(one, one, bias=2.0**-24 + 2.0**-60)[0, 0] == 1 + 2.0**-23
 
 
+def test_a_python_integer_as_the_bias_keeps_integers_whole():
+    large, one = np.array([2**60 + 1], "u8"), np.ones(1, "u8")
+    assert_same(truesum.matmul(large, one, bias=2**63), np.uint64(2**63 + 2**60 + 1))
+    assert_same(truesum.matmul([True], [True], bias=1), np.int64(2))
+    assert_same(truesum.matmul(one.astype("u1"), one.astype("u1"), bias=-3), np.int64(-2))
+    assert_same(truesum.matmul([1.0], [2.0**40], bias=2**70), np.float64(2**70 + 2**40))
+    for factor, bias in (large, -1), ([1], 2**63), ([1.0], 2**70 + 1):
+        with pytest.raises(OverflowError, match="out of range for a product"):
+            truesum.matmul(factor, factor, bias=bias)
+
+
 def test_out_decides_the_type_and_may_be_a_factor(rng):
     a = rng.normal(size=(9, 9)).astype("f4")
     assert_same(truesum.matmul(a, a, out=np.empty((9, 9))), rounded(exact(a) @ exact(a)))
@@ -90,6 +101,8 @@ def test_errors_name_their_cause():
         truesum.matmul(np.full((5, 5), 2**31), np.full((5, 5), 2**31))
     with pytest.raises(MemoryError, match="too large for the memory"):
         truesum.matmul(np.broadcast_to(1.0, (2**23, 1)), np.broadcast_to(1.0, (1, 2**23)))
+    with pytest.raises(TypeError, match="NoneType"):
+        truesum.matmul([1.0], None)
     with pytest.raises(TypeError, match="complex"):
         truesum.cov([1j, 2j])
     with pytest.raises(TypeError, match="MaskedArray"):
@@ -128,6 +141,12 @@ def test_covariances_are_the_fractions(rng, reproducible_device, mean):
     assert_same(truesum.cov(x, device=reproducible_device), rounded(deviations @ deviations.T / 49))
     assert_same(truesum.cov(x[:3].T, x[3], rowvar=False, ddof=0), rounded(deviations @ deviations.T / 50))
     assert_same(truesum.cov(x[0]), truesum.var(x[0], ddof=1))
+
+
+def test_times_in_nanoseconds_have_the_covariance_of_their_differences(rng, reproducible_device):
+    x = rng.integers(0, 10**12, (3, 40))
+    for origin in 17 * 10**17, -(2**63):
+        assert_same(truesum.cov(x + origin, device=reproducible_device), truesum.cov(x))
 
 
 def test_correlations_of_lines_are_one_and_of_constants_nan(rng):

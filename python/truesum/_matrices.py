@@ -54,12 +54,13 @@ def matmul(
 
     name = name if out is None else type_of_out(out, name)
     device = device_name(device)
-    queued = caller_of((a, b, bias, out), device, bool(wait))
+    queued = None if b is None else caller_of((a, b, bias, out), device, bool(wait))
     a, restore = (lent(a, queued), None) if queued else adopt(a)
     if out is not None and not queued:
         restore = None if isinstance(out, np.ndarray) else adopt(out)[1]
     bias = bias if type(bias) in (int, float) else lent(bias, queued)
-    result = _native.matmul(a, lent(b, queued), bias, name, device, restore is not None, queued)
+    b = lent(b, queued) if queued else adopt(b)[0]
+    result = _native.matmul(a, b, bias, name, device, restore is not None, queued)
     return filled(out, result if restore is None else restore(result))
 
 

@@ -128,6 +128,13 @@ impl<'a> Blocks<'a> {
                 factors.map(|factor| factor.some_depth(depth.min(part * each)..depth.min((part + 1) * each)));
             Ok(PANELS.with_borrow_mut(|panels| kernel(self.level, &factors, panels)))
         };
+        if self.threads.count() == 1 {
+            // A fold would keep an estimate at each level of its tree.
+            let add = |sum: E, nth| {
+                self.threads.check_interrupt().and_then(|()| Ok(sum.merged(self.level, part(nth)?)))
+            };
+            return (1..self.parts).try_fold(part(0)?, add);
+        }
         self.threads.fold(0..self.parts, &part, &|head, tail| Ok(head.merged(self.level, tail)))
     }
 

@@ -1,5 +1,6 @@
 //! Matrix products and covariances.
 
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 use truesum::{Covariance, DType, Device, Matmul, View};
@@ -12,15 +13,21 @@ use crate::signals;
 /// Smaller products keep the GIL, since getting it back could take far longer than they do.
 const RELEASE_GIL_FROM: usize = 1 << 20;
 
-/// A Python number's bytes, in a type that holds it and keeps a product of integers whole. Anything else gives `None`.
-fn number_of(value: &Bound<'_, PyAny>) -> PyResult<Option<([u8; 8], DType)>> {
-    if value.is_exact_instance_of::<PyFloat>() {
-        return Ok(Some((value.extract::<f64>()?.to_le_bytes(), DType::F64)));
+/// A Python number's bits, in a type that holds it. An integer keeps a product of integers, of the type `usual`, whole.
+fn bits_of(number: &Bound<'_, PyAny>, usual: DType) -> PyResult<(u64, DType)> {
+    let is_unsigned = usual.is_integer() && !usual.is_signed_integer();
+    match (number.extract::<u64>(), number.extract::<i64>()) {
+        (Ok(whole), _) if is_unsigned || usual.is_float() => Ok((whole, DType::U64)),
+        (_, Ok(whole)) if usual != DType::U64 => Ok((whole as u64, DType::I64)),
+        _ => match number.extract::<f64>() {
+            Ok(x) if number.is_instance_of::<PyFloat>() || (usual.is_float() && number.eq(x)?) => {
+                Ok((x.to_bits(), DType::F64))
+            }
+            _ => Err(PyOverflowError::new_err(format!(
+                "the bias {number} is out of range for a product of {usual}; pass it as an array"
+            ))),
+        },
     }
-    let whole = value.is_exact_instance_of::<PyInt>().then(|| value.extract::<i64>()).transpose()?;
-    Ok(whole.map(|whole| {
-        (whole.to_le_bytes(), if u32::try_from(whole).is_ok() { DType::U32 } else { DType::I64 })
-    }))
 }
 
 /// The result is NumPy's, or with `export` an object that has `__dlpack__`. On CUDA and with a `caller`, it is that library's own.
@@ -34,19 +41,20 @@ pub fn matmul<'py>(
     export: bool,
     caller: Option<Caller<'py>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, number) = (a.py(), bias.map(number_of).transpose()?.flatten());
+    let is_number = |bias: &&Bound<'_, PyAny>| {
+        bias.is_exact_instance_of::<PyInt>() || bias.is_exact_instance_of::<PyFloat>()
+    };
+    let (py, number) = (a.py(), bias.filter(is_number));
     let arrays = [Some(a), Some(b), bias.filter(|_| number.is_none())].into_iter().flatten();
     let inputs = arrays.map(Input::new).collect::<PyResult<Vec<_>>>()?;
     let mut views = inputs.iter().map(Input::view).collect::<PyResult<Vec<_>>>()?;
     let mut dtype = dtype.map(str::parse).transpose().map_err(translate)?;
-    if let Some((bytes, own)) = &number {
-        views.push(
-            View::from_bytes(&bytes[..own.size()], *own)
-                .and_then(|one| one.reshape(&[]))
-                .map_err(translate)?,
-        );
+    let usual = views[0].dtype().promote(views[1].dtype());
+    let number = number.map(|number| bits_of(number, usual)).transpose()?;
+    if let Some((bits, own)) = &number {
+        views.push(View::from(std::slice::from_ref(bits)).reinterpret(*own).reshape(&[]).map_err(translate)?);
         // As in NumPy, a Python number does not widen floats. It is not rounded to their type either.
-        dtype = dtype.or(Some(views[0].dtype().promote(views[1].dtype())).filter(|usual| usual.is_float()));
+        dtype = dtype.or(usual.is_float().then_some(usual));
     }
     let (a, b) = (&views[0], &views[1]);
     let product = dtype.into_iter().fold(views[2..].iter().fold(Matmul::new(), Matmul::bias), Matmul::dtype);

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use truesum_exact::{Comoment, Format, Options, refuse};
+use truesum_exact::{Comoment, Format, Number, Options, refuse};
 use truesum_gpu::Schedule;
 use truesum_matrix::Moments;
 use truesum_simd::{Threads, check_interrupt, with_default_float_mode};
@@ -125,6 +125,28 @@ impl<'a> Covariance<'a> {
             rank => refuse!(Invalid, "{name} takes a vector or a matrix, and this has {rank} dimensions"),
         }
     }
+}
+
+/// A copy of a table on the device, unless it will do as it is. Integers that are too long for f64, such as times in nanoseconds, are
+/// measured from the least of their row, which changes no covariance.
+fn copy_for(table: &View<'_>, device: &Device) -> Result<Option<Array>> {
+    if table.dtype.lane() != DType::F64 && !table.is_empty() {
+        let mut leasts = Reduction::new(Op::Min).axes(&[1]).run(table)?.into_device(&Device::CPU)?;
+        let leasts = leasts.elements_mut::<u64>();
+        if leasts
+            .iter()
+            .any(|&least| Number::decode(table.dtype, least).to_f64().abs() >= (1u64 << 52) as f64)
+        {
+            let mut shifted = Array::zeros(DType::U64, &table.shape)?;
+            table.copy_to(shifted.target())?;
+            for (row, &least) in shifted.elements_mut::<u64>().chunks_exact_mut(table.shape[1]).zip(&*leasts)
+            {
+                row.iter_mut().for_each(|x| *x = x.wrapping_sub(least));
+            }
+            return shifted.into_device(device).map(Some);
+        }
+    }
+    (table.memory.gpu() != device.gpu()).then(|| table.to_device(device)).transpose()
 }
 
 /// The rows of one or two tables, which are on the device.
