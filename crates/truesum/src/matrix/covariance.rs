@@ -102,10 +102,7 @@ impl<'a> Covariance<'a> {
             (tables.iter().map(|table| table.shape[0]).sum(), dtype.format().expect("a variance is a float"));
         let mut result = room_for(dtype, &[side, side], &Device::CPU)?;
         if side > 0 && count as u64 > self.ddof.unwrap_or(0) {
-            let moved = tables.iter().map(|table| {
-                (table.memory.gpu() != device.gpu()).then(|| table.to_device(device)).transpose()
-            });
-            let moved = moved.collect::<Result<Vec<_>>>()?;
+            let moved = tables.iter().map(|table| copy_for(table, device)).collect::<Result<Vec<_>>>()?;
             let tables = tables
                 .iter()
                 .zip(&moved)
