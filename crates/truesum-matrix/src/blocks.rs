@@ -20,7 +20,7 @@ use crate::{fine, rough};
 const SIDE: usize = 480;
 const FEW_ROWS_WIDTH: usize = 1056;
 /// Blocks are not made smaller than this to give each thread some; the depth is cut instead.
-const LEAST_SIDE: usize = 96;
+const LEAST_SIDE: usize = 48;
 /// Sides are multiples of every kernel's tile.
 const GRAIN: usize = 24;
 /// A part of the depth has at least so many elements, and at most about so many products, after which it can be interrupted.
@@ -62,7 +62,7 @@ impl<'a> Blocks<'a> {
         let work = (plan.matrices() * (lens[0] + LANES) * lens[1]).saturating_mul(depth + 32) / LANES;
         let threads = Threads::helping_caller(settings, work)?;
         let (width, least) =
-            if lens[0] <= FEW_ROWS { (FEW_ROWS_WIDTH, 2 * LEAST_SIDE) } else { (SIDE, LEAST_SIDE) };
+            if lens[0] <= FEW_ROWS { (FEW_ROWS_WIDTH, 4 * LEAST_SIDE) } else { (SIDE, LEAST_SIDE) };
         let mut counts = [lens[0].div_ceil(SIDE), lens[1].div_ceil(width)];
         let is_even = |blocks: usize| 8 * blocks >= 7 * blocks.next_multiple_of(threads.count());
         while !is_even(plan.matrices() * counts[0] * counts[1]) {
