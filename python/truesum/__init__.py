@@ -108,9 +108,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """``truesum.dask`` is imported on first use, since it needs Dask."""
-    if name == "dask":
-        return importlib.import_module(".dask", __name__)
+    """These modules are imported on first use, since each needs the library that it is named for."""
+    if name in ("dask", "jax", "torch"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -68,3 +68,32 @@ INLINE double to_f64(Bits bits, int kind, int size) {
     double x = to_nearest_f64(bits, kind, size);
     return kind < KIND_FLOAT && size == 8 && fabs(x) >= 0x1p53 ? INFINITE : x;
 }
+
+INLINE double two_to(int exponent) { return f64_from_bits((u64)(exponent + 1023) << 52); }
+INLINE int exponent_bias(int kind, int size) { return size == 8 ? 1023 : precision_of(kind, size) == 11 ? 15 : 127; }
+
+// Half the gap between a format's numbers around x.
+INLINE double half_gap(double x, int kind, int size) {
+    // The exponent is clamped in the upper word alone, which spares the f64 unit.
+    int exponent = (int)(f64_to_bits(x) >> 52 & 0x7ff) - 1023;
+    return two_to(min(max(exponent, 1 - exponent_bias(kind, size)), 200) - precision_of(kind, size));
+}
+
+INLINE double to_gap(double x, double half_a_gap) {
+    double rounder = half_a_gap * (2.0 * ROUNDER);
+    return copysign((x + rounder) - rounder, x);
+}
+
+// The bits of x, rounded to a format of floats.
+INLINE u64 nearest_bits(double x, int kind, int size) {
+    int precision = precision_of(kind, size), bias = exponent_bias(kind, size);
+    u64 sign = f64_to_bits(x) >> 63 << (8 * size - 1);
+    if (x != x) return ~(u64)0 >> (65 - 8 * size) >> (precision - 2) << (precision - 2);
+    if (size == 8) return f64_to_bits(x);
+    if (size == 4) return f32_to_bits((float)x);
+#if ROUNDS_TO_HALVES
+    return kind == KIND_BFLOAT ? bf16_bits_nearest(x) : f16_bits_nearest(x);
+#endif
+    double magnitude = fmin(fabs(to_gap(x, half_gap(x, kind, size))), two_to(bias + 1));
+    return sign | f64_to_bits(magnitude * two_to(bias - 1023)) >> (53 - precision);
+}

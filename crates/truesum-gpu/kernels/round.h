@@ -1,8 +1,6 @@
 // From an estimate to the bits of a result. The twin of truesum-cpu/src/round.rs, which gives the reasons.
 
 #define OUTPUT_IS_FLOAT (OUTPUT_KIND >= KIND_FLOAT)
-#define OUTPUT_PRECISION precision_of(OUTPUT_KIND, OUTPUT_SIZE)
-#define OUTPUT_BIAS (OUTPUT_SIZE == 8 ? 1023 : OUTPUT_PRECISION == 11 ? 15 : 127)
 
 typedef struct {
     u64 bits;
@@ -14,33 +12,7 @@ INLINE Outcome outcome(u64 bits, bool decided) {
     return made;
 }
 
-INLINE double two_to(int exponent) { return f64_from_bits((u64)(exponent + 1023) << 52); }
-
-INLINE double half_gap(double x) {
-    // The exponent is clamped in the upper word alone, which spares the f64 unit.
-    int exponent = (int)(f64_to_bits(x) >> 52 & 0x7ff) - 1023;
-    return two_to(min(max(exponent, 1 - OUTPUT_BIAS), 200) - OUTPUT_PRECISION);
-}
-
-INLINE double to_gap(double x, double half_a_gap) {
-    double rounder = half_a_gap * (2.0 * ROUNDER);
-    return copysign((x + rounder) - rounder, x);
-}
-
-// The bits of x, rounded to the output's format.
-INLINE Outcome encoded(double x) {
-    u64 sign = f64_to_bits(x) >> 63 << (8 * OUTPUT_SIZE - 1);
-    u64 quiet_nan = ~(u64)0 >> (65 - 8 * OUTPUT_SIZE) >> (OUTPUT_PRECISION - 2) << (OUTPUT_PRECISION - 2);
-    if (x != x) return outcome(quiet_nan, true);
-    if (OUTPUT_SIZE == 8) return outcome(f64_to_bits(x), true);
-    if (OUTPUT_SIZE == 4) return outcome(f32_to_bits((float)x), true);
-#if ROUNDS_TO_HALVES
-    return outcome(OUTPUT_KIND == KIND_BFLOAT ? bf16_bits_nearest(x) : f16_bits_nearest(x), true);
-#endif
-    double magnitude = fmin(fabs(to_gap(x, half_gap(x))), two_to(OUTPUT_BIAS + 1));
-    return outcome(sign | f64_to_bits(magnitude * two_to(OUTPUT_BIAS - 1023)) >> (53 - OUTPUT_PRECISION), true);
-}
-
+INLINE Outcome encoded(double x) { return outcome(nearest_bits(x, OUTPUT_KIND, OUTPUT_SIZE), true); }
 INLINE Outcome encoded_if(double x, bool decided) { return outcome(encoded(x).bits, decided); }
 
 // Rounds a finite ball to f64, and says whether every value in it rounds alike.
@@ -58,7 +30,7 @@ INLINE Outcome round_to_float(Ball a) {
         return encoded_if(value, decided);
     }
     if (a.low != 0.0) a = normalized(a);
-    double half_a_gap = half_gap(a.high), value = to_gap(a.high, half_a_gap);
+    double half_a_gap = half_gap(a.high, OUTPUT_KIND, OUTPUT_SIZE), value = to_gap(a.high, half_a_gap);
     double to_tie = half_a_gap - fabs(a.high - value);
     if (to_tie == 0.0 && a.low != 0.0) value = copysign(a.high + copysign(half_a_gap, a.low), a.high);
     double margin = to_tie == 0.0 ? fabs(a.low) : to_tie - fabs(a.low), reach = a.error * 2.0;

@@ -24,10 +24,15 @@ pub use mailbox::{synchronize, synchronize_all};
 pub use matrix::{schedule_centred_products, schedule_matmul};
 pub use native::schedule_reduction;
 pub use schedule::{Buffers, Schedule};
-use truesum_device::{Api, Gpu, Source};
+use truesum_device::{Api, File, Gpu, Source, kernel_file};
 use truesum_exact::{Finisher, Op, Result, refuse};
 use truesum_plan::{Job, MASK, Memory};
 use variant::Variant;
+pub use variant::kind_of;
+
+/// What another crate's kernel needs in order to find, load and store elements of any type.
+pub const ELEMENT_HEADERS: [File; 3] =
+    [truesum_math::C_HEADER, kernel_file!("dims.h"), kernel_file!("element.h")];
 
 /// Variants that between them use every kernel file, for checking that they compile where there is no GPU to run them.
 pub fn kernel_sources() -> Vec<Source> {

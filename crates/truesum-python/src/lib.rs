@@ -5,6 +5,7 @@ mod arrays;
 mod bmode;
 mod dlpack;
 mod errors;
+mod formulas;
 mod groups;
 mod lattice;
 mod matrix;
@@ -233,6 +234,8 @@ mod _native {
     #[pymodule_export]
     use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
     #[pymodule_export]
+    use super::formulas::{Draws, formula};
+    #[pymodule_export]
     use super::groups::{Accumulator, group};
     #[pymodule_export]
     use super::lattice::Lattice;
@@ -241,11 +244,13 @@ mod _native {
     #[pymodule_export]
     use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]
+    use super::queued::{address_of, bytes_beside, synchronize};
+    #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]
     use super::{
-        cast, devices, dlpack::DeviceArray, get_threads, queued::synchronize, reduce, run_command,
-        search_nvrtc_in, set_threads, warm_up,
+        cast, devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,
+        warm_up,
     };
 
     #[pymodule_export]

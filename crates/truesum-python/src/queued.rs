@@ -5,9 +5,10 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use truesum::driver::Gpu;
-use truesum::{Device, Prepared, Stream, View};
+use truesum::{Array, DType, Device, Prepared, Stream, View};
 
-use crate::dlpack::Exchange;
+use crate::arrays::Input;
+use crate::dlpack::{DeviceArray, Exchange};
 use crate::errors::translate;
 
 /// The library that a call is queued for.
@@ -85,4 +86,22 @@ impl<'py> Caller<'py> {
 #[pyfunction]
 pub fn synchronize(py: Python<'_>) -> PyResult<()> {
     py.detach(truesum::synchronize).map_err(translate)
+}
+
+/// The address of an array's first element on CUDA, for a caller that has made its own result.
+#[pyfunction]
+pub fn address_of(array: &Bound<'_, PyAny>) -> PyResult<u64> {
+    let input = Input::new(array)?;
+    let address = input.view()?.as_buffer().and_then(|(buffer, offset)| Some(buffer.lend()? + offset as u64));
+    address.ok_or_else(|| PyBufferError::new_err("the array is not on CUDA"))
+}
+
+/// Memory on an array's device and its address, for a caller that has no allocator.
+#[pyfunction]
+pub fn bytes_beside(array: &Bound<'_, PyAny>, bytes: usize) -> PyResult<(DeviceArray, u64)> {
+    let made =
+        Array::allocate(DType::U8, &[bytes], &Input::new(array)?.view()?.device()).map_err(translate)?;
+    let made = DeviceArray::new(made);
+    let address = made.data() as u64;
+    Ok((made, address))
 }

@@ -66,7 +66,7 @@ pub fn compile_for_cuda(sources: &[Source]) {
     match truesum::driver::nvrtc::Nvrtc::get() {
         Err(error) => skip("nvrtc", error),
         Ok(nvrtc) => {
-            for (source, architecture) in sources.iter().zip([75, 90].into_iter().cycle()) {
+            for (source, architecture) in sources.iter().zip([75, 90, 80].into_iter().cycle()) {
                 let cubin = nvrtc.compile(source, architecture);
                 assert!(
                     cubin

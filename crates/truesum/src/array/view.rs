@@ -160,6 +160,12 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The address of its first element, if it is little-endian and on the host.
+    #[doc(hidden)]
+    pub fn as_ptr(&self) -> Option<*const u8> {
+        (self.memory.gpu().is_none() && !self.swapped).then(|| self.memory.host(self.offset).cast_const())
+    }
+
     /// The same bytes, read in the other byte order. Only the host can do that.
     pub fn swap_bytes(&self) -> View<'a> {
         View { swapped: !self.swapped && self.dtype.size() > 1, ..self.clone() }

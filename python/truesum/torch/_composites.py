@@ -1,0 +1,80 @@
+"""Operators that PyTorch breaks up above autograd, in a way that depends on the device or the layout.
+
+Each function breaks its operator up in one way, into operators that the mode then sees.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _functions, _operators
+from ._random import next_key
+
+aten = torch.ops.aten
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    """PyTorch adds the bias before the rounding for some layouts, and after it for others."""
+    if bias is None or x.dim() == 0:
+        return NotImplemented
+    if weight.dim() != 2 or bias.dim() > 1:
+        return _functions.linear(x, weight, bias)
+    rows = torch.addmm(bias, x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), weight.t())
+    return aten._unsafe_view(rows, (*x.shape[:-1], len(weight)))
+
+
+def _dropout(x: Tensor, p: float, train: bool) -> Any:
+    return torch.native_dropout(x, p, True)[0] if train and 0 < p < 1 else NotImplemented
+
+
+def _batch_norm(x: Tensor, *arguments: Any) -> Any:
+    """The last argument says whether cuDNN may be used."""
+    if any(each is not None and each.numel() != x.shape[1] for each in arguments[:4]) or x.numel() == 0:
+        return NotImplemented
+    return torch.native_batch_norm(x, *arguments[:-1])[0]
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    _functions.check("scaled_dot_product_attention", query, key, value)
+    if not query.dtype == key.dtype == value.dtype or (is_causal and attn_mask is not None):
+        raise RuntimeError("the query, key and value must have one dtype, and is_causal excludes a mask")
+    if enable_gqa:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    tensors = [query, key, value]
+    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
+        batch = torch.broadcast_shapes(*(x.shape[:-2] for x in tensors))
+        tensors = [x.expand(*batch, *x.shape[-2:]) for x in tensors]
+    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    # An operator's integers are signed.
+    random_key = (next_key(query) + 2**63) % 2**64 - 2**63 if dropout_p else 0
+    return _operators.attention(*tensors, attn_mask, is_causal, scale, dropout_p, random_key)
+
+
+# A function returns NotImplemented where PyTorch's own way is the same everywhere.
+COMPOSITES: dict[str, Callable[..., Any]] = {
+    "linear": _linear,
+    "dropout": _dropout,
+    "batch_norm": _batch_norm,
+    "rms_norm": _functions.rms_norm,
+    "scaled_dot_product_attention": _attention,
+}
+
+
+def decomposed(operator: Any, arguments: Any, options: dict[str, Any], is_reproducible: bool) -> Any:
+    own = COMPOSITES.get(operator.name().removeprefix("aten::")) if is_reproducible else None
+    result = NotImplemented if own is None or arguments[0].is_meta else own(*arguments, **options)
+    if result is NotImplemented:
+        return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, **options)
+    return result

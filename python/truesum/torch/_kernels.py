@@ -1,0 +1,84 @@
+"""The native module's calls on plain tensors, below autograd. On CUDA they are queued, and never wait."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._tensors import empty, to_torch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_NAMES = {dtype: str(dtype).removeprefix("torch.") for dtype in FLOATS}
+
+# By the name of an ATen operator, a function with its arguments. It serves the in-place and `out=` forms too,
+# and returns NotImplemented where PyTorch's own kernel is safe.
+REPLACEMENTS: dict[str, Callable[..., Any]] = {}
+
+
+class NotReproducibleError(NotImplementedError):
+    """An operator, type or device whose bits truesum cannot promise."""
+
+    __module__ = "truesum.torch"
+
+
+def replaces(*names: str) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        REPLACEMENTS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def wide(dtype: torch.dtype) -> torch.dtype:
+    """The type that PyTorch keeps a layer's statistics in."""
+    return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+def present(tensor: Tensor | None, default: float) -> Tensor | float:
+    return default if tensor is None else tensor
+
+
+def formula(name: str, like: Tensor, *inputs: Any, dtype: torch.dtype | None = None) -> Tensor:
+    """A formula's one output, laid out like ``like``."""
+    out = torch.empty_like(like, dtype=dtype)
+    _native.formula(name, inputs, (out,))
+    return out
+
+
+def _tensor(result: Any) -> Tensor:
+    return to_torch(result) if type(result) is _native.DeviceArray else result
+
+
+def _name(dtype: torch.dtype) -> str:
+    if dtype not in _NAMES:
+        raise NotReproducibleError(f"it has no form for {dtype}")
+    return _NAMES[dtype]
+
+
+def reduce(
+    op: str,
+    x: Tensor,
+    dims: Sequence[int] | None = None,
+    keepdim: bool = False,
+    dtype: torch.dtype | None = None,
+    ddof: float | None = None,
+    second: Tensor | None = None,
+) -> Tensor:
+    """The result has x's type, or else ``dtype``."""
+    name, caller = _name(dtype or x.dtype), (x, None, empty, False)
+    return _tensor(
+        _native.reduce(op, x, dims, keepdim, False, None, ddof, None, second, None, name, None, True, caller)
+    )
+
+
+def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> Tensor:
+    return _tensor(_native.matmul(a, b, bias, _name(dtype or a.dtype), None, True, (a, None, empty, False)))
+
+
+def group_sums(rows: Tensor, keys: Tensor, size: int, dtype: torch.dtype) -> Tensor:
+    options, caller = ("sum", _name(dtype), False, None, None), (rows, None, empty, False)
+    return _tensor(_native.group(options, (rows, None), keys, False, size, None, (True, caller)))

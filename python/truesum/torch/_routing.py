@@ -1,0 +1,166 @@
+"""Decides, once for each operator, whether it is safe, replaced or refused."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Importing these fills the table of replacements.
+from . import (
+    _convolution,
+    _indexing,
+    _losses,
+    _norms,
+    _optimisers,
+    _pointwise,
+    _pooling,
+    _random,
+    _ranges,
+    _sums,
+)  # noqa: F401
+from ._kernels import REPLACEMENTS, NotReproducibleError
+from ._pointwise import POINTWISE
+from ._safe import SAFE, SAFE_COLLECTIVES, SAFE_FOR_INTEGERS
+
+# Stands for the route of an operator that is made of others.
+DECOMPOSE = object()
+
+# It takes an operator's arguments, and returns NotImplemented if PyTorch's own kernel is safe for them.
+Route = Callable[..., Any]
+
+_HINTS = {
+    "allreduce_": "use truesum.torch.all_reduce, and for DistributedDataParallel register truesum.torch.ddp_hook",
+    "cumsum": "it is safe only for integers",
+}
+
+
+def _has_floats(arguments: Iterable[Any]) -> bool:
+    for each in arguments:
+        kind = each.dtype if isinstance(each, Tensor) else each
+        if isinstance(kind, torch.dtype) and (kind.is_floating_point or kind.is_complex):
+            return True
+        if isinstance(each, float | complex) or (isinstance(each, list) and _has_floats(each)):
+            return True
+    return False
+
+
+def _unless_integers(route: Route, *arguments: Any, **options: Any) -> Any:
+    if _has_floats(arguments) or _has_floats(options.values()):
+        return route(*arguments, **options)
+    return NotImplemented
+
+
+def _refuse(name: str, *_: Any, **__: Any) -> None:
+    raise NotReproducibleError(_HINTS.get(name, "truesum has no form of it"))
+
+
+def _cast(x: Tensor, *_: Any, **options: Any) -> Any:
+    """Autocast casts different operators on each device. Every one of its casts comes this way."""
+    if options.get("dtype") in (torch.float16, torch.bfloat16) and not x.is_meta:
+        with torch.overrides.enable_reentrant_dispatch():
+            if torch.is_autocast_enabled(x.device.type):
+                raise NotReproducibleError(
+                    "autocast differs between devices; cast the model to bfloat16 instead"
+                )
+    return NotImplemented
+
+
+def _in_place(function: Route, x: Tensor, *arguments: Any, **options: Any) -> Any:
+    result = function(x, *arguments, **options)
+    return result if result is NotImplemented else x.copy_(result)
+
+
+def _into(function: Route, names: list[str], *arguments: Any, **options: Any) -> Any:
+    outs = [options.pop(name) for name in names]
+    if not any(isinstance(each, Tensor) for each in arguments):
+        options |= {"dtype": outs[0].dtype, "device": outs[0].device}
+    results = function(*arguments, **options)
+    if results is NotImplemented:
+        return results
+    for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
+        if out.dtype != result.dtype and not torch.can_cast(result.dtype, out.dtype):
+            raise RuntimeError(
+                f"result type {result.dtype} can't be cast to the desired output type {out.dtype}"
+            )
+        (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+    return tuple(outs) if len(outs) > 1 else outs[0]
+
+
+def _elementwise(name: str, is_in_place: bool) -> Route:
+    call, run = POINTWISE[name], _pointwise.run
+
+    def route(*arguments: Any, **options: Any) -> Any:
+        # A quotient that is rounded to an integer is one, if its operands are.
+        if options.get("rounding_mode") and not _has_floats(arguments):
+            return NotImplemented
+        return run(call(*arguments, **options), arguments[0] if is_in_place else None)
+
+    return route
+
+
+def _for_each(operator: Any, name: str, is_in_place: bool) -> Route:
+    """The same steps as the plain form takes, on one tensor after another."""
+    route = _elementwise(name, is_in_place)
+    has_scalars_in_tensor = operator._overloadname == "Tensor" and name in ("addcmul", "addcdiv")
+
+    def routes(*arguments: Any, **options: Any) -> Any:
+        if has_scalars_in_tensor:
+            arguments = *arguments[:-1], arguments[-1].tolist()
+        count = next(len(each) for each in arguments if isinstance(each, list))
+        columns = [each if isinstance(each, list) else [each] * count for each in arguments]
+        results = [route(*row, **options) for row in zip(*columns, strict=True)]
+        if is_in_place:
+            torch.autograd.graph.increment_version(arguments[0])
+        return None if is_in_place else results
+
+    return routes
+
+
+def _is_composite(operator: Any) -> bool:
+    """Whether it is made of other operators. The mode sees one whole only where autograd is skipped."""
+    name = operator.name()
+    return bool(
+        torch._C._dispatch_has_kernel(name)
+        and torch._C._dispatch_has_kernel_for_dispatch_key(
+            name, torch._C.DispatchKey.CompositeImplicitAutograd
+        )
+    )
+
+
+def _replacement(operator: Any, name: str, plain: str) -> Route | None:
+    outs = [argument.name for argument in operator._schema.arguments if argument.is_out]
+    is_in_place, is_foreach = name.endswith("_"), name.startswith("_foreach_")
+    if name in REPLACEMENTS:
+        function = REPLACEMENTS[name]
+    elif plain in POINTWISE and not (is_foreach and outs):
+        function = _for_each(operator, plain, is_in_place) if is_foreach else _elementwise(plain, is_in_place)
+    elif plain in REPLACEMENTS and not is_foreach:
+        function = partial(_in_place, REPLACEMENTS[plain])
+    else:
+        return None
+    return partial(_into, function, outs) if outs else function
+
+
+def route_of(operator: Any) -> Route | object | None:
+    """None stands for PyTorch's own kernel."""
+    namespace, name = operator._schema.name.split("::")
+    if namespace in ("truesum", "prim", "profiler") or (namespace == "c10d" and name in SAFE_COLLECTIVES):
+        return None
+    if namespace != "aten":
+        return (
+            partial(_unless_integers, partial(_refuse, name))
+            if namespace == "c10d"
+            else partial(_refuse, name)
+        )
+    if name == "_to_copy":
+        return _cast
+    plain = name if name.endswith("__") else name.removeprefix("_foreach_").removesuffix("_")
+    # Some of these, such as `to`, are called views and yet may do more.
+    if _is_composite(operator) and plain not in POINTWISE:
+        return DECOMPOSE
+    if operator.is_view or plain in SAFE:
+        return None
+    route = _replacement(operator, name, plain) or partial(_refuse, name)
+    return partial(_unless_integers, route) if plain in SAFE_FOR_INTEGERS else route
