@@ -80,13 +80,15 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, op
 
 def attention_backward(
     gradient: Tensor,
-    tensors: list[Tensor],
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
     mask: Tensor | None,
     wants_mask: bool,
     options: Options,
-) -> list[Tensor]:
+) -> tuple[Tensor, ...]:
     """The gradients of the query, the key and the value, and if wanted that of the mask for each score."""
-    (query, key, value), results = tensors, [None] * (3 + wants_mask)
+    results: list[Any] = [None] * (3 + wants_mask)
     for block, inputs in _weighings(query, key, mask, options):
         of_weights = matmul(gradient[block], value[block].mT, None, wide(query.dtype))
         weights, of_scores = (_room_for_weights(x, query.dtype) for x in (inputs[0], of_weights))
@@ -95,4 +97,4 @@ def attention_backward(
         factors = (of_scores, key), (of_scores.mT, query), (weights.mT, gradient)
         parts = [*(matmul(a, b[block]) for a, b in factors), of_mask]
         results = [_placed(whole, query, block, part) for whole, part in zip(results, parts, strict=False)]
-    return results
+    return *results, *[query.new_empty(0)][wants_mask:]

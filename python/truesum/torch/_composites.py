@@ -32,7 +32,7 @@ def _dropout(x: Tensor, p: float, train: bool) -> Any:
 
 def _batch_norm(x: Tensor, *arguments: Any) -> Any:
     """The last argument says whether cuDNN may be used."""
-    if any(each is not None and each.numel() != x.shape[1] for each in arguments[:4]) or x.numel() == 0:
+    if x.numel() == 0 or any(each is not None and each.numel() != x.shape[1] for each in arguments[:4]):
         return NotImplemented
     return torch.native_batch_norm(x, *arguments[:-1])[0]
 

@@ -1,6 +1,7 @@
 """The native module's calls on plain tensors, below autograd. On CUDA they are queued, and never wait."""
 
 from collections.abc import Callable, Sequence
+from ctypes import c_float
 from typing import Any, TypeVar
 
 import torch
@@ -42,21 +43,35 @@ def present(tensor: Tensor | None, default: float) -> Tensor | float:
     return default if tensor is None else tensor
 
 
+def broadcast_dims(shape: Sequence[int], whole: Sequence[int]) -> list[int]:
+    """The dimensions, from the end, along which a shape is repeated to make the whole."""
+    return [dim for dim in range(-len(whole), 0) if dim < -len(shape) or shape[dim] != whole[dim]]
+
+
+def rounded(number: Any, dtype: torch.dtype) -> Any:
+    """A Python number as PyTorch takes it beside a tensor: in f32, unless the result is f64.
+
+    That also hides the last bits of a learning rate that went through the platform's own pow or cosine.
+    """
+    return number if dtype is torch.float64 or isinstance(number, Tensor) else c_float(number).value
+
+
+def _float_name(dtype: torch.dtype) -> str:
+    if dtype not in _NAMES:
+        raise NotReproducibleError(f"it has no form for {dtype}")
+    return _NAMES[dtype]
+
+
 def formula(name: str, like: Tensor, *inputs: Any, dtype: torch.dtype | None = None) -> Tensor:
     """A formula's one output, laid out like ``like``."""
     out = torch.empty_like(like, dtype=dtype)
+    _float_name(out.dtype)
     _native.formula(name, inputs, (out,))
     return out
 
 
 def _tensor(result: Any) -> Tensor:
     return to_torch(result) if type(result) is _native.DeviceArray else result
-
-
-def _name(dtype: torch.dtype) -> str:
-    if dtype not in _NAMES:
-        raise NotReproducibleError(f"it has no form for {dtype}")
-    return _NAMES[dtype]
 
 
 def reduce(
@@ -69,16 +84,18 @@ def reduce(
     second: Tensor | None = None,
 ) -> Tensor:
     """The result has x's type, or else ``dtype``."""
-    name, caller = _name(dtype or x.dtype), (x, None, empty, False)
+    name, caller = _float_name(dtype or x.dtype), (x, None, empty, False)
     return _tensor(
         _native.reduce(op, x, dims, keepdim, False, None, ddof, None, second, None, name, None, True, caller)
     )
 
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> Tensor:
-    return _tensor(_native.matmul(a, b, bias, _name(dtype or a.dtype), None, True, (a, None, empty, False)))
+    return _tensor(
+        _native.matmul(a, b, bias, _float_name(dtype or a.dtype), None, True, (a, None, empty, False))
+    )
 
 
 def group_sums(rows: Tensor, keys: Tensor, size: int, dtype: torch.dtype) -> Tensor:
-    options, caller = ("sum", _name(dtype), False, None, None), (rows, None, empty, False)
+    options, caller = ("sum", _float_name(dtype), False, None, None), (rows, None, empty, False)
     return _tensor(_native.group(options, (rows, None), keys, False, size, None, (True, caller)))

@@ -113,6 +113,9 @@ class _Process:
         for name in COMPOSITES:
             for key in "AutogradCPU", "AutogradCUDA":
                 library.impl(name, partial(_above_autograd, getattr(torch.ops.aten, name).default), key)
+        # PyTorch's own transformer layers would call fused kernels of their own in evaluation mode.
+        cls.undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         cls.undo.callback(torch.default_generator.set_state, torch.default_generator.get_state())
         torch.default_generator.manual_seed(cls.next_key)
 
@@ -144,6 +147,7 @@ class reproducible(ContextDecorator):
         self.unchecked: dict[str, str] = {}
         self._exits: dict[tuple[int, int], ExitStack] = {}
 
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __enter__(self) -> "reproducible":
         with ExitStack() as stack:
             if not _open.blocks:
@@ -158,12 +162,13 @@ class reproducible(ContextDecorator):
             self._exits[threading.get_ident(), len(_open.blocks)] = stack.pop_all()
         return self
 
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __exit__(self, *exception: object) -> None:
         self._exits.pop((threading.get_ident(), len(_open.blocks))).close()
         if self.unchecked:
             names = ", ".join(self.unchecked)
             warnings.warn(
-                f"these operators may give other bits elsewhere: {names}", RuntimeWarning, stacklevel=2
+                f"these operators may give other bits elsewhere: {names}", RuntimeWarning, stacklevel=3
             )
 
     def _meet(self, operator: Any, reason: str) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from ._kernels import REPLACEMENTS, formula, present, reduce, replaces, wide
+from ._kernels import REPLACEMENTS, broadcast_dims, formula, present, reduce, replaces, wide
 
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
 
@@ -43,8 +43,8 @@ def empty_statistic(x: Tensor) -> Tensor:
 
 def _over_rows(gradient: Tensor, scores: Tensor | None, like: Tensor) -> Tensor:
     """The gradient of a weight, or with no scores that of a bias."""
-    dims = list(range(gradient.dim() - 1))
-    return reduce("sum" if scores is None else "dot", gradient, dims, False, like.dtype, second=scores)
+    op, dims = "sum" if scores is None else "dot", broadcast_dims(like.shape, gradient.shape)
+    return reduce(op, gradient, dims, False, like.dtype, second=scores).view(like.shape)
 
 
 def layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> tuple[Tensor, ...]:
@@ -61,9 +61,10 @@ def rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> tuple[Tensor, ...]
 
 
 def norm_backward(
-    name: str, gradient: Tensor, x: Tensor, weight: Tensor | None, statistics: Sequence[Tensor]
+    gradient: Tensor, x: Tensor, weight: Tensor | None, mean: Tensor | None, scale: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    """The gradients of x and of any weight, for either of those."""
+    """The gradients of x and of any weight, for layer norm, or with no mean for RMS norm."""
+    name, statistics = ("rms_norm", [scale]) if mean is None else ("layer_norm", [mean, scale])
     of_x, scores = x.new_empty(x.shape), None if weight is None else x.new_empty(x.shape, dtype=wide(x.dtype))
     inputs = gradient, x, present(weight, 1), *statistics, x.shape[-1]
     _native.formula(f"{name}_backward", inputs, (of_x, scores))
@@ -104,12 +105,12 @@ def _native_layer_norm_backward(
     wanted: list[bool],
 ) -> Gradients:
     (rows, weight), gradient = flattened(shape, x, weight), gradient.flatten(-len(shape))
-    statistics = [statistic.flatten(-len(shape)) for statistic in (mean, scale)]
-    of_x, of_weight = norm_backward("layer_norm", gradient, rows, weight, statistics)
+    mean, scale = mean.flatten(-len(shape)), scale.flatten(-len(shape))
+    of_x, of_weight = norm_backward(gradient, rows, weight, mean, scale)
     return (
         of_x.view(x.shape) if wanted[0] else None,
         of_weight.view(shape) if wanted[1] and of_weight is not None else None,
-        _over_rows(gradient, None, bias).view(shape) if wanted[2] else None,
+        _over_rows(gradient, None, bias.flatten()).view(shape) if wanted[2] else None,
     )
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .. import _gradients
 from . import _attention, _indexing, _kernels, _norms, _sums
-from ._registration import batch_first, define, differentiate
+from ._registration import batch_first, define
 
 Needs = tuple[bool, ...]
 
@@ -26,10 +26,6 @@ def _reduced(x: Tensor, dims: list[int], dtype: torch.dtype, *_: Any) -> Tensor:
     )
 
 
-def _run_total(x: Tensor, dims: list[int], dtype: torch.dtype, is_mean: bool) -> Tensor:
-    return _kernels.reduce("mean" if is_mean else "sum", x, dims, True, dtype)
-
-
 def _total_backward(
     gradient: Tensor, _: Needs, shape: torch.Size, dims: list[int], dtype: torch.dtype, is_mean: bool
 ) -> list[Tensor]:
@@ -38,26 +34,26 @@ def _total_backward(
 
 
 total = define(
-    "total(Tensor x, int[] dims, ScalarType dtype, bool is_mean) -> Tensor", _run_total, _reduced, batch_first
+    "total(Tensor x, int[] dims, ScalarType dtype, bool is_mean) -> Tensor",
+    lambda x, dims, dtype, is_mean: _kernels.reduce("mean" if is_mean else "sum", x, dims, True, dtype),
+    _reduced,
+    batch_first,
+    keep=lambda _, x, dims, dtype, is_mean: (x.shape, dims, x.dtype, is_mean),
+    backward=_total_backward,
 )
-differentiate(total, lambda _, x, dims, dtype, is_mean: (x.shape, dims, x.dtype, is_mean), _total_backward)
-
-_divide = define(
+_divide: Any = define(
     "divide(Tensor x, SymInt count, ScalarType dtype) -> Tensor",
     lambda x, count, dtype: _kernels.formula("quotient", x, x, count, dtype=dtype),
     lambda x, count, dtype: torch.empty_like(x, dtype=dtype),
     batch_first,
-)
-differentiate(
-    _divide,
-    lambda _, x, count, dtype: (count, x.dtype),
-    lambda gradient, _, count, dtype: [_divide(gradient, count, dtype)],
+    keep=lambda _, x, count, dtype: (count, x.dtype),
+    backward=lambda gradient, _, count, dtype: [_divide(gradient, count, dtype)],
 )
 
 
-def summed_to(x: Tensor, shape: torch.Size, dtype: torch.dtype) -> Tensor:
+def _summed_to(x: Tensor, shape: torch.Size, dtype: torch.dtype) -> Tensor:
     """The gradient of a tensor that was broadcast to x's shape."""
-    dims = [dim for dim in range(-x.dim(), 0) if dim < -len(shape) or shape[dim] != x.shape[dim]]
+    dims = _kernels.broadcast_dims(shape, x.shape)
     return (total(x, dims, dtype, False) if dims else x.to(dtype)).reshape(shape)
 
 
@@ -73,16 +69,14 @@ reduce = define(
     _run_reduce,
     _reduced,
     batch_first,
+    keep=lambda result, x, dims, dtype, op, parameter: (x, result, op, dims, parameter),
+    backward=lambda gradient, _, *kept: [_reduce_backward(gradient, *kept)],
 )
 _reduce_backward = define(
-    "reduce_backward(Tensor gradient, Tensor x, Tensor result, str op, int[] dims, float parameter) -> Tensor",
+    "reduce_backward(Tensor gradient, Tensor x, Tensor result, str op, int[] dims, float parameter)"
+    " -> Tensor",
     _sums.reduction_backward,
     lambda gradient, x, *_: torch.empty_like(x),
-)
-differentiate(
-    reduce,
-    lambda result, x, dims, dtype, op, parameter: (x, result, op, dims, parameter),
-    lambda gradient, _, *kept: [_reduce_backward(gradient, *kept)],
 )
 
 
@@ -98,21 +92,28 @@ def _matmul_backward(gradient: Tensor, needs: Needs, a: Tensor, b: Tensor, bias:
     return [
         product(gradient, b.mT, a) if needs[0] else None,
         product(a.mT, gradient, b) if needs[1] else None,
-        summed_to(gradient, bias, a.dtype) if needs[2] else None,
+        _summed_to(gradient, bias, a.dtype) if needs[2] else None,
     ]
 
 
 # Both factors are matrices, or stacks of them.
 matmul = define(
-    "matmul(Tensor a, Tensor b, Tensor? bias) -> Tensor", _kernels.matmul, _fake_matmul, batch_first
+    "matmul(Tensor a, Tensor b, Tensor? bias) -> Tensor",
+    _kernels.matmul,
+    _fake_matmul,
+    batch_first,
+    keep=lambda _, a, b, bias: (a, b, None if bias is None else bias.shape),
+    backward=_matmul_backward,
 )
-differentiate(matmul, lambda _, a, b, bias: (a, b, None if bias is None else bias.shape), _matmul_backward)
 
+# The name says whether it is the log.
 softmax = define(
     "softmax(Tensor x, int dim, str name) -> Tensor",
     lambda x, dim, name: _norms.along(name, dim, x),
     _like,
     batch_first,
+    keep=lambda y, x, dim, name: (y, dim, name),
+    backward=lambda gradient, _, *kept: [_softmax_backward(gradient, *kept)],
 )
 _softmax_backward = define(
     "softmax_backward(Tensor gradient, Tensor y, int dim, str name) -> Tensor",
@@ -120,38 +121,22 @@ _softmax_backward = define(
     _like,
     batch_first,
 )
-differentiate(
-    softmax,
-    lambda y, x, dim, name: (y, dim, name),
-    lambda gradient, _, *kept: [_softmax_backward(gradient, *kept)],
-)
 
 
 def _run_norm_backward(
-    gradient: Tensor, x: Tensor, weight: Tensor | None, statistics: list[Tensor], name: str
+    gradient: Tensor, x: Tensor, weight: Tensor | None, mean: Tensor | None, scale: Tensor
 ) -> tuple[Tensor, Tensor]:
-    of_x, of_weight = _norms.norm_backward(name, gradient, x, weight, statistics)
+    of_x, of_weight = _norms.norm_backward(gradient, x, weight, mean, scale)
     return of_x, x.new_empty(0) if of_weight is None else of_weight
 
 
-_norm_backward = define(
-    "norm_backward(Tensor gradient, Tensor x, Tensor? weight, Tensor[] statistics, str name) -> (Tensor, Tensor)",
-    _run_norm_backward,
-    lambda gradient, x, weight, *_: (_like(x), x.new_empty(0) if weight is None else _like(weight)),
-)
+def _norm_gradients(gradient: Tensor, needs: Needs, bias: Any, *kept: Any) -> list[Tensor | None]:
+    of_x, of_weight = _norm_backward(gradient, *kept)
+    return [of_x, of_weight if needs[1] else None, _summed_to(gradient, *bias) if needs[2] else None]
 
 
-def _norm_gradients(
-    gradient: Tensor,
-    needs: Needs,
-    name: str,
-    bias: Any,
-    x: Tensor,
-    weight: Tensor | None,
-    *statistics: Tensor,
-) -> list[Tensor | None]:
-    of_x, of_weight = _norm_backward(gradient, x, weight, statistics, name)
-    return [of_x, of_weight if needs[1] else None, summed_to(gradient, *bias) if needs[2] else None]
+def _outline(x: Tensor | None) -> Any:
+    return None if x is None else (x.shape, x.dtype)
 
 
 # Both norms are over the last dimension.
@@ -160,26 +145,22 @@ layer_norm = define(
     _norms.layer_norm,
     lambda x, *_: (_like(x), _norms.empty_statistic(x), _norms.empty_statistic(x)),
     batch_first,
-)
-differentiate(
-    layer_norm,
-    lambda results, x, weight, bias, eps: (
-        "layer_norm",
-        None if bias is None else (bias.shape, bias.dtype),
-        x,
-        weight,
-        *results[1:],
-    ),
-    _norm_gradients,
+    keep=lambda results, x, weight, bias, eps: (_outline(bias), x, weight, *results[1:]),
+    backward=_norm_gradients,
 )
 rms_norm = define(
     "rms_norm(Tensor x, Tensor? weight, float eps) -> (Tensor, Tensor)",
     _norms.rms_norm,
     lambda x, *_: (_like(x), _norms.empty_statistic(x)),
     batch_first,
+    keep=lambda results, x, weight, eps: (None, x, weight, None, results[1]),
+    backward=_norm_gradients,
 )
-differentiate(
-    rms_norm, lambda results, x, weight, eps: ("rms_norm", None, x, weight, results[1]), _norm_gradients
+_norm_backward = define(
+    "norm_backward(Tensor gradient, Tensor x, Tensor? weight, Tensor? mean, Tensor scale)"
+    " -> (Tensor, Tensor)",
+    _run_norm_backward,
+    lambda gradient, x, weight, *_: (_like(x), x.new_empty(0) if weight is None else _like(weight)),
 )
 
 
@@ -195,37 +176,36 @@ index_add = define(
     "index_add(Tensor x, int dim, Tensor index, Tensor source, float alpha) -> Tensor",
     _indexing.index_add,
     _like,
-)
-differentiate(
-    index_add, lambda _, x, dim, index, source, alpha: (dim, index, alpha, source.shape), _index_add_backward
+    keep=lambda _, x, dim, index, source, alpha: (dim, index, alpha, source.shape),
+    backward=_index_add_backward,
 )
 
+_TENSORS = "Tensor query, Tensor key, Tensor value, Tensor? mask"
 _OPTIONS = "bool is_causal, float scale, float dropout_p, int random_key"
 
 
 def _fake_attention_backward(
-    gradient: Tensor, tensors: list[Tensor], mask: Any, wants_mask: bool, *_: Any
-) -> Any:
-    query, key, _ = tensors
-    of_mask = query.new_empty(*query.shape[:-1], key.shape[-2], dtype=_kernels.wide(query.dtype))
-    return [*map(_like, tensors), *[of_mask][:wants_mask]]
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Any, wants_mask: bool, *_: Any
+) -> tuple[Tensor, ...]:
+    of_scores = query.new_empty(*query.shape[:-1], key.shape[-2], dtype=_kernels.wide(query.dtype))
+    return _like(query), _like(key), _like(value), of_scores if wants_mask else query.new_empty(0)
 
 
-def _attention_gradients(
-    gradient: Tensor, needs: Needs, query: Tensor, key: Tensor, value: Tensor, mask: Any, *options: Any
-) -> list[Tensor]:
-    found = _attention_backward(gradient, [query, key, value], mask, needs[3], *options)
-    return [*found[:3], *(summed_to(of_mask, mask.shape, mask.dtype) for of_mask in found[3:])]
+def _attention_gradients(gradient: Tensor, needs: Needs, *arguments: Any) -> list[Tensor | None]:
+    *found, of_scores = _attention_backward(gradient, *arguments[:4], needs[3], *arguments[4:])
+    return [*found, _summed_to(of_scores, *_outline(arguments[3])) if needs[3] else None]
 
 
 attention = define(
-    f"attention(Tensor query, Tensor key, Tensor value, Tensor? mask, {_OPTIONS}) -> Tensor",
+    f"attention({_TENSORS}, {_OPTIONS}) -> Tensor",
     lambda *arguments: _attention.attention(*arguments[:4], _attention.Options(*arguments[4:])),
     lambda query, key, value, *_: query.new_empty(*query.shape[:-1], value.shape[-1]),
+    keep=lambda _, *arguments: arguments,
+    backward=_attention_gradients,
 )
 _attention_backward = define(
-    f"attention_backward(Tensor gradient, Tensor[] tensors, Tensor? mask, bool wants_mask, {_OPTIONS}) -> Tensor[]",
-    lambda *arguments: _attention.attention_backward(*arguments[:4], _attention.Options(*arguments[4:])),
+    f"attention_backward(Tensor gradient, {_TENSORS}, bool wants_mask, {_OPTIONS})"
+    " -> (Tensor, Tensor, Tensor, Tensor)",
+    lambda *arguments: _attention.attention_backward(*arguments[:6], _attention.Options(*arguments[6:])),
     _fake_attention_backward,
 )
-differentiate(attention, lambda _, *arguments: arguments, _attention_gradients)

@@ -3,11 +3,10 @@
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from .. import _native
-from ._kernels import REPLACEMENTS, NotReproducibleError, replaces
+from ._kernels import REPLACEMENTS, NotReproducibleError, replaces, rounded
 
 
 def _slopes(gradients: list[Tensor], maximize: bool, scaling: dict[str, Any]) -> list[Tensor]:
@@ -34,20 +33,21 @@ def _adam(
     maximize: bool,
     **scaling: Any,
 ) -> None:
-    numbers = _rate(lr), beta1, beta2, eps, *((0, weight_decay) if is_decoupled else (weight_decay, 0))
+    numbers = (
+        _rate(lr, parameters),
+        beta1,
+        beta2,
+        eps,
+        *((0, weight_decay) if is_decoupled else (weight_decay, 0)),
+    )
     for at, slope in enumerate(_slopes(gradients, maximize, scaling)):
         state, peak = (parameters[at], means[at], squares[at]), peaks[at] if amsgrad else None
         inputs = *state, peak if amsgrad else 0, slope, steps[at], *numbers
         _native.formula("adam", inputs, (*state, peak))
 
 
-def _rate(lr: Any) -> Any:
-    """A schedule's last bits may come from a platform's cosine, and rounding to f32 hides them."""
-    return (
-        lr.reshape(())
-        if isinstance(lr, Tensor)
-        else torch.tensor(lr, dtype=torch.float32, device="cpu").item()
-    )
+def _rate(lr: Any, parameters: list[Tensor]) -> Any:
+    return lr.reshape(()) if isinstance(lr, Tensor) else rounded(lr, parameters[0].dtype)
 
 
 REPLACEMENTS.update(_fused_adam_=partial(_adam, False), _fused_adamw_=partial(_adam, True))
@@ -69,7 +69,7 @@ def _sgd(
     **scaling: Any,
 ) -> None:
     has_velocity = bool(velocities) and not is_first_step
-    numbers = _rate(lr), momentum, dampening if has_velocity else 0, weight_decay, nesterov
+    numbers = _rate(lr, parameters), momentum, dampening if has_velocity else 0, weight_decay, nesterov
     for at, slope in enumerate(_slopes(gradients, maximize, scaling)):
         inputs = parameters[at], velocities[at] if has_velocity else 0, slope, *numbers
         _native.formula("sgd", inputs, (parameters[at], velocities[at] if velocities else None))

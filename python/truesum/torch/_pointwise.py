@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from ctypes import c_float
 from functools import reduce
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from ._kernels import NotReproducibleError, present
+from ._kernels import NotReproducibleError, present, rounded
 
 # A formula's name, and then its inputs.
 Call = tuple[Any, ...]
@@ -73,6 +72,9 @@ POINTWISE: dict[str, Callable[..., Call]] = {
     **dict.fromkeys(["clamp_max", "minimum"], lambda x, max: _clamp(x, None, max)),
     "relu": lambda x: _clamp(x, 0),
     "hardtanh": lambda x, low=-1, high=1: _clamp(x, low, high),
+    "hardtanh_backward": lambda gradient, x, low, high: ("gate", gradient, x, low, high, 0),
+    "threshold": lambda x, threshold, value: ("gate", x, x, threshold, math.nan, value),
+    "threshold_backward": lambda gradient, x, threshold: ("gate", gradient, x, threshold, math.nan, 0),
     **{name: _as(f"{name}_of") for name in _FUNCTIONS},
     **{name: _as(name) for name in _ACTIVATIONS},
     **{f"{name}_backward": _as(f"{name}_backward") for name in [*_ACTIVATIONS, "tanh", "softplus"]},
@@ -117,8 +119,6 @@ def run(call: Call, out: Tensor | None = None) -> Tensor:
             x.clone() if x is not out and isinstance(x, Tensor) and torch._C._is_alias_of(x, out) else x
             for x in inputs
         ]
-    if out.dtype is not torch.float64:
-        # As PyTorch does. It also hides the last bits of a learning rate that went through a platform's pow.
-        inputs = [x if isinstance(x, Tensor) else c_float(x).value for x in inputs]
-    _native.formula(name, tuple(inputs), (out,))
+    dtype = out.dtype
+    _native.formula(name, tuple([rounded(x, dtype) for x in inputs]), (out,))
     return out

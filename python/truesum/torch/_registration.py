@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.utils._pytree import tree_map
 
 Call = Callable[..., Any]
@@ -12,12 +13,11 @@ Call = Callable[..., Any]
 
 def one_by_one(operator: Call) -> Call:
     def sample(argument: Any, dim: Any, at: int) -> Any:
-        if isinstance(dim, list):
-            return [sample(*pair, at) for pair in zip(argument, dim, strict=True)]
-        return argument if dim is None else argument.select(dim, at)
+        return argument.select(dim, at) if isinstance(dim, int) else argument
 
     def rule(info: Any, dims: Any, *arguments: Any) -> Any:
-        samples = (operator(*sample(arguments, list(dims), at)) for at in range(info.batch_size))
+        pairs = list(zip(arguments, dims, strict=True))
+        samples = (operator(*(sample(x, dim, at) for x, dim in pairs)) for at in range(info.batch_size))
         stacked = tree_map(lambda *parts: torch.stack(parts), *samples)
         return stacked, tree_map(lambda _: 0, stacked)
 
@@ -43,27 +43,32 @@ def batch_first(operator: Call) -> Call:
     return rule
 
 
-def define(schema: str, run: Call, fake: Call, batching: Callable[[Call], Call] = one_by_one) -> Any:
+def _refuse_gradient(*_: Any) -> None:
+    raise RuntimeError("this function of truesum has no second derivative; sum, mean, matmul and linear do")
+
+
+def define(
+    schema: str,
+    run: Call,
+    fake: Call,
+    batching: Callable[[Call], Call] = one_by_one,
+    keep: Call = lambda *_: (),
+    backward: Call = _refuse_gradient,
+) -> Call:
+    """Returns a function that calls the new operator.
+
+    ``keep`` takes the result and the arguments. What it returns goes to ``backward``, after the gradient and
+    a flag for each argument that needs one. Only the first of several results has a gradient.
+    """
+
     def kernel(*arguments: Any) -> Any:
         # With no record of views, a result that is a view of a temporary can be changed in place.
         with torch._C._AutoDispatchBelowADInplaceOrView():
             return run(*arguments)
 
-    name, parenthesis, rest = schema.partition("(")
-    operator = torch.library.custom_op(f"truesum::{name}", kernel, mutates_args=(), schema=parenthesis + rest)
-    operator.register_fake(fake)
-    operator.register_vmap(batching(operator))
-    return operator
-
-
-def differentiate(operator: Any, keep: Call, backward: Call) -> None:
-    """``keep`` takes the result and the arguments, and returns what ``backward`` takes after the gradient and
-    the list of the arguments that need one. Only the first of several results has a gradient.
-    """
-
     def save(ctx: Any, inputs: Any, output: Any) -> None:
         kept = keep(output, *inputs)
-        if isinstance(output, tuple):
+        if isinstance(output, tuple) and backward is not _refuse_gradient:
             ctx.mark_non_differentiable(*output[1:])
         ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in kept))
@@ -73,4 +78,30 @@ def differentiate(operator: Any, keep: Call, backward: Call) -> None:
         found = backward(gradient, ctx.needs_input_grad, *kept)
         return (*found, *[None] * (len(ctx.needs_input_grad) - len(found)))
 
+    name, parenthesis, rest = schema.partition("(")
+    operator = torch.library.custom_op(f"truesum::{name}", kernel, mutates_args=(), schema=parenthesis + rest)
+    operator.register_fake(fake)
+    operator.register_vmap(batching(operator))
     operator.register_autograd(gradients, setup_context=save)
+
+    class Transformed(torch.autograd.Function):  # type: ignore[misc]
+        """`torch.func.grad` cannot use an operator's own gradient, and forward mode would take it for zero."""
+
+        generate_vmap_rule = True
+        forward = staticmethod(lambda *arguments: operator(*arguments))
+        setup_context = staticmethod(save)
+        backward = staticmethod(gradients)
+
+        @staticmethod
+        def jvp(*_: Any) -> None:
+            raise NotImplementedError(
+                f"truesum's {name} has no forward-mode derivative; use the backward mode"
+            )
+
+    def call(*arguments: Any) -> Any:
+        is_transformed = forward_ad._current_level >= 0 or (
+            not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
+        )
+        return Transformed.apply(*arguments) if is_transformed else operator(*arguments)
+
+    return call

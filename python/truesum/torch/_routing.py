@@ -89,11 +89,13 @@ def _into(function: Route, names: list[str], *arguments: Any, **options: Any) ->
 
 
 def _elementwise(name: str, is_in_place: bool) -> Route:
-    call, run = POINTWISE[name], _pointwise.run
+    call, run, is_choice = POINTWISE[name], _pointwise.run, name in ("hardtanh", "threshold")
 
     def route(*arguments: Any, **options: Any) -> Any:
-        # A quotient that is rounded to an integer is one, if its operands are.
-        if options.get("rounding_mode") and not _has_floats(arguments):
+        # These give integers for tensors of integers, whatever their other arguments.
+        if (options.get("rounding_mode") and not _has_floats(arguments)) or (
+            is_choice and not arguments[0].is_floating_point()
+        ):
             return NotImplemented
         return run(call(*arguments, **options), arguments[0] if is_in_place else None)
 
@@ -160,7 +162,7 @@ def route_of(operator: Any) -> Route | object | None:
     # Some of these, such as `to`, are called views and yet may do more.
     if _is_composite(operator) and plain not in POINTWISE:
         return DECOMPOSE
-    if operator.is_view or plain in SAFE:
+    if operator.is_view or torch.Tag.view_copy in operator.tags or plain in SAFE:
         return None
     route = _replacement(operator, name, plain) or partial(_refuse, name)
     return partial(_unless_integers, route) if plain in SAFE_FOR_INTEGERS else route

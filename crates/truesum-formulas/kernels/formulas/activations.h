@@ -37,6 +37,9 @@ FORMULA double softplus_backward(double gradient, double x, double beta, double 
     return gradient * choose(x * beta > threshold, 1.0, sigmoid(x * beta));
 }
 
+// The value where x is strictly between the limits. A limit of NaN is none.
+FORMULA double gate(double value, double x, double low, double high, double otherwise) { return choose(x <= low || x >= high, otherwise, value); }
+
 // A leaky ReLU if the value is x, and its gradient if the value is the gradient.
 FORMULA double leak(double value, double x, double slope) { return choose(x > 0.0, value, value * slope); }
 
