@@ -5,11 +5,9 @@ use truesum_exact::{DType, Definition, Finisher, Pivot, Ratio, Rule, Terms};
 pub const OPERATION_CONSTANTS: usize = 20;
 
 /// An operation's parts. No kernel knows it by any other means.
-pub fn operation_constants(
-    Definition { terms, pivot, finisher }: Definition,
-) -> [(&'static str, i64); OPERATION_CONSTANTS] {
-    let Ratio { counts, ddof, root } =
-        if let Finisher::Ratio(ratio) = finisher { ratio } else { Ratio::TOTAL };
+pub fn operation_constants(definition: Definition) -> [(&'static str, i64); OPERATION_CONSTANTS] {
+    let Definition { terms, pivot, finisher } = definition;
+    let Ratio { counts, ddof, root } = definition.ratio();
     [
         ("HAS_LINEAR", terms.has_linear_sum().into()),
         ("HAS_QUADRATIC", terms.has_quadratic_sum().into()),
@@ -41,6 +39,14 @@ pub fn kind_of(dtype: DType) -> i64 {
         DType::BF16 => 4,
         _ if dtype.is_float() => 3,
         _ => 1 + i64::from(dtype.is_signed_integer()),
+    }
+}
+
+/// Every value of a type is a multiple of two to the first of these, and below two to their sum.
+pub fn span_of(dtype: DType) -> [i32; 2] {
+    match dtype.format() {
+        Some(format) => [format.least_exponent(), format.bias() + 1 - format.least_exponent()],
+        None => [0, 8 * dtype.size() as i32],
     }
 }
 

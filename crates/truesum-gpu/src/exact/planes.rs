@@ -9,7 +9,7 @@ use truesum_plan::Place;
 
 use super::{Elements, Job, source};
 use crate::schedule::Schedule;
-use crate::variant::Variant;
+use crate::variant::{Variant, span_of};
 
 /// From this many elements on, a call is long enough to gain from kernels that are compiled for its types.
 const SPECIALISED_ELEMENTS: usize = 1 << 19;
@@ -34,11 +34,6 @@ pub struct Planes<'a> {
     carries: bool,
 }
 
-/// The bits from the least that an element of this type can have to its greatest.
-fn span(dtype: DType) -> usize {
-    dtype.format().map_or(8 * dtype.size(), |format| (format.bias() + 1 - format.least_exponent()) as usize)
-}
-
 impl<'a> Planes<'a> {
     pub const LAYOUT_BYTES: usize = size_of::<Layout>();
 
@@ -61,6 +56,7 @@ impl<'a> Planes<'a> {
             .map(|digits| digits + usize::from(carries));
         // Each factor's first slot is rounded down, and a sum has three planes for NaNs and infinities.
         let most_of = |sum: usize, span: usize| span / 8 + 4 + DIGIT * digits[sum] + 3;
+        let span = |dtype| span_of(dtype)[1] as usize;
         let most = 2
             + usize::from(terms.has_linear_sum()) * most_of(0, span(linear))
             + usize::from(terms.has_quadratic_sum()) * most_of(1, span(rule.input) + span(other));

@@ -75,8 +75,8 @@ impl<'a> Passes<'a> {
         geometry.mapping.folded = folded.is_some();
         // Later pieces keep to the slots that the first one needed.
         if let Some((_, slots)) = self.partials {
-            geometry.chunks_per_split = geometry.chunks.div_ceil(slots);
-            geometry.splits = geometry.chunks.div_ceil(geometry.chunks_per_split);
+            geometry.shares.chunks_per_split = geometry.shares.chunks.div_ceil(slots);
+            geometry.splits = geometry.shares.chunks.div_ceil(geometry.shares.chunks_per_split);
         }
         let slots = geometry.splits * fold;
         if self.partials.is_none() && geometry.mapping.split {
@@ -84,7 +84,7 @@ impl<'a> Passes<'a> {
         }
         let (is_split, lanes) = (geometry.mapping.split, merge_lanes(slots, plan.outputs()));
         let (blocks, merging_blocks) =
-            (geometry.item_blocks * geometry.splits, plan.outputs().div_ceil(BLOCK_SIZE / lanes));
+            (geometry.shares.item_blocks * geometry.splits, plan.outputs().div_ceil(BLOCK_SIZE / lanes));
         let settles = self.settles_in_place(
             schedule.gpu(),
             &plan,
@@ -103,7 +103,7 @@ impl<'a> Passes<'a> {
         self.estimated += 1;
 
         let mut params = self.params(schedule, walked, first_index)?;
-        params.lay_out(&geometry);
+        params.shares = geometry.shares;
         params.fold_width = plan.inner_kept().len;
         let (source, own) =
             (self.family.estimate(&geometry.mapping, settles && !is_split), settles.then_some(&plan));

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use truesum_device::BLOCK_SIZE;
 
-use super::tuning::Geometry;
+use super::tuning::Shares;
 use crate::schedule::{Header, Loop, Schedule};
 use crate::{exact, mailbox};
 use truesum_exact::{Result, Rule};
@@ -29,13 +29,7 @@ pub struct Params {
     initial_role: i64,
 
     pub first_block: usize,
-    lanes: u32,
-    items: u32,
-    item_blocks: usize,
-    chunks_per_run: usize,
-    chunks_per_split: usize,
-    chunks: usize,
-    full_chunks: usize,
+    pub shares: Shares,
     extent: isize,
     first_slot: u32,
     end_slot: u32,
@@ -80,26 +74,9 @@ impl Params {
         Ok(params)
     }
 
-    pub fn lay_out(&mut self, geometry: &Geometry) {
-        let Geometry {
-            lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, full_chunks, ..
-        } = *geometry;
-        let (lanes, items) = (lanes as u32, items as u32);
-        *self = Params {
-            lanes,
-            items,
-            item_blocks,
-            chunks_per_run,
-            chunks_per_split,
-            chunks,
-            full_chunks,
-            ..*self
-        };
-    }
-
     /// For the merge of one piece's `slots`, by so many lanes for each output.
     pub fn lay_out_merge(&mut self, slots: usize, lanes: usize, is_first: bool, is_last: bool) {
-        (self.lanes, self.items) = (lanes as u32, (BLOCK_SIZE / lanes) as u32);
+        (self.shares.lanes, self.shares.items) = (lanes as u32, (BLOCK_SIZE / lanes) as u32);
         (self.first_slot, self.end_slot, self.finishes) = (is_first.into(), 1 + slots as u32, is_last.into());
     }
 }

@@ -1,6 +1,7 @@
 //! How threads are laid over a plan. The figures beside the constants are GB/s on an H100, unless they name
 //! another card, for sums of the shapes in `benchmarks/gpu.py`.
 
+use bytemuck::{Pod, Zeroable};
 use truesum_device::{BLOCK_SIZE, Gpu};
 
 use super::source::PARTIAL_BYTES;
@@ -60,17 +61,23 @@ pub struct Mapping {
     pub split: bool,
 }
 
-/// A mapping, and the numbers that are passed to it at launch. `kernels/job.h` explains them.
-#[derive(Debug)]
-pub struct Geometry {
-    pub mapping: Mapping,
-    pub lanes: usize,
-    pub items: usize,
+/// How the work is shared among threads and blocks. It is a part of `Job` in `kernels/job.h`, which explains it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shares {
+    pub lanes: u32,
+    pub items: u32,
     pub item_blocks: usize,
     pub chunks_per_run: usize,
     pub chunks_per_split: usize,
     pub chunks: usize,
     pub full_chunks: usize,
+}
+
+/// A mapping, and the numbers that are passed to it at launch.
+pub struct Geometry {
+    pub mapping: Mapping,
+    pub shares: Shares,
     pub splits: usize,
     /// Whether the blocks may start while the kernel before is ending.
     pub overlaps: bool,
@@ -236,18 +243,10 @@ impl Geometry {
         // Blocks that start early take the first free places, so a wave with room to spare would leave multiprocessors idle.
         // Batch norm on an H200: 1,840 in its turn; 1,490 early.
         let overlaps = !(gpu.info().compute_units..resident * 7 / 8).contains(&(item_blocks * splits));
-        Geometry {
-            mapping,
-            lanes,
-            items,
-            item_blocks,
-            chunks_per_run,
-            chunks_per_split,
-            chunks,
-            full_chunks,
-            splits,
-            overlaps,
-        }
+        let (lanes, items) = (lanes as u32, items as u32);
+        let shares =
+            Shares { lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, full_chunks };
+        Geometry { mapping, shares, splits, overlaps }
     }
 }
 

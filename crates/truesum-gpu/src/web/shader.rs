@@ -3,7 +3,7 @@
 use truesum_device::{BLOCK_SIZE, Source, kernel_file};
 
 use super::launch::{Pass, axes_in_use};
-use crate::variant::{Variant, operation_constants};
+use crate::variant::{Variant, operation_constants, span_of};
 use truesum_exact::{DType, Finisher, Ratio, Terms};
 
 /// The counters of `faults`, in order.
@@ -33,14 +33,6 @@ pub struct Shader<'a> {
     pub variant: Variant<'a>,
     pub software: bool,
     pub product_words: usize,
-}
-
-/// Every value of a type is a multiple of two to the first of these, and below two to their sum.
-fn span_of(dtype: DType) -> [i32; 2] {
-    match dtype.format() {
-        Some(format) => [format.least_exponent(), format.bias() + 1 - format.least_exponent()],
-        None => [0, 8 * dtype.size() as i32],
-    }
 }
 
 impl Shader<'_> {
