@@ -92,7 +92,7 @@ impl Conventions {
 
     /// The same, but that whole values become floats.
     pub fn giving_floats(mut self) -> Conventions {
-        let dtype = promoted(self.dtype(), DType::F32);
+        let dtype = self.dtype().promote(DType::F32);
         self.steps.extend((dtype != self.dtype()).then_some(Step::Times(1.0, dtype)));
         self
     }
@@ -101,20 +101,6 @@ impl Conventions {
 fn unsigned(dtype: DType) -> DType {
     let types = [DType::U8, DType::U16, DType::U32, DType::U64];
     types.into_iter().find(|twin| dtype.is_integer() && twin.size() == dtype.size()).unwrap_or(dtype)
-}
-
-/// The type that NumPy gives an operation on two types: the narrowest that holds both, or else f64.
-fn promoted(a: DType, b: DType) -> DType {
-    use DType::*;
-    let holds = |wide: DType, narrow: DType| {
-        let is_alike =
-            wide.is_float() || narrow.is_integer() && wide.is_signed_integer() >= narrow.is_signed_integer();
-        wide == narrow || is_alike && wide.size() > narrow.size()
-    };
-    [I8, U8, I16, U16, I32, U32, I64, U64, F32]
-        .into_iter()
-        .find(|&wide| holds(wide, a) && holds(wide, b))
-        .unwrap_or(F64)
 }
 
 fn steps(stored: DType, attribute: &dyn Fn(&str) -> Option<Attribute>) -> Result<Vec<Step>, Cause> {
@@ -132,9 +118,9 @@ fn steps(stored: DType, attribute: &dyn Fn(&str) -> Option<Attribute>) -> Result
         }
         (None | Some((1.0, _)), None | Some((0.0, _))) => Vec::new(),
         (factor, offset) => {
-            let scaled = factor.map_or(stored, |(_, dtype)| promoted(stored, dtype));
+            let scaled = factor.map_or(stored, |(_, dtype)| stored.promote(dtype));
             let times = factor.map(|(factor, _)| Step::Times(factor, scaled));
-            let plus = offset.map(|(offset, dtype)| Step::Plus(offset, promoted(scaled, dtype)));
+            let plus = offset.map(|(offset, dtype)| Step::Plus(offset, scaled.promote(dtype)));
             times.into_iter().chain(plus).collect()
         }
     })
