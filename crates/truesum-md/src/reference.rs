@@ -1,7 +1,5 @@
 //! Every pair, with no list: the definition of a trajectory.
 
-use std::marker::PhantomData;
-
 use bytemuck::Zeroable;
 use truesum::{Array, Result};
 use truesum_simd::with_default_float_mode;
@@ -17,12 +15,11 @@ pub struct AllPairs<A: Arithmetic> {
     /// In the order of their indices.
     atoms: Vec<Atom>,
     forces: Vec<[A::Count; 3]>,
-    arithmetic: PhantomData<fn() -> A>,
 }
 
 impl<A: Arithmetic> AllPairs<A> {
     pub fn new(model: &Model, atoms: &[Atom]) -> Self {
-        AllPairs { model: model.clone(), atoms: atoms.to_vec(), forces: Vec::new(), arithmetic: PhantomData }
+        AllPairs { model: model.clone(), atoms: atoms.to_vec(), forces: Vec::new() }
     }
 
     fn find_forces(&mut self, step: u64) -> Checked {

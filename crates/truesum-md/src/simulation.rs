@@ -45,30 +45,27 @@ impl Simulation {
         check_room(system.particles.len())?;
         with_default_float_mode(|| {
             let atoms = Atom::all_of(system, &Model::new(system, potential, settings)?);
-            Simulation::at(0, system.clone(), potential.clone(), settings.clone(), atoms.clone(), &atoms)
+            Simulation::at(Checkpoint {
+                step: 0,
+                system: system.clone(),
+                potential: potential.clone(),
+                settings: settings.clone(),
+                origin: atoms.clone(),
+                atoms,
+                note: String::new(),
+            })
         })
     }
 
     /// Goes on from a checkpoint, bit for bit. Of the settings, only the skin, device and kernel are read.
-    pub fn resume(checkpoint: Checkpoint, settings: &Settings) -> Result<Simulation> {
-        let Checkpoint { step, system, potential, settings: saved, origin, atoms, .. } = checkpoint;
-        let settings = Settings {
-            skin: settings.skin,
-            device: settings.device.clone(),
-            kernel: settings.kernel,
-            ..saved
-        };
-        with_default_float_mode(|| Simulation::at(step, system, potential, settings, origin, &atoms))
+    pub fn resume(mut checkpoint: Checkpoint, settings: &Settings) -> Result<Simulation> {
+        let Settings { skin, device, kernel, .. } = settings.clone();
+        checkpoint.settings = Settings { skin, device, kernel, ..checkpoint.settings };
+        with_default_float_mode(|| Simulation::at(checkpoint))
     }
 
-    fn at(
-        step: u64,
-        initial: System,
-        potential: LennardJones,
-        settings: Settings,
-        origin: Vec<Atom>,
-        atoms: &[Atom],
-    ) -> Result<Simulation> {
+    fn at(checkpoint: Checkpoint) -> Result<Simulation> {
+        let Checkpoint { step, system: initial, potential, settings, origin, ref atoms, .. } = checkpoint;
         let (mut model, tail) = (
             Model::new(&initial, &potential, &settings)?,
             potential.tail_terms(&initial.census(), initial.volume())?,
@@ -102,12 +99,15 @@ impl Simulation {
 
     /// Gives it another bath, or none, from this step on.
     pub fn set_thermostat(&mut self, thermostat: Option<Langevin>) -> Result<()> {
-        self.restart(Settings { thermostat, ..self.settings.clone() }, &self.atoms()?)
+        let mut checkpoint = self.checkpoint()?;
+        checkpoint.settings.thermostat = thermostat;
+        self.restart(checkpoint)
     }
 
     /// Replaces every atom's velocity, by ascending id.
     pub fn set_velocities(&mut self, velocities: &[[f64; 3]]) -> Result<()> {
-        let mut atoms = self.atoms()?;
+        let mut checkpoint = self.checkpoint()?;
+        let atoms = &mut checkpoint.atoms;
         if velocities.len() != atoms.len() {
             refuse!(Invalid, "there are {} atoms and {} velocities", atoms.len(), velocities.len());
         }
@@ -115,16 +115,12 @@ impl Simulation {
             check_velocity(particle.id, velocity)?;
             atom.velocity = *velocity;
         }
-        self.restart(self.settings.clone(), &atoms)
+        self.restart(checkpoint)
     }
 
-    /// Goes on as a checkpoint of these would. After an error it is as it was.
-    fn restart(&mut self, settings: Settings, atoms: &[Atom]) -> Result<()> {
-        let (initial, potential, origin) =
-            (self.initial.clone(), self.potential.clone(), self.origin.clone());
-        let restarted = with_default_float_mode(|| {
-            Simulation::at(self.step, initial, potential, settings, origin, atoms)
-        })?;
+    /// Goes on from a changed checkpoint of its own. After an error it is as it was.
+    fn restart(&mut self, checkpoint: Checkpoint) -> Result<()> {
+        let restarted = with_default_float_mode(|| Simulation::at(checkpoint))?;
         *self = Simulation { earlier_builds: self.builds(), ..restarted };
         Ok(())
     }

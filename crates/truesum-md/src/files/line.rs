@@ -10,6 +10,14 @@ pub struct Line<'a> {
     pub text: &'a str,
 }
 
+/// Returns a line's [error](Line::error), with a formatted message.
+macro_rules! reject {
+    ($line:expr, $($message:tt)*) => {
+        return Err($line.error(format_args!($($message)*)))
+    };
+}
+pub(super) use reject;
+
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> + Clone {
     (1..).zip(text.lines()).map(|(number, text)| Line { number, text: text.trim() })
 }

@@ -11,7 +11,7 @@ use remarks::{MODIFIERS, PairStyle, TITLE, has_physical_units};
 use truesum::{Result, refuse};
 
 use super::Spaced;
-use super::line::{Line, shortened};
+use super::line::{Line, reject, shortened};
 use crate::system::AXES;
 use crate::{Assumption, Interaction, LennardJones, Particle, Species, System};
 
@@ -22,11 +22,10 @@ impl Types {
     fn number(&self, line: Line<'_>, word: &str) -> Result<u32> {
         let labelled = self.0.iter().position(|species| species.name == word && word.parse::<f64>().is_err());
         let kind = labelled.map_or_else(|| line.whole("a type", word), |at| Ok(at as u32 + 1))?;
-        match (1..=self.0.len()).contains(&(kind as usize)) {
-            true => Ok(kind),
-            false => Err(line
-                .error(format_args!("there is no type {kind}; the header has {} atom types", self.0.len()))),
+        if !(1..=self.0.len()).contains(&(kind as usize)) {
+            reject!(line, "there is no type {kind}; the header has {} atom types", self.0.len());
         }
+        Ok(kind)
     }
 
     /// Gives each type the value of its row, which is there once.
@@ -38,11 +37,11 @@ impl Types {
         let mut is_given = vec![false; self.0.len()];
         for &(line, comment) in section.counted(self.0.len(), "atom types")? {
             let [kind, value] = line.words()[..] else {
-                return Err(line.error("this row must be a type and one value"));
+                reject!(line, "this row must be a type and one value");
             };
             let at = self.number(line, kind)? as usize - 1;
             if std::mem::replace(&mut is_given[at], true) {
-                return Err(line.error(format_args!("type {kind} is given twice")));
+                reject!(line, "type {kind} is given twice");
             }
             set(&mut self.0[at], line, value, comment)?;
         }
@@ -94,11 +93,7 @@ fn particle(line: Line<'_>, types: &Types) -> Result<Particle> {
                 "this row has {len} values, not 5 or 8: charges, molecules and bonds are"
             )));
         }
-        len => {
-            return Err(line.error(format_args!(
-                "an atom is id, type, x, y, z and any 3 image flags, not {len} values"
-            )));
-        }
+        len => reject!(line, "an atom is id, type, x, y, z and any 3 image flags, not {len} values"),
     }
     let mut particle = Particle::new(
         line.whole("an id", words[0])?,
@@ -118,7 +113,7 @@ fn add_velocities(section: &Section<'_>, particles: &mut [Particle]) -> Result<(
         let words = line.words();
         let id: u64 = line.whole("an id", words[0])?;
         let Some(at) = waiting.remove(&id) else {
-            return Err(line.error(format_args!("atom {id} is not in Atoms, or has two velocities")));
+            reject!(line, "atom {id} is not in Atoms, or has two velocities");
         };
         particles[at].velocity = line.reals(&words[1..])?;
     }
@@ -133,10 +128,11 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJone
             PairStyle::LennardJones => {}
             PairStyle::Unknown => lacks_style = true,
             PairStyle::Other(style) => {
-                let style = shortened(style);
-                return Err(section
-                    .heading
-                    .error(format_args!("the pair style is {style}, and only lj/cut is supported")));
+                reject!(
+                    section.heading,
+                    "the pair style is {}, and only lj/cut is supported",
+                    shortened(style)
+                )
             }
         }
         for &(line, _) in &section.rows {
@@ -145,7 +141,7 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJone
             let interaction = match numbers[..] {
                 [epsilon, sigma] => Interaction { epsilon, sigma, cutoff: Interaction::USUAL_CUTOFF * sigma },
                 [epsilon, sigma, cutoff] => Interaction { epsilon, sigma, cutoff },
-                _ => return Err(line.error("lj/cut's coefficients are epsilon, sigma and any cutoff")),
+                _ => reject!(line, "lj/cut's coefficients are epsilon, sigma and any cutoff"),
             };
             lacks_cutoff |= numbers.len() == 2;
             let pair = [types.number(line, words[0])?, types.number(line, words[keys - 1])?];

@@ -3,7 +3,7 @@
 use truesum::{Result, refuse};
 
 use crate::MOST_TYPES;
-use crate::files::line::{Line, lines, shortened};
+use crate::files::line::{Line, lines, reject, shortened};
 use crate::limits::check_count;
 use crate::system::AXES;
 
@@ -28,12 +28,10 @@ impl<'a> Section<'a> {
     /// The rows, if there are as many as the header says.
     pub fn counted(&self, expected: usize, unit: &str) -> Result<&[(Line<'a>, &'a str)]> {
         let (name, found) = (self.heading.text, self.rows.len());
-        match found == expected {
-            true => Ok(&self.rows),
-            false => Err(self
-                .heading
-                .error(format_args!("{name} has {found} rows, but the header has {expected} {unit}"))),
+        if found != expected {
+            reject!(self.heading, "{name} has {found} rows, but the header has {expected} {unit}");
         }
+        Ok(&self.rows)
     }
 }
 
@@ -53,7 +51,7 @@ struct Header {
 
 fn set<T: PartialEq>(place: &mut Option<T>, value: T, line: Line<'_>) -> Result<bool> {
     if place.as_ref().is_some_and(|before| *before != value) {
-        return Err(line.error("the header has already given this another value"));
+        reject!(line, "the header has already given this another value");
     }
     *place = Some(value);
     Ok(true)
@@ -115,12 +113,9 @@ impl<'a> Outline<'a> {
                 } else if !SECTIONS.contains(&&name[..])
                     && !BONDED.iter().chain(&["middlebond", "endbond"]).any(is_bonded)
                 {
-                    return Err(line.error(format_args!(
-                        "{:?} is not a section of an atomic data file",
-                        shortened(line.text)
-                    )));
+                    reject!(line, "{:?} is not a section of an atomic data file", shortened(line.text));
                 } else if sections.iter().any(|section| section.name == name) {
-                    return Err(line.error(format_args!("there are two {} sections", line.text)));
+                    reject!(line, "there are two {} sections", line.text);
                 }
                 sections.push(Section { name, heading: line, remark: comment, rows: Vec::new() });
             } else if let Some(section) = sections.last_mut() {
@@ -131,10 +126,7 @@ impl<'a> Outline<'a> {
                     || lines(text).skip(1).take(50).any(|later| later.words().last() == line.words().last());
                 let _ = !is_repeated() && header.read(line).is_ok();
             } else if !header.read(line)? && !header.is_empty() {
-                return Err(line.error(format_args!(
-                    "{:?} is not a line of a data file's header",
-                    shortened(line.text)
-                )));
+                reject!(line, "{:?} is not a line of a data file's header", shortened(line.text));
             }
         }
 

@@ -2,7 +2,7 @@
 
 use truesum::Result;
 
-use crate::files::line::Line;
+use crate::files::line::{Line, reject};
 
 pub struct Keys<'a> {
     line: Line<'a>,
@@ -55,9 +55,7 @@ impl<'a> Keys<'a> {
     pub fn bounds(&self) -> Result<[[f64; 3]; 2]> {
         let line = self.line;
         let Some(lattice) = self.words("lattice") else {
-            return Err(
-                line.error("it gives no box; extended XYZ has one here, as Lattice=\"10 0 0 0 10 0 0 0 10\"")
-            );
+            reject!(line, "it gives no box; extended XYZ has one here, as Lattice=\"10 0 0 0 10 0 0 0 10\"");
         };
         let lattice: [f64; 9] = line.reals(&lattice)?;
         let edges = [lattice[0], lattice[4], lattice[8]];
@@ -79,9 +77,7 @@ impl<'a> Keys<'a> {
         let described = self.get("properties").unwrap_or("species:S:1:pos:R:3").to_lowercase();
         let fields: Vec<_> = described.split(':').collect();
         let (properties, []) = fields.as_chunks() else {
-            return Err(
-                line.error("Properties must be a name, a type and a count for each, as species:S:1:pos:R:3")
-            );
+            reject!(line, "Properties must be a name, a type and a count for each, as species:S:1:pos:R:3");
         };
         for &[name, _, count] in properties {
             let count = usize::from(line.whole::<u16>("a count of columns", count)?);
@@ -100,9 +96,7 @@ impl<'a> Keys<'a> {
                 _ => (&mut None, count),
             };
             if count != expected || place.replace(columns.len).is_some() {
-                return Err(
-                    line.error(format_args!("Properties must have {name} once, with {expected} columns"))
-                );
+                reject!(line, "Properties must have {name} once, with {expected} columns");
             }
             columns.len += count;
         }

@@ -10,7 +10,7 @@ use keys::{Columns, Keys};
 use truesum::{Result, refuse};
 
 use super::Spaced;
-use super::line::{Line, lines, shortened};
+use super::line::{Line, lines, reject, shortened};
 use crate::limits::check_count;
 use crate::{Assumption, MOST_TYPES, Particle, Species, System};
 
@@ -30,9 +30,10 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
     let (mut rest, mut frame) = (lines(text).skip_while(|line| !is_count(line)), None);
     while let Some(first) = rest.find(|line| !line.text.is_empty() && !line.text.starts_with('#')) {
         if !is_count(&first) {
-            return Err(first.error(
-                "a frame's count of atoms should be here; the last frame has more rows than its count",
-            ));
+            reject!(
+                first,
+                "a frame's count of atoms should be here; the last frame has more rows than its count"
+            );
         }
         let atoms = check_count(first.whole("a count", first.text)?).map_err(|error| first.error(error))?;
         let mut filled = rest.by_ref().filter(|line| !line.text.is_empty());
@@ -44,9 +45,7 @@ fn last_frame(text: &str) -> Result<(Line<'_>, Vec<Line<'_>>)> {
             .collect();
         if rows.len() < atoms {
             Keys::parse(keys).bounds()?;
-            return Err(
-                first.error(format_args!("the frame has {} rows, and should have {atoms}", rows.len()))
-            );
+            reject!(first, "the frame has {} rows, and should have {atoms}", rows.len());
         }
         frame = Some((keys, rows));
     }
@@ -92,11 +91,7 @@ pub fn parse(text: &str) -> Result<System> {
     for (number, row) in (1..).zip(rows) {
         let words = row.words();
         if words.len() != columns.len {
-            return Err(row.error(format_args!(
-                "it has {} values, and Properties describes {}",
-                words.len(),
-                columns.len
-            )));
+            reject!(row, "it has {} values, and Properties describes {}", words.len(), columns.len);
         } else if columns
             .charge
             .map(|at| row.real(words[at]))
@@ -112,16 +107,14 @@ pub fn parse(text: &str) -> Result<System> {
             (_, None) => 1,
         };
         if !(1..=MOST_TYPES).contains(&kind) {
-            return Err(row.error(format_args!("its type is {kind}, and types are from 1 to {MOST_TYPES}")));
+            reject!(row, "its type is {kind}, and types are from 1 to {MOST_TYPES}");
         }
         let mass = mass_in(row, &words, &columns)?;
         let name = if name.parse::<u32>().is_ok() { "" } else { name };
         species.resize(species.len().max(kind), None);
         let known = species[kind - 1].get_or_insert_with(|| Species { mass, name: name.into() });
         if known.mass != mass || known.name != name {
-            return Err(row.error(format_args!(
-                "its mass or species differs from that of another atom of type {kind}"
-            )));
+            reject!(row, "its mass or species differs from that of another atom of type {kind}");
         }
 
         let triple = |at: usize| row.reals::<3>(&words[at..at + 3]);
@@ -133,7 +126,7 @@ pub fn parse(text: &str) -> Result<System> {
         // ASE keeps the column that it read, beside the one that it changed. It writes eight decimals.
         let differs = |(a, b): (f64, f64)| (a - b).abs() > (1e-6 + 1e-8 / mass) * (1.0 + a.abs());
         if by_momentum.is_some_and(|other| particle.velocity.into_iter().zip(other).any(differs)) {
-            return Err(row.error("its velocity and its momentum disagree; remove one of those columns"));
+            reject!(row, "its velocity and its momentum disagree; remove one of those columns");
         }
         for (image, at) in particle.image.iter_mut().zip(columns.image.into_iter().flat_map(|at| at..at + 3))
         {
