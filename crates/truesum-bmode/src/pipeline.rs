@@ -178,8 +178,9 @@ impl<'a> Pipeline<'a> {
     /// A batch's envelope or IQ on the device, unless it is there already.
     fn bring(&self, echoes: &View<'_>) -> Result<Option<Array>> {
         if self.settings.rf {
-            let cpu = if let Device::Cpu(cpu) = self.device { *cpu } else { truesum::Cpu::new() };
-            return hilbert::envelope(&cpu, echoes, self.working)?.into_device(self.device).map(Some);
+            return hilbert::envelope(&self.device.host(), echoes, self.working)?
+                .into_device(self.device)
+                .map(Some);
         }
         (echoes.device().gpu() != self.device.gpu()).then(|| echoes.to_device(self.device)).transpose()
     }

@@ -57,8 +57,7 @@ struct Job {
 
 /// The terms that are on, as the bits that the kernels name.
 fn terms_of(model: &Model) -> u32 {
-    let mirrors = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose]
-        .map(|mirror| model.mirrors().contains(&mirror));
+    let mirrors = Mirror::ALL.map(|mirror| model.mirrors().contains(&mirror));
     let others = [
         model.terms.coupling != 0.0,
         !model.field.is_empty(),
@@ -182,15 +181,10 @@ impl<'a> Kernels<'a> {
             .map(|x| x as f32),
             stepping,
         };
-        let shared =
-            [Arg::Value(bytemuck::bytes_of(&job)), Arg::Buffer(&self.field), Arg::Buffer(&self.pins)];
+        let blocks = (self.boards * tiles(model)).div_ceil(BLOCK_SIZE / tile_threads);
+        let buffers = [&[Arg::Buffer(&self.field), Arg::Buffer(&self.pins)], buffers].concat();
         // SAFETY: each caller gives its kernel's own buffers in order, sized for these boards. An absent
         // field or pins are never read.
-        Ok(unsafe {
-            kernel.launch(
-                (self.boards * tiles(model)).div_ceil(BLOCK_SIZE / tile_threads),
-                &[&shared, buffers].concat(),
-            )
-        }?)
+        Ok(unsafe { kernel.launch(blocks, bytemuck::bytes_of(&job), &buffers) }?)
     }
 }

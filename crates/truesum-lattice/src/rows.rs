@@ -103,8 +103,7 @@ pub struct Slopes<'a, const LANES: usize> {
 impl<'a, const LANES: usize> Slopes<'a, LANES> {
     pub fn new(model: &'a Model) -> Self {
         let (terms, len) = (&model.terms, model.columns * LANES);
-        let mirrors = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose]
-            .map(|mirror| model.mirrors().contains(&mirror));
+        let mirrors = Mirror::ALL.map(|mirror| model.mirrors().contains(&mirror));
         let [binarize, symmetry, coupling] =
             [terms.binarize_weight as f32, 2.0 * terms.symmetry_weight as f32, 2.0 * terms.coupling as f32];
         Slopes {

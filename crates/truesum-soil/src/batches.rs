@@ -54,11 +54,10 @@ impl Ensemble {
         };
         let device = self.device.clone().map_or_else(by_work, truesum::Result::Ok)?;
         check_device(&device)?;
-        let cpu = if let Device::Cpu(cpu) = device { cpu } else { Cpu::new() };
+        let cpu = device.host();
         let threads = cpu.threads_in_use()?;
-        let is_hardware = device.gpu().is_some_and(|gpu| !gpu.info().software);
         while first < worlds.end {
-            let agents = if is_hardware { GPU_BATCH_AGENTS } else { CPU_BATCH_AGENTS * threads };
+            let agents = if device.is_hardware_gpu() { GPU_BATCH_AGENTS } else { CPU_BATCH_AGENTS * threads };
             let batch = first
                 ..worlds.end.min(
                     first.saturating_add((agents / agents_at(first)?).clamp(threads, MOST_IN_A_BATCH) as u64),
@@ -86,8 +85,8 @@ impl Ensemble {
         device: &Device,
         progress: &mut dyn Progress,
     ) -> Result<Outcome> {
-        let cpu = if let Device::Cpu(cpu) = device { *cpu } else { Cpu::new() };
-        Ok(self.varied_world(number, vary, &cpu)?.follow(self.max_steps, device, &mut drop, progress)?.0)
+        let world = self.varied_world(number, vary, &device.host())?;
+        Ok(world.follow(self.max_steps, device, &mut drop, progress)?.0)
     }
 
     /// One world may last for hours, so the caller's thread only waits, and can stop the others.

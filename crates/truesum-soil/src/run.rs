@@ -1,6 +1,6 @@
 //! Follows one world, step by step.
 
-use truesum::{Cpu, Device, Progress, Result};
+use truesum::{Device, Progress, Result};
 use truesum_simd::with_default_float_mode;
 
 use crate::links::Links;
@@ -33,7 +33,7 @@ impl World {
         check_device(device)?;
         self.parameters.check()?;
         let carbon = check_carbon(&self.parameters, self.colonies.total.into(), self.deposits.total.into())?;
-        let level = (if let Device::Cpu(cpu) = device { *cpu } else { Cpu::new() }).level()?;
+        let level = device.host().level()?;
         let links = with_default_float_mode(|| {
             Links::find(&self.colonies, &self.deposits, self.parameters[Parameter::Radius] as f32)
         })?;
@@ -54,13 +54,10 @@ impl World {
         let max_steps = max_steps.unwrap_or(u64::MAX);
         while outcome.steps < max_steps && outcome.stop == Stop::MaxSteps {
             stepper.advance(max_steps - outcome.steps, &mut |[released, gained, fallen]| {
-                outcome = Outcome {
-                    steps: outcome.steps + 1,
-                    co2: outcome.co2 + released,
-                    biomass: outcome.biomass + gained,
-                    dormant: outcome.dormant + fallen,
-                    ..outcome
-                };
+                outcome.steps += 1;
+                outcome.co2 += released;
+                outcome.biomass += gained;
+                outcome.dormant += fallen;
                 outcome.stop = if released == 0 { Stop::NoCo2 } else { Stop::MaxSteps };
                 record(Step { co2: outcome.co2, biomass: outcome.biomass, dormant: outcome.dormant });
             })?;

@@ -56,6 +56,18 @@ impl Device {
             Device::Gpu(gpu) => Some(gpu),
         }
     }
+
+    /// The settings for work on the host: its own, or for a GPU the usual ones.
+    #[doc(hidden)]
+    pub fn host(&self) -> Cpu {
+        if let Device::Cpu(cpu) = self { *cpu } else { Cpu::new() }
+    }
+
+    /// Whether it is a GPU, and not a CPU standing in for one.
+    #[doc(hidden)]
+    pub fn is_hardware_gpu(&self) -> bool {
+        self.gpu().is_some_and(|gpu| !gpu.info().software)
+    }
 }
 
 impl From<Cpu> for Device {

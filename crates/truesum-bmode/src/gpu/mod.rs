@@ -113,7 +113,7 @@ impl<'a> Kernels<'a> {
         let kernel = self.gpu.kernel(&stage.source(self.gpu.info().api, self.working))?;
         // SAFETY: each caller gives its kernel's buffers in order, sized for the loop that the piece is cut
         // from.
-        Ok(unsafe { kernel.launch(blocks, &[&[Arg::Value(bytemuck::bytes_of(&params))], buffers].concat()) }?)
+        Ok(unsafe { kernel.launch(blocks, bytemuck::bytes_of(&params), buffers) }?)
     }
 
     /// The buffer of magnitudes that are read in place, and their offset in it.

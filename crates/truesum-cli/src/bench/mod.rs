@@ -122,9 +122,7 @@ impl Bench {
         let devices = match &self.device {
             Some(name) => vec![self.common.device(name)?],
             None => {
-                let real = Device::all()
-                    .into_iter()
-                    .filter(|device| matches!(device, Device::Gpu(gpu) if !gpu.info().software));
+                let real = Device::all().into_iter().filter(Device::is_hardware_gpu);
                 [self.common.device("cpu")?].into_iter().chain(real).collect()
             }
         };
@@ -140,8 +138,7 @@ impl Bench {
     }
 
     fn measure(&self, device: &Device, dtype: DType, data: Data, records: &mut Vec<Value>) -> Result<()> {
-        let is_gpu = matches!(device, Device::Gpu(gpu) if !gpu.info().software);
-        let bytes = (self.mib.unwrap_or(if is_gpu { 1024 } else { 256 }) as usize) << 20;
+        let bytes = (self.mib.unwrap_or(if device.is_hardware_gpu() { 1024 } else { 256 }) as usize) << 20;
         let array = generate(data, dtype, bytes / dtype.size())?.into_device(device)?;
         let plain = Plain::new(device)?;
         for (shape, axes) in shapes(array.len()).into_iter().take(if self.shapes { 10 } else { 1 }) {

@@ -59,10 +59,10 @@ impl Plain {
                 for start in (0..bytes).step_by(most) {
                     let values = Window { buffer, start, end: bytes.min(start + most), written: false };
                     let job = [(values.end - start) as u32 / 16, totals.len() as u32 / 4];
-                    let args =
-                        [Arg::Value(bytemuck::bytes_of(&job)), Arg::Window(values), Arg::Buffer(totals)];
+                    let job = bytemuck::bytes_of(&job);
+                    let buffers = [Arg::Window(values), Arg::Buffer(totals)];
                     // SAFETY: as below.
-                    unsafe { gpu.kernel(source)?.launch(totals.len() / 4, &args) }?;
+                    unsafe { gpu.kernel(source)?.launch(totals.len() / 4, job, &buffers) }?;
                 }
                 gpu.finish()?;
             }
@@ -72,7 +72,7 @@ impl Plain {
                 let args = [values, Arg::Value(&vectors), Arg::Value(&groups), Arg::Buffer(totals)];
                 // SAFETY: these are the kernel's parameters; it reads whole blocks of 16 KiB, and writes one
                 // total for each group.
-                unsafe { gpu.kernel(source)?.launch(totals.len() / 4, &args) }?;
+                unsafe { gpu.kernel(source)?.launch_grid([totals.len() / 4, 1], &args) }?;
                 gpu.finish()?;
             }
         }

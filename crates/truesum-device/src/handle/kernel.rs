@@ -54,16 +54,17 @@ pub struct Kernel {
 
 impl Kernel {
     /// Queues `blocks` blocks of [`BLOCK_SIZE`](crate::BLOCK_SIZE) threads, or of as many as a WGSL kernel
-    /// states.
+    /// states. `job` is the first argument, by value.
     ///
     /// # Safety
     /// The arguments must match the kernel's parameters, and the kernel must stay inside its buffers.
-    pub unsafe fn launch(&self, blocks: usize, args: &[Arg<'_>]) -> Result<()> {
+    pub unsafe fn launch(&self, blocks: usize, job: &[u8], buffers: &[Arg<'_>]) -> Result<()> {
         // SAFETY: the caller's promise, passed on.
-        unsafe { self.launch_grid([blocks, 1], args) }
+        unsafe { self.launch_grid([blocks, 1], &[&[Arg::Value(job)], buffers].concat()) }
     }
 
-    /// Queues rows of blocks, which only WebGPU needs or takes: its limit on blocks is for each side.
+    /// The same with any arguments, and with rows of blocks. Only WebGPU needs or takes more than one row: its
+    /// limit on blocks is for each side.
     ///
     /// # Safety
     /// As [`launch`](Self::launch).

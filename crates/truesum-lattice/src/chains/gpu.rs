@@ -100,13 +100,10 @@ impl<'a> Resident<'a> {
                 symmetry: self.graph.symmetry,
                 counts: counts.map(|count| count as u32),
             };
-            let args: Vec<_> = [Arg::Value(bytemuck::bytes_of(&job))]
-                .into_iter()
-                .chain(self.buffers.iter().chain([&table]).map(Arg::Buffer))
-                .collect();
+            let buffers = Vec::from_iter(self.buffers.iter().chain([&table]).map(Arg::Buffer));
             // SAFETY: these are the kernel's parameters. Every site names a spin of the graph, and each
             // bundle has all of those for all its lanes.
-            unsafe { kernel.launch(self.bundles * parts, &args) }
+            unsafe { kernel.launch(self.bundles * parts, bytemuck::bytes_of(&job), &buffers) }
         };
         if parts == 1 {
             launch([0, temperatures.len()], [0, colours])?;

@@ -1,7 +1,7 @@
 //! Starts chains at random, sweeps them on a device, and reads their boards.
 
 use truesum::driver::Api;
-use truesum::{Array, Cpu, DType, Device, Progress, Result, refuse};
+use truesum::{Array, DType, Device, Progress, Result, refuse};
 use truesum_exact::try_filled;
 use truesum_math::random::{philox, uniform};
 use truesum_simd::Threads;
@@ -125,8 +125,7 @@ impl Run<'_> {
     pub fn run(&self, progress: &mut dyn Progress) -> Result<Sampled> {
         let (Run { model, graph, chains, .. }, device, target) =
             (*self, self.device()?, self.model.terms.count_target);
-        let (count, host) =
-            (chains.count as usize, if let Device::Cpu(cpu) = device { cpu } else { Cpu::new() });
+        let (count, host) = (chains.count as usize, device.host());
         let rules = Rules {
             seed: chains.seed,
             count_weight: self.count_weight as f32,
@@ -145,8 +144,7 @@ impl Run<'_> {
         let resident = device.gpu().map(|gpu| gpu::Resident::new(gpu, graph, &rules, &spins)).transpose()?;
 
         // A GPU takes as long over a few chains as over many.
-        let is_hardware = device.gpu().is_some_and(|gpu| !gpu.info().software);
-        let (abreast, updates) = if is_hardware {
+        let (abreast, updates) = if device.is_hardware_gpu() {
             (count.max(if self.count_weight == 0.0 { 32 } else { 1 << 14 }), 1 << 31)
         } else {
             (count, 1 << 26)

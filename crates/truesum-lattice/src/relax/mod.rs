@@ -156,7 +156,7 @@ impl Model {
             }
         };
         let (device, count) = (settings.device.clone().unwrap_or_else(by_work), all.shape()[0]);
-        let updates = if device.gpu().is_some_and(|gpu| !gpu.info().software) { 1 << 34 } else { 1 << 28 };
+        let updates = if device.is_hardware_gpu() { 1 << 34 } else { 1 << 28 };
         let (mut parts, mut energy) = (Vec::new(), Vec::new());
         let mut recorded: Vec<_> =
             record_steps(steps, settings.records).into_iter().map(|step| (step, Vec::new())).collect();

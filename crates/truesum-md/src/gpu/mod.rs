@@ -77,12 +77,11 @@ impl Resident {
     }
 
     fn launch_on(&self, threads: usize, entry: &'static str, job: &Job, buffers: &[&Buffer]) -> Result<()> {
-        let buffers = buffers.iter().map(|buffer| Arg::Buffer(buffer));
-        let args: Vec<_> = [Arg::Value(bytes_of(job))].into_iter().chain(buffers).collect();
+        let buffers = Vec::from_iter(buffers.iter().copied().map(Arg::Buffer));
         let kernel = self.gpu.kernel(&source(entry, self.precision, self.kind_count))?;
         // SAFETY: each caller lists its kernel's parameters, which `new` sized for the atoms, the cells and the
         // room. Atoms index cells only when they are within an edge of the box, as a step with no fault leaves them.
-        Ok(unsafe { kernel.launch(threads.div_ceil(BLOCK_SIZE), &args) }?)
+        Ok(unsafe { kernel.launch(threads.div_ceil(BLOCK_SIZE), bytes_of(job), &buffers) }?)
     }
 
     fn launch(&self, entry: &'static str, job: &Job, buffers: &[&Buffer]) -> Result<()> {

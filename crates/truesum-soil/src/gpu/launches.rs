@@ -109,13 +109,10 @@ pub fn run(
             slot_len: slot_len as u64,
         };
         let (uploaded, mut ends) = (gpu.upload(cast_slice(&turns))?, vec![End::zeroed(); turns.len()]);
-        let args: Vec<_> = [Arg::Value(bytes_of(&job)), Arg::Buffer(&uploaded)]
-            .into_iter()
-            .chain(buffers.iter().map(Arg::Buffer))
-            .collect();
+        let args = Vec::from_iter([&uploaded].into_iter().chain(&buffers).map(Arg::Buffer));
         // SAFETY: these are the kernel's parameters. Each world has a slot of its own and a slab, which hold its
         // agents, and the kernel checks that the links fit before it stores any.
-        unsafe { kernel.launch(turns.len().div_ceil(worlds_a_block), &args) }?;
+        unsafe { kernel.launch(turns.len().div_ceil(worlds_a_block), bytes_of(&job), &args) }?;
         buffers[0].read(0, cast_slice_mut(&mut ends))?;
         for (turn, end) in std::mem::take(&mut turns).into_iter().zip(ends) {
             if end.has_ended != 0 || end.steps == max_steps {

@@ -67,6 +67,7 @@ impl Stepper for Stepped {
             (self.gpu.kernel(&source("offer"))?, self.job.agents[1]),
             (self.gpu.kernel(&source("feed"))?, self.job.agents[0]),
         ];
+        let buffers = Vec::from_iter(self.buffers.iter().map(Arg::Buffer));
         self.buffers[6].zero()?;
         for (step, (kernel, agents)) in
             (0..changes.len() as u32).flat_map(|step| passes.iter().map(move |pass| (step, pass)))
@@ -74,12 +75,10 @@ impl Stepper for Stepped {
             let blocks = (*agents as usize).div_ceil(BLOCK_SIZE);
             for first in (0..blocks).step_by(most_blocks) {
                 let job = Job { step, first_group: first as u32, ..self.job };
-                let args: Vec<_> = [Arg::Value(bytemuck::bytes_of(&job))]
-                    .into_iter()
-                    .chain(self.buffers.iter().map(Arg::Buffer))
-                    .collect();
                 // SAFETY: these are the kernels' parameters, sized for the agents, their links and the steps.
-                unsafe { kernel.launch(most_blocks.min(blocks - first), &args) }?;
+                unsafe {
+                    kernel.launch(most_blocks.min(blocks - first), bytemuck::bytes_of(&job), &buffers)
+                }?;
             }
         }
         self.buffers[6].read(0, cast_slice_mut(&mut changes))?;

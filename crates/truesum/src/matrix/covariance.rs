@@ -14,7 +14,7 @@ use truesum_simd::{Threads, check_interrupt, with_default_float_mode};
 use super::operands::Operands;
 use super::room_for;
 use crate::stream::has_streams;
-use crate::{Array, Cpu, DType, Device, Op, Reduction, Result, View};
+use crate::{Array, DType, Device, Op, Reduction, Result, View};
 
 /// A covariance or correlation matrix, and its options. Each entry is the exact value, rounded once.
 ///
@@ -210,10 +210,6 @@ impl<'a> Variables<'a> {
         Ok(out.read(0, bytemuck::cast_slice_mut(&mut balls)).map(|()| balls)?)
     }
 
-    fn settings(&self) -> Cpu {
-        if let Device::Cpu(settings) = self.device { *settings } else { Cpu::new() }
-    }
-
     fn moments(&self, ddof: Option<u64>, format: Format) -> Result<Moments> {
         let (count, side, one) =
             (self.tables[0].shape[1], self.pivots.len(), View::from(&[1f32]).to_device(self.device)?);
@@ -225,7 +221,7 @@ impl<'a> Variables<'a> {
             });
         }
         Ok(Moments {
-            level: self.settings().level()?,
+            level: self.device.host().level()?,
             count,
             ddof,
             format,
@@ -293,7 +289,7 @@ impl<'a> Variables<'a> {
             .zip(first_block.iter().step_by(width + 1))
             .for_each(|(variable, &squares)| moments.take_spread(variable, squares));
         let (moments, threads) =
-            (&*moments, Threads::for_work(&self.settings(), 64 * own.len() * self.pivots.len())?);
+            (&*moments, Threads::for_work(&self.device.host(), 64 * own.len() * self.pivots.len())?);
         Ok(threads.map(own.clone().enumerate(), |(nth, variable)| {
             let products =
                 Vec::from_iter(blocks.iter().map(|(width, block)| &block[width * nth..][..*width])).concat();
@@ -312,7 +308,7 @@ impl<'a> Variables<'a> {
                 place.insert(self.parts(variable..variable + 1)?[0].0.to_device(&Device::CPU)?);
             }
         }
-        let threads = Threads::for_work(&self.settings(), entries.len().saturating_mul(64 * count))?;
+        let threads = Threads::for_work(&self.device.host(), entries.len().saturating_mul(64 * count))?;
         let comoment = |[x, y]: [usize; 2]| {
             let operands =
                 Operands { first: on_host[&x].view(), second: on_host[&y].view().transpose(), bias: None };
