@@ -4,7 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use truesum_io::Cause;
+
+use crate::paths::in_file;
 
 /// Holds an open file until it is closed.
 pub fn lock(file: &File, path: &Path) -> Result<()> {
@@ -31,11 +32,7 @@ impl Claim {
         let target = output.canonicalize().unwrap_or_else(|_| output.into());
         let digest = crc32fast::hash(target.file_name().unwrap_or_default().as_encoded_bytes());
         let path = target.with_file_name(format!(".truesum{digest:08x}.lock"));
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(|error| Cause::from(error).at(output))?;
+        let file = File::options().append(true).create(true).open(&path).map_err(in_file(output))?;
         lock(&file, output)?;
         Ok(Some(Claim { path, _locked: file }))
     }

@@ -2,6 +2,8 @@
 
 // What only a missing tool uses is left to the linker.
 #![cfg_attr(not(feature = "default"), allow(dead_code))]
+// The help of flags such as --device has brackets that are no links.
+#![allow(rustdoc::broken_intra_doc_links)]
 
 mod bench;
 #[cfg(feature = "bmode")]

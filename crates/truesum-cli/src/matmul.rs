@@ -6,7 +6,7 @@ use truesum::{DType, View};
 use truesum_io::{Input, Values};
 
 use crate::options::{Common, array_in};
-use crate::paths::check_output_as;
+use crate::paths::{check_output_as, in_file};
 use crate::present;
 
 /// Multiply two matrices, or stacks of them, and round each entry once
@@ -51,7 +51,6 @@ pub struct Matmul {
 
     /// cpu, cuda[:N], opencl[:N] or webgpu[:N]
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     device: String,
 
     /// Write the result here, and do not print it
@@ -69,7 +68,7 @@ fn read(path: &Path, name: Option<&str>, flag: &str) -> Result<Values> {
         bail!("{} holds a table, and matmul takes arrays; save the matrix as .npy", path.display());
     }
     let array = array_in(input, name, flag, false)?;
-    let values = array.values().map_err(|cause| cause.at(path))?;
+    let values = array.values().map_err(in_file(path))?;
     match values.missing() {
         0 => Ok(values),
         count => bail!("{} has {count} missing values, and a matrix product cannot skip any", path.display()),

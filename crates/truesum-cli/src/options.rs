@@ -44,6 +44,11 @@ impl Common {
     }
 }
 
+/// The first of some flags that is given.
+pub fn first_given<'a>(flags: impl IntoIterator<Item = (&'a str, bool)>) -> Option<&'a str> {
+    flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+}
+
 /// A count as people type it: `1000000`, `1_000_000` or `1e6`.
 pub fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     let digits = text.trim().replace('_', "");

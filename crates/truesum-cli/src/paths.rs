@@ -1,13 +1,19 @@
 //! Checks on the names of a command's files.
 
+use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 /// In lower case, or empty.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Puts a file's name before an error.
+pub fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> anyhow::Error {
+    move |error| anyhow!("{}: {error}", path.display())
 }
 
 /// The eight bytes by which this project's own formats are known, or as many as there are.

@@ -51,12 +51,16 @@ pub fn array(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     Ok(())
 }
 
-/// Nested lists. JSON has no infinity, NaN or complex number, so those are strings.
+/// JSON has no infinity, NaN or complex number, so those are strings.
+pub fn json_number(text: String) -> String {
+    if text.ends_with(|last: char| last.is_ascii_digit()) { text } else { format!("\"{text}\"") }
+}
+
+/// Nested lists.
 pub fn json_array(out: &mut dyn Write, array: &Array, shape: &[usize], first: usize) -> io::Result<()> {
     let [len, inner @ ..] = shape else {
         let text = element(array, first);
-        let is_plain = array.dtype() == DType::Bool || text.ends_with(|last: char| last.is_ascii_digit());
-        return if is_plain { write!(out, "{text}") } else { write!(out, "\"{text}\"") };
+        return write!(out, "{}", if array.dtype() == DType::Bool { text } else { json_number(text) });
     };
     write!(out, "[")?;
     // An empty array's other axes may be of any length, so they are left to its shape.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use truesum_io::{Findings, Header, Lines, Separator, Stated};
 
+use crate::options::first_given;
 use crate::present::{say, warn};
 
 #[derive(clap::Args, Default)]
@@ -43,13 +44,12 @@ impl TextFlags {
     }
 
     pub fn first_given(&self) -> Option<&'static str> {
-        let flags = [
+        first_given([
             ("--separator", self.separator.is_some()),
             ("--decimal-mark", self.decimal_mark.is_some()),
             ("--header", self.header.is_some()),
             ("--no-header", self.no_header),
-        ];
-        flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+        ])
     }
 
     pub fn check_used(&self, has_text: bool) -> Result<()> {

@@ -8,6 +8,7 @@ use truesum::{Array, DType, Device};
 use truesum_io::{Frames, StoredArray};
 
 use crate::options::Source;
+use crate::paths::in_file;
 use crate::present;
 
 /// Frames two pixels wide are taken for a mistake if there are more than this many, with more than this many rows.
@@ -47,7 +48,7 @@ impl Layout {
         if !self.iq && !array.dtype().is_complex() {
             self.check_is_not_iq(&array, file)?;
         }
-        let frames = Frames::new(&array, self.frame_axis, self.iq).map_err(|cause| cause.at(file))?;
+        let frames = Frames::new(&array, self.frame_axis, self.iq).map_err(in_file(file))?;
         Ok(Echoes::Stored { frames: frames.into(), is_transposed: self.transpose })
     }
 

@@ -101,7 +101,6 @@ pub struct Bmode {
 
     /// cpu, cuda[:N], opencl[:N] or webgpu[:N]
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     device: String,
 
     #[command(flatten)]
@@ -135,9 +134,9 @@ impl Bmode {
         });
         let canvas =
             || margins::draw([width, height], depths, self.bar.then_some((&contrast, self.dynamic_range)));
-        let written = [shape[0], height, width];
-        let mut output =
-            Output::create(&path, format, self.dtype, &written[usize::from(!is_loop)..], self.fps, canvas)?;
+        let written = &[shape[0], height, width][usize::from(!is_loop)..];
+        let mut file = truesum_io::WholeFile::create(&path)?;
+        let mut output = Output::start(&mut file, format, self.dtype, written, self.fps, canvas)?;
 
         let (mut progress, mut done) = (present::Bar::new("frames"), 0);
         let read = |frames| echoes.read(frames);
@@ -153,6 +152,7 @@ impl Bmode {
             Ok(())
         })?;
         output.finish()?;
+        file.finish()?;
         drop(progress);
 
         let missing = echoes.missing() as u64;

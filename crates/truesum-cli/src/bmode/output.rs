@@ -1,9 +1,7 @@
 //! Writes frames as they come.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
-use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use truesum::DType;
@@ -30,53 +28,42 @@ impl Format {
     }
 }
 
-/// The PNG encoder keeps its writer, and the file must be finished after it.
-#[derive(Clone)]
-struct Shared(Rc<RefCell<WholeFile>>);
-
-impl Write for Shared {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.borrow_mut().flush()
-    }
+/// The PNG encoder keeps its writer, so the file is borrowed, and is finished after it.
+pub enum Output<'a> {
+    Array(&'a mut WholeFile),
+    Png(Box<PngWriter<&'a mut WholeFile>>, Canvas),
 }
 
-pub struct Output {
-    file: Shared,
-    png: Option<(PngWriter<Shared>, Canvas)>,
-}
-
-impl Output {
+impl<'a> Output<'a> {
     /// `shape` is that of a frame or of a loop.
-    pub fn create(
-        path: &Path,
+    pub fn start(
+        file: &'a mut WholeFile,
         format: Format,
         dtype: DType,
         shape: &[usize],
         fps: f64,
         canvas: impl FnOnce() -> Result<Canvas>,
-    ) -> Result<Output> {
-        let (mut file, mut png) = (Shared(Rc::new(WholeFile::create(path)?.into())), None);
-        if format == Format::Npy {
-            file.write_all(&npy_header(dtype, shape)?)?;
-        } else if format == Format::Png {
+    ) -> Result<Output<'a>> {
+        if format == Format::Png {
             let (canvas, frames) = (canvas()?, shape[..shape.len() - 2].iter().product());
-            png = Some((PngWriter::new(file.clone(), canvas.picture.size(), frames, fps)?, canvas));
+            return Ok(Output::Png(PngWriter::new(file, canvas.picture.size(), frames, fps)?.into(), canvas));
+        } else if format == Format::Npy {
+            file.write_all(&npy_header(dtype, shape)?)?;
         }
-        Ok(Output { file, png })
+        Ok(Output::Array(file))
     }
 
     pub fn frame(&mut self, levels: &[u8]) -> io::Result<()> {
-        let Some((png, canvas)) = &mut self.png else { return self.file.write_all(levels) };
-        canvas.picture.paste(canvas.corner, canvas.width, levels);
-        png.frame(canvas.picture.pixels())
+        match self {
+            Output::Array(file) => file.write_all(levels),
+            Output::Png(png, canvas) => {
+                canvas.picture.paste(canvas.corner, canvas.width, levels);
+                png.frame(canvas.picture.pixels())
+            }
+        }
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.png.map(|(png, _)| png.finish()).transpose()?;
-        Ok(Rc::into_inner(self.file.0).expect("the encoder is done with it").into_inner().finish()?)
+    pub fn finish(self) -> io::Result<()> {
+        if let Output::Png(png, _) = self { png.finish() } else { Ok(()) }
     }
 }

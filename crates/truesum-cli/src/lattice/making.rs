@@ -43,14 +43,6 @@ pub struct Run {
     pub(super) place: Place,
 }
 
-pub struct Outcome {
-    pub boards: Array,
-    pub history: Vec<Record>,
-    /// Only when solving.
-    pub valid: Vec<bool>,
-    pub unit: &'static str,
-}
-
 impl Run {
     pub fn records(&self) -> u32 {
         if self.plot.is_some() { RECORDS } else { 0 }
@@ -76,29 +68,33 @@ impl Run {
         Ok((model, chains))
     }
 
+    /// `unit` is what the history counts. Only solving has boards that are `valid` or not.
     pub fn finish(
         &self,
         out: &mut dyn Write,
         model: &Model,
-        Outcome { boards, history, valid, unit }: Outcome,
+        boards: &Array,
+        history: &[Record],
+        valid: &[bool],
+        unit: &str,
     ) -> Result<()> {
         let levels = boards.view().cast(DType::F32, &Device::CPU)?;
         for path in &self.output {
             match crate::paths::extension(path).as_str() {
                 "png" => show::contact_sheet(levels.as_slice()?, model.shape(), self.zoom.map(usize::from))
                     .write(path)?,
-                _ => truesum_io::write_npy(path, &boards)?,
+                _ => truesum_io::write_npy(path, boards)?,
             }
         }
         self.plot
             .iter()
-            .try_for_each(|path| truesum_io::write_plot(path, &[show::energy_plot(&history, unit)]))?;
+            .try_for_each(|path| truesum_io::write_plot(path, &[show::energy_plot(history, unit)]))?;
         let energies = model.energy(&levels, None)?;
         if self.place.common.json {
-            write!(out, r#"{{"energy":{}"#, Value::from(records(&energies, &valid)))?;
+            write!(out, r#"{{"energy":{}"#, Value::from(records(&energies, valid)))?;
             if self.output.is_empty() {
                 write!(out, r#","boards":"#)?;
-                present::json_array(out, &boards, boards.shape(), 0)?;
+                present::json_array(out, boards, boards.shape(), 0)?;
             }
             return Ok(writeln!(out, "}}")?);
         }

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use making::{Outcome, Run, records};
+use making::{Run, records};
 use model::{Description, read_boards};
 use truesum::{Array, Device};
 use truesum_lattice::{Chains, Method, Model, Relax};
@@ -126,7 +126,6 @@ struct Place {
     /// cpu, cuda[:N], opencl[:N], or except to solve and sample webgpu[:N] [default: the fastest for the
     /// work]
     #[arg(long, value_name = "DEVICE")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     device: Option<String>,
 
     #[command(flatten)]
@@ -145,31 +144,13 @@ impl Lattice {
             Job::Solve(Solve { sweeps, mut run }) => {
                 let (model, chains) = run.chains(sweeps)?;
                 let solved = model.solve(&chains, &mut Bar::new("sweeps"))?;
-                run.finish(
-                    out,
-                    &model,
-                    Outcome {
-                        boards: solved.boards,
-                        history: solved.history,
-                        valid: solved.valid,
-                        unit: "sweep",
-                    },
-                )?;
+                run.finish(out, &model, &solved.boards, &solved.history, &solved.valid, "sweep")?;
                 solved.unmet.map_or(Ok(()), |unmet| bail!("{unmet}"))
             }
             Job::Sample(Sample { temperature, chains: Solve { sweeps, mut run } }) => {
                 let (model, chains) = run.chains(sweeps)?;
                 let sampled = model.sample(temperature, &chains, &mut Bar::new("sweeps"))?;
-                run.finish(
-                    out,
-                    &model,
-                    Outcome {
-                        boards: sampled.boards,
-                        history: sampled.history,
-                        valid: Vec::new(),
-                        unit: "sweep",
-                    },
-                )
+                run.finish(out, &model, &sampled.boards, &sampled.history, &[], "sweep")
             }
             Job::Relax(job) => job.run(out),
             Job::Energy(mut job) => {
@@ -220,10 +201,6 @@ impl Descend {
             (self.steps, self.method, self.step_size, self.temperature);
         (relax.seed, relax.records, relax.device) = (self.run.seed, self.run.records(), device);
         let relaxed = model.relax(&start, &relax, &mut Bar::new("steps"))?;
-        self.run.finish(
-            out,
-            &model,
-            Outcome { boards: relaxed.boards, history: relaxed.history, valid: Vec::new(), unit: "step" },
-        )
+        self.run.finish(out, &model, &relaxed.boards, &relaxed.history, &[], "step")
     }
 }

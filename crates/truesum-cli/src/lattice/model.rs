@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Deserializer};
 use truesum::{Array, DType, Device, Op, Reduction, View};
 use truesum_io::{Grid, Stated};
 use truesum_lattice::{Model, Terms};
 
 use crate::options::Numbers;
-use crate::paths::extension;
+use crate::paths::{extension, in_file};
 use crate::present::warn;
 use crate::settings;
 use crate::tables::{TextFlags, report};
@@ -95,8 +95,7 @@ fn read_grid(path: &Path, kind: Grid, stated: Stated) -> Result<Array> {
         }
         "png" => truesum_io::read_png(path)?,
         _ if is_text(path) => {
-            let (grid, findings) =
-                truesum_io::read_grid(path, kind, stated).map_err(|cause| cause.at(path))?;
+            let (grid, findings) = truesum_io::read_grid(path, kind, stated).map_err(in_file(path))?;
             report(path, &findings);
             grid
         }
@@ -209,10 +208,10 @@ impl Description {
             (self.binarize_weight.unwrap_or_default(), self.coupling.unwrap_or_default(), self.periodic);
         let mut model = Model::new(shape, terms)?;
         if let Some((field, path)) = field.zip(self.field.as_ref()) {
-            model = model.with_field(&field).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            model = model.with_field(&field).map_err(in_file(path))?;
         }
         if let Some((pins, path)) = pins.zip(self.pins.as_ref()) {
-            model = model.with_pins(&pins).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            model = model.with_pins(&pins).map_err(in_file(path))?;
         }
         Ok((model, [self.model, self.field, self.pins].into_iter().flatten().collect()))
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 
 use crate::claim;
+use crate::paths::in_file;
 
 /// How a file's records are laid out.
 pub struct Framing<'a> {
@@ -100,7 +101,7 @@ impl Journal {
             let file = File::options().write(true).create(true).truncate(false).open(path)?;
             Ok(Journal { path: path.into(), file, end: end.unwrap_or_default() })
         };
-        let journal = open().map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        let journal = open().map_err(in_file(path))?;
         // A claim holds only the name, which neither a sweep nor a run given a hard link would ask for.
         claim::lock(&journal.file, path).map(|()| journal)
     }
@@ -110,7 +111,7 @@ impl Journal {
     }
 
     pub fn begin(&mut self, header: &str) -> Result<()> {
-        self.cut().map_err(|error| self.named(error))?;
+        self.cut().map_err(in_file(&self.path))?;
         if self.end.len == 0 { self.write(header.as_bytes()) } else { Ok(()) }
     }
 
@@ -122,15 +123,11 @@ impl Journal {
         Ok(())
     }
 
-    fn named(&self, error: std::io::Error) -> anyhow::Error {
-        truesum_io::Cause::from(error).at(&self.path).into()
-    }
-
     /// Writes all of it or, on a full disk, none.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         if let Err(error) = self.file.write_all(bytes) {
             let _ = self.cut();
-            return Err(self.named(error));
+            return Err(in_file(&self.path)(error));
         }
         self.end.len += bytes.len() as u64;
         Ok(())
@@ -149,6 +146,6 @@ impl Journal {
     /// Waits for the disk, so that no checkpoint is ahead of it.
     pub fn settle(&self) -> Result<()> {
         let is_plain = self.file.metadata().is_ok_and(|found| found.is_file());
-        if is_plain { self.file.sync_data().map_err(|error| self.named(error)) } else { Ok(()) }
+        if is_plain { self.file.sync_data().map_err(in_file(&self.path)) } else { Ok(()) }
     }
 }

@@ -7,9 +7,8 @@ use serde::Deserialize;
 use truesum_md::{Kernel, Mixing, Precision};
 
 use super::pair::{Pair, pairs, two};
-use crate::options::{Numbers, Steps};
-use crate::settings::as_flag;
-use crate::settings::{self, beside};
+use crate::options::{Numbers, Steps, first_given};
+use crate::settings::{self, as_flag, beside};
 
 #[derive(clap::Args, Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
@@ -195,7 +194,7 @@ impl Options {
         ];
         let values =
             given!(cells density temperature masses seed cutoff mixing timestep precision langevin damping);
-        values.into_iter().chain(switches).find(|(_, is_given)| *is_given).map(|(name, _)| name)
+        first_given(values.into_iter().chain(switches))
     }
 
     /// The files that are written, each with its flag.
@@ -212,27 +211,20 @@ impl Options {
             | self.rdf_range.is_some()
             | self.rdf_types.is_some()
             | self.rdf_from.is_some();
-        let needs = [
-            (self.damping.is_some(), self.langevin.is_some(), "--damping needs --langevin"),
+        let shapes_crystal = self.cells.is_some() | self.density.is_some();
+        let (lacks_trajectory, lacks_checkpoint) = (self.trajectory.is_none(), self.checkpoint.is_none());
+        let problems = [
+            ("--damping needs --langevin", self.damping.is_some() && self.langevin.is_none()),
+            ("--trajectory-every needs --trajectory", self.trajectory_every.is_some() && lacks_trajectory),
+            ("--checkpoint-every needs --checkpoint", self.checkpoint_every.is_some() && lacks_checkpoint),
+            ("--resume needs --checkpoint", self.resume && lacks_checkpoint),
+            ("the settings of g(r) need --rdf", shapes_rdf && self.rdf.is_none()),
             (
-                self.trajectory_every.is_some(),
-                self.trajectory.is_some(),
-                "--trajectory-every needs --trajectory",
-            ),
-            (
-                self.checkpoint_every.is_some(),
-                self.checkpoint.is_some(),
-                "--checkpoint-every needs --checkpoint",
-            ),
-            (self.resume, self.checkpoint.is_some(), "--resume needs --checkpoint"),
-            (shapes_rdf, self.rdf.is_some(), "the settings of g(r) need --rdf"),
-            (
-                self.cells.is_some() | self.density.is_some(),
-                self.input.is_none(),
                 "--cells and --density make a crystal, and a file was given",
+                shapes_crystal && self.input.is_some(),
             ),
         ];
-        if let Some((.., problem)) = needs.iter().find(|(is_given, is_met, _)| is_given & !is_met) {
+        if let Some(problem) = first_given(problems) {
             bail!("{problem}");
         } else if [self.thermo_every, self.trajectory_every, self.checkpoint_every]
             .iter()

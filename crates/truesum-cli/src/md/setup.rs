@@ -9,12 +9,8 @@ use truesum_md::{Assumption, Checkpoint, Interaction, Langevin, LennardJones, Se
 use super::options::Options;
 use super::pair::two;
 use super::plan::Plan;
-use crate::paths::{check_distinct, start_of};
+use crate::paths::{check_distinct, in_file, start_of};
 use crate::present::warn;
-
-fn in_file(path: &Path) -> impl Fn(truesum::Error) -> anyhow::Error {
-    move |error| anyhow!("{}: {error}", path.display())
-}
 
 /// Only a plain file is looked into, since a pipe can be read only once.
 pub fn is_checkpoint(path: &Path) -> bool {
@@ -131,9 +127,9 @@ fn fresh(options: &Options, mut settings: Settings) -> Result<(Simulation, Plan)
 }
 
 fn resumed(path: &Path, settings: &Settings) -> Result<(Simulation, Plan)> {
-    let bytes = std::fs::read(path).map_err(|error| truesum_io::Cause::from(error).at(path))?;
+    let bytes = std::fs::read(path).map_err(in_file(path))?;
     let checkpoint = Checkpoint::from_bytes(&bytes).map_err(in_file(path))?;
-    let mut plan = Plan::of_note(&checkpoint.note).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    let mut plan = Plan::of_note(&checkpoint.note).map_err(in_file(path))?;
     if plan.start.is_empty() {
         plan.start = format!("{:x}", Sha256::digest(&bytes));
     }

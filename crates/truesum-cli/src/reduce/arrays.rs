@@ -7,7 +7,9 @@ use anyhow::{Result, anyhow, bail};
 use truesum::{Accumulator, Array, Device, Error, Op, Reduction, Statistic, View};
 use truesum_io::{StoredArray, Values};
 
-use super::{Reduce, first_given};
+use super::Reduce;
+use crate::options::first_given;
+use crate::paths::in_file;
 use crate::{missing, present};
 
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
@@ -46,7 +48,7 @@ impl Reduce {
                 )
             }
         };
-        self.delivery.deliver_array(name, &device, &result, self.common.json, out)
+        present::result(out, name, &device, &result, self.delivery.output.as_deref(), self.common.json)
     }
 
     /// How many axes from the first are all reduced, or all kept. Cutting only those gives slabs that are all for
@@ -201,7 +203,7 @@ impl Reduce {
                     Some(present) => accumulator.add_masked(slab.view(), present),
                     None => accumulator.add(slab.view()),
                 };
-                added.map_err(|error| anyhow!("{}: {error}", path.display()))?;
+                added.map_err(in_file(path))?;
                 skipped += slab.missing();
             }
             missing::note(path, skipped, &array);

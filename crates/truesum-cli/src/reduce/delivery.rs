@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use truesum::{Accumulator, Array, Device};
+use truesum::{Accumulator, Array};
 use truesum_io::write_whole;
 
 use super::alike;
@@ -20,7 +20,7 @@ use crate::tables::note;
 pub struct Delivery {
     /// Write the result here, and do not print it: .npy for an array, and CSV for a table
     #[arg(short, long, value_name = "OUT")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
 
     /// Write the exact partial result here, for `truesum merge`, and do not print it
     #[arg(long, value_name = "OUT.state")]
@@ -63,17 +63,6 @@ impl Delivery {
 
     pub fn result_of(&self, accumulator: &Accumulator) -> Result<Option<Array>> {
         Ok(self.save(|| Ok(accumulator.to_bytes()?))?.then(|| accumulator.result()).transpose()?)
-    }
-
-    pub fn deliver_array(
-        &self,
-        op: &str,
-        device: &Device,
-        result: &Array,
-        is_json: bool,
-        out: &mut dyn Write,
-    ) -> Result<()> {
-        present::result(out, op, device, result, self.output.as_deref(), is_json)
     }
 
     /// `files` says how each was read.

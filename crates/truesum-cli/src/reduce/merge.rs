@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use truesum::{Accumulator, DType, Device};
 
 use super::delivery::Delivery;
 use super::state;
 use super::summary::Summary;
 use crate::options::Common;
+use crate::paths::in_file;
+use crate::present;
 
 /// Join partial results that --save-state wrote
 #[derive(clap::Args)]
@@ -80,7 +82,7 @@ impl Merge {
         self.common.chosen_device(None)?;
         let mut merged = Merged::default();
         for path in &self.files {
-            self.take_in(path, &mut merged).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            self.take_in(path, &mut merged).map_err(in_file(path))?;
         }
         self.delivery.check_kind(merged.table.is_some())?;
         let (dtype, ddof) = merged.options.unwrap_or_default();
@@ -91,13 +93,8 @@ impl Merge {
         } else if let Some(array) = merged.array {
             let array = dtype.into_iter().fold(array.ddof(ddof), Accumulator::dtype);
             if let Some(result) = self.delivery.result_of(&array)? {
-                self.delivery.deliver_array(
-                    array.statistic().name(),
-                    &Device::CPU,
-                    &result,
-                    self.common.json,
-                    out,
-                )?;
+                let (name, output) = (array.statistic().name(), self.delivery.output.as_deref());
+                present::result(out, name, &Device::CPU, &result, output, self.common.json)?;
             }
         }
         Ok(())

@@ -17,7 +17,7 @@ use delivery::Delivery;
 pub use merge::Merge;
 use truesum::{DType, Op, Scalar};
 
-use crate::options::{Common, Numbers, Source};
+use crate::options::{Common, Numbers, Source, first_given};
 
 /// Reduce arrays (.npy, .npz, safetensors, MATLAB, NetCDF, HDF5, raw) or tables (CSV, TSV, Parquet)
 #[derive(clap::Args)]
@@ -85,7 +85,6 @@ pub struct Reduce {
 
     /// cpu, cuda[:N], opencl[:N] or webgpu[:N]
     #[arg(long, value_name = "DEVICE", default_value = "cpu")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     device: String,
 
     #[command(flatten)]
@@ -131,8 +130,4 @@ impl Reduce {
             ("--where", self.mask.is_some() || self.mask_array.is_some()),
         ])
     }
-}
-
-fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
-    flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
 }

@@ -90,14 +90,8 @@ impl Report<'_> {
         if has_result {
             write!(out, r#","result":["#)?;
             for (at, &group) in self.order.iter().enumerate() {
-                let number = |text: String| {
-                    if text.ends_with(|last: char| last.is_ascii_digit()) {
-                        text
-                    } else {
-                        format!("\"{text}\"")
-                    }
-                };
-                let results = (0..columns.len()).map(|column| number(self.result(column, group as usize)));
+                let results = (0..columns.len())
+                    .map(|column| present::json_number(self.result(column, group as usize)));
                 let key = |(key, has_both): (&[u8], bool)| {
                     json!((!has_both || !key.is_empty()).then(|| text_of(key))).to_string()
                 };

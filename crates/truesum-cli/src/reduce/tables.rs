@@ -2,13 +2,15 @@
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use truesum::Statistic;
 use truesum_io::{Cell, Chosen, Column, Input, Selection, Sink, Totals};
 
+use super::Reduce;
 use super::summary::{Question, Summary};
-use super::{Reduce, first_given};
+use crate::options::first_given;
+use crate::paths::in_file;
 use crate::present::Bar;
 use crate::tables::{TextFlags, as_json, report};
 
@@ -219,10 +221,7 @@ impl Reduce {
             (selection.keys, selection.columns) = (names_of(&chosen.keys), names_of(&chosen.columns));
             for mut collector in collectors {
                 collector.flush()?;
-                whole = Some(
-                    Summary::joined(whole, collector.summary)
-                        .map_err(|error| anyhow!("{}: {error}", path.display()))?,
-                );
+                whole = Some(Summary::joined(whole, collector.summary).map_err(in_file(&path))?);
             }
         }
         whole.map_or(Ok(()), |whole| self.delivery.deliver_table(&whole, &files, self.common.json, out))

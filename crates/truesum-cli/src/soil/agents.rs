@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use truesum_io::{Stated, Table};
 use truesum_soil::Agents;
 
+use crate::paths::in_file;
 use crate::present::warn;
 use crate::tables::report;
 
@@ -19,8 +20,8 @@ pub struct AgentFiles {
 
 impl AgentFiles {
     pub fn read(&mut self, path: &Path, stated: Stated) -> Result<Agents> {
-        let table = Table::read(path, &COLUMNS, stated).map_err(|cause| cause.at(path))?;
-        let (rows, findings) = table.numbers(COLUMNS).map_err(|cause| cause.at(path))?;
+        let table = Table::read(path, &COLUMNS, stated).map_err(in_file(path))?;
+        let (rows, findings) = table.numbers(COLUMNS).map_err(in_file(path))?;
         report(path, &findings);
         for warning in findings.left_out.iter().filter_map(|heading| Agents::column_warning(heading)) {
             warn(format_args!("{}: {warning}", path.display()));

@@ -13,6 +13,7 @@ use truesum_soil::{Ensemble, Outcome, Parameter, Parameters, Sweep};
 
 use super::summary::Measures;
 use crate::claim;
+use crate::paths::in_file;
 
 /// The version of the format, which is every row's last cell.
 pub const FORMAT: u32 = 1;
@@ -55,14 +56,13 @@ impl<'a> Rows<'a> {
         worlds: Range<u64>,
         take: impl FnMut(u64, Measures) -> Result<()>,
     ) -> Result<(Rows<'a>, u64)> {
-        let at_path = |error| anyhow!("{}: {error}", path.display());
         let file = File::options()
             .read(true)
             .write(true)
             .create(true)
             .truncate(false)
             .open(path)
-            .map_err(|error| at_path(error.into()))?;
+            .map_err(in_file(path))?;
         claim::lock(&file, path)?;
         let mut digest = Sha256::new();
         for agents in [&ensemble.colonies, &ensemble.deposits].into_iter().flatten() {
@@ -79,7 +79,7 @@ impl<'a> Rows<'a> {
         );
         let mut rows =
             Rows { ensemble, sweep, path: path.into(), file: BufWriter::new(file), constants, setting: None };
-        let next = rows.replay(worlds, take).map_err(at_path)?;
+        let next = rows.replay(worlds, take).map_err(in_file(path))?;
         Ok((rows, next))
     }
 
@@ -148,7 +148,7 @@ impl<'a> Rows<'a> {
                 writeln!(self.file, "{row}{links},{steps},{stop},{co2},{biomass},{dormant},{FORMAT}")
             },
         );
-        written.and_then(|()| self.file.flush()).map_err(|error| anyhow!("{}: {error}", self.path.display()))
+        written.and_then(|()| self.file.flush()).map_err(in_file(&self.path))
     }
 }
 

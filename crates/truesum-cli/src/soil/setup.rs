@@ -48,7 +48,6 @@ pub struct Setup {
 
     /// cpu, cuda[:N] or opencl[:N] [default: the fastest for the work]
     #[arg(long, value_name = "DEVICE")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     device: Option<String>,
 
     #[command(flatten)]

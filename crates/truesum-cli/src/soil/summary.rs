@@ -9,7 +9,7 @@ use truesum_io::{Panel, Series, Stated, Table};
 use truesum_soil::{Outcome, Parameter, Parameters, Summary};
 
 use super::rows::FORMAT;
-use crate::paths::check_output;
+use crate::paths::{check_output, in_file};
 use crate::present;
 use crate::tables::report;
 
@@ -78,9 +78,9 @@ impl Summaries {
         let (names, mut rows) = ([(); LEN].map(|()| names.next().unwrap_or_default()), Vec::new());
         let mut shared = None;
         for path in paths {
-            let table = Table::read(path, &names, Stated::default()).map_err(|cause| cause.at(path))?;
+            let table = Table::read(path, &names, Stated::default()).map_err(in_file(path))?;
             for (line, cells) in
-                table.cells(["worlds", "seed", "max_steps", "layout"]).map_err(|cause| cause.at(path))?
+                table.cells(["worlds", "seed", "max_steps", "layout"]).map_err(in_file(path))?
             {
                 if *shared.get_or_insert_with(|| cells.clone()) != cells {
                     bail!(
@@ -89,7 +89,7 @@ impl Summaries {
                     );
                 }
             }
-            let (found, mut findings) = table.numbers(names).map_err(|cause| cause.at(path))?;
+            let (found, mut findings) = table.numbers(names).map_err(in_file(path))?;
             findings.left_out.clear();
             report(path, &findings);
             rows.extend(found.into_iter().map(|(line, cells)| (path, line, cells)));
