@@ -53,8 +53,9 @@ def check_gradients(rank):
                 assert torch.equal(parameter.grad, tt.mean(torch.stack(gradients), 0))
         with pytest.raises(tt.NotReproducibleError, match="truesum.torch.all_reduce"):
             dist.all_reduce(shards)
+        unhooked = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(6, 1))
         with pytest.raises(tt.NotReproducibleError, match="ddp_hook"):
-            torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(6, 1))(shards[0]).sum().backward()
+            unhooked(shards[0]).sum().backward()
 
 
 def run_rank(rank, store):

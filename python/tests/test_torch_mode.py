@@ -41,6 +41,7 @@ def is_exact():
         (lambda: torch.mm(SPARSE, torch.eye(3)), "aten.mm.*sparse"),
         (lambda: torch.ones(3).div(2, rounding_mode="floor"), "rounding_mode"),
         (lambda: torch.ones(3).var(correction=0.5), "whole correction"),
+        (lambda: torch.func.grad(lambda x: F.rms_norm(x, (3,)).sum())(torch.ones(3)), "rms_norm.*torch.func"),
         (lambda: nn.LSTM(3, 3)(torch.ones(2, 1, 3)), "rnn"),
     ],
 )

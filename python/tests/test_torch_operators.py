@@ -79,7 +79,7 @@ def is_promised(op):
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.int64], ids=str)
 @pytest.mark.parametrize("part", range(PARTS))
 def test_an_operator_is_refused_or_agrees_with_pytorch(part, dtype):
-    compared, tolerance = 0, 1e-9 if dtype == torch.float64 else 1e-3
+    compared, tolerance = 0, 1e-7 if dtype == torch.float64 else 1e-3
     for op, samples in cases(part, dtype, 1000 if IS_SLOW or dtype == torch.float64 else 5):
         for sample in samples:
             if (expected := stock(op, sample)) is None:

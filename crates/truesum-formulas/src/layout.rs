@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use truesum::driver::{Api, Buffer};
 use truesum::{DType, Device, Result, View, refuse};
 
+use crate::convert::widen;
 use crate::formula::Formula;
 
 pub const MOST_OPERANDS: usize = 16;
@@ -99,8 +100,11 @@ fn slot_of<'a>(view: &View<'a>, device: &Device, is_output: bool) -> Result<(Slo
             Ok((Slot::Device(dtype, buffer), offset as isize))
         }
         (_, Some(first), None) => Ok((Slot::Host(dtype), first.expose_provenance() as isize)),
-        (_, Some(_), Some(_)) if view.len() == 1 && !is_output => {
-            Ok((Slot::Number(view.cast(DType::F64, &Device::CPU)?.item()?), 0))
+        (_, Some(first), Some(_)) if view.len() == 1 && !is_output => {
+            let mut number = [0.0];
+            // SAFETY: the view has this one element.
+            unsafe { widen(dtype, first.expose_provenance() as isize, 0, &mut number) };
+            Ok((Slot::Number(number[0]), 0))
         }
         _ => refuse!(Invalid, "the arrays must all be on {device}, but one is on {}", view.device()),
     }

@@ -7,6 +7,7 @@
 //! A formula with *folds* also takes maxima and sums along the last axis, which are its *rows*.
 
 mod catalogue;
+mod convert;
 mod cpu;
 mod formula;
 mod gpu;

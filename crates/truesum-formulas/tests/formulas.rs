@@ -195,6 +195,17 @@ fn a_row_depends_on_neither_its_order_nor_its_padding() {
 }
 
 #[test]
+fn one_element_on_the_host_may_join_arrays_on_any_device() {
+    let arrays = [View::from(&[3.0f32]).to_device(&Device::CPU).unwrap()];
+    for device in devices::reproducible() {
+        let inputs = (&arrays[..], &[Operand::Array(View::from(&[-0.0f32]))][..]);
+        let product =
+            results(Formula::named("product").unwrap(), inputs, (DType::F32, &[1]), |view| view, &device);
+        assert_eq!(product, [(-0.0f32).to_le_bytes()], "on {device:?}");
+    }
+}
+
+#[test]
 fn operands_that_do_not_fit_are_refused() {
     let (three, two) = (Array::zeros(DType::F32, &[3]).unwrap(), Array::zeros(DType::F32, &[2]).unwrap());
     let (whole, repeated) =

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from . import _functions, _operators
+from ._kernels import NotReproducibleError
 from ._random import next_key
 
 aten = torch.ops.aten
@@ -37,6 +38,17 @@ def _batch_norm(x: Tensor, *arguments: Any) -> Any:
     return torch.native_batch_norm(x, *arguments[:-1])[0]
 
 
+def _check_fused(name: str, *tensors: Tensor) -> None:
+    _functions.check(name, *tensors)
+    if torch._C._are_functorch_transforms_active():
+        raise NotReproducibleError(f"{name} is not reproducible under torch.func; use autograd's backward")
+
+
+def _rms_norm(x: Tensor, *arguments: Any) -> Tensor:
+    _check_fused("rms_norm", x)
+    return _functions.rms_norm(x, *arguments)
+
+
 def _attention(
     query: Tensor,
     key: Tensor,
@@ -47,7 +59,7 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    _functions.check("scaled_dot_product_attention", query, key, value)
+    _check_fused("scaled_dot_product_attention", query, key, value)
     if not query.dtype == key.dtype == value.dtype or (is_causal and attn_mask is not None):
         raise RuntimeError("the query, key and value must have one dtype, and is_causal excludes a mask")
     if enable_gqa:
@@ -67,7 +79,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "linear": _linear,
     "dropout": _dropout,
     "batch_norm": _batch_norm,
-    "rms_norm": _functions.rms_norm,
+    "rms_norm": _rms_norm,
     "scaled_dot_product_attention": _attention,
 }
 

@@ -89,13 +89,14 @@ def _into(function: Route, names: list[str], *arguments: Any, **options: Any) ->
 
 
 def _elementwise(name: str, is_in_place: bool) -> Route:
-    call, run, is_choice = POINTWISE[name], _pointwise.run, name in ("hardtanh", "threshold")
+    call, run = POINTWISE[name], _pointwise.run
+    # For tensors of integers these give integers, whatever their other arguments. So does a rounded quotient.
+    keeps_integers = name in ("hardtanh", "threshold", "addcmul")
 
     def route(*arguments: Any, **options: Any) -> Any:
-        # These give integers for tensors of integers, whatever their other arguments.
-        if (options.get("rounding_mode") and not _has_floats(arguments)) or (
-            is_choice and not arguments[0].is_floating_point()
-        ):
+        if keeps_integers and not _has_floats(each for each in arguments if isinstance(each, Tensor)):
+            return NotImplemented
+        if options.get("rounding_mode") and not _has_floats(arguments):
             return NotImplemented
         return run(call(*arguments, **options), arguments[0] if is_in_place else None)
 
