@@ -108,7 +108,7 @@ KERNEL apply(Job job, FOUR_BUFFERS(a), FOUR_BUFFERS(b), FOUR_BUFFERS(c), FOUR_BU
     ALLOW_NEXT_KERNEL();
     AWAIT_EARLIER_KERNEL();
 
-    RowState row = {{0.0}};
+    RowState row = {(double)job.len};
     double items[ITEMS][INPUTS];
     UNROLL for (int pass = 0; pass <= FOLDS; pass++) {
         Total total = total_of(pass, 0.0, false);

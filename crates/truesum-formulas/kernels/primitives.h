@@ -45,10 +45,12 @@ INLINE double draw_at(u64 key, u64 index) {
 }
 
 typedef struct {
-    double totals[MOST_FOLDS], terms[MOST_FOLDS], outputs[MOST_OUTPUTS];
+    double length, totals[MOST_FOLDS], terms[MOST_FOLDS], outputs[MOST_OUTPUTS];
     int folds, written;
 } RowState;
 typedef RowState* Row;
+
+INLINE double row_length(Row row) { return row->length; }
 
 INLINE double row_max(Row row, double term) {
     row->terms[row->folds] = term;

@@ -39,19 +39,20 @@ macro_rules! entry {
         entry!($name, true, $row, [$($input)*], $name($row, $($input),*))
     };
     ($name:ident, $is_fused:literal, $row:ident, [$($input:ident)*], $call:expr) => {{
-        const INPUTS: usize = [$(stringify!($input)),*].len();
         struct Function;
-        impl Evaluate<INPUTS> for Function {
+        impl Evaluate for Function {
+            const INPUTS: usize = [$(stringify!($input)),*].len();
             const IS_FUSED: bool = $is_fused;
 
             #[inline(always)]
-            fn evaluate($row: Row<'_>, [$($input),*]: [f64; INPUTS]) {
+            fn evaluate($row: Row<'_>, mut next_input: impl FnMut() -> f64) {
+                $(let $input = next_input();)*
                 $call
             }
         }
         Some(Formula {
             name: stringify!($name),
-            inputs: INPUTS,
+            inputs: Function::INPUTS,
             is_fused: $is_fused,
             choice: File { name: stringify!($name), text: concat!("#define CHOSEN ", stringify!($name)) },
             trial: Function::trial,

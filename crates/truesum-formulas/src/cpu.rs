@@ -40,7 +40,17 @@ pub unsafe fn apply(settings: &Cpu, formula: &Formula, layout: &Layout<'_>) -> R
             // SAFETY: the caller's promise. No other task has these elements.
             unsafe { load(level, layout, range.clone(), &mut inputs, len) };
             for number in (0..trial.folds).chain([LAST_PASS]) {
-                (formula.pass)(level, Pass { number, totals, len, inputs: &inputs, results: &mut results });
+                (formula.pass)(
+                    level,
+                    Pass {
+                        number,
+                        row_length: tile as f64,
+                        totals,
+                        len,
+                        inputs: &inputs,
+                        results: &mut results,
+                    },
+                );
                 if let Some(total) = totals.get_mut(number) {
                     *total = fold(level, trial.sums >> number & 1 == 1, &mut results[..len], tile);
                 }

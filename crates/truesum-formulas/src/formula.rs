@@ -3,7 +3,7 @@
 use truesum::driver::File;
 use truesum_simd::{Level, vectorized};
 
-use crate::primitives::{MOST_FOLDS, RowState};
+use crate::primitives::{MOST_FOLDS, MOST_OUTPUTS, RowState};
 
 /// One of the functions in `kernels/formulas`.
 pub struct Formula {
@@ -46,6 +46,7 @@ pub const LAST_PASS: usize = MOST_FOLDS;
 /// A pass writes one fold's terms to the first column of results, and the last pass writes a column for each output.
 pub struct Pass<'a> {
     pub number: usize,
+    pub row_length: f64,
     pub totals: [f64; MOST_FOLDS],
     /// The length of every column.
     pub len: usize,
@@ -53,14 +54,17 @@ pub struct Pass<'a> {
     pub results: &'a mut [f64],
 }
 
-pub trait Evaluate<const INPUTS: usize> {
+pub trait Evaluate {
+    const INPUTS: usize;
     const IS_FUSED: bool;
+    /// The columns of results that it needs.
+    const RESULTS: usize = if Self::IS_FUSED { MOST_OUTPUTS } else { 1 };
 
-    fn evaluate(row: &mut RowState, inputs: [f64; INPUTS]);
+    fn evaluate(row: &mut RowState, next_input: impl FnMut() -> f64);
 
     fn trial() -> RowState {
         let mut row = RowState::default();
-        Self::evaluate(&mut row, [0.0; INPUTS]);
+        Self::evaluate(&mut row, || 0.0);
         row
     }
 
@@ -74,22 +78,25 @@ pub trait Evaluate<const INPUTS: usize> {
         }
     }
 
+    /// The compiler vectorises the loop only if it has no check and no other loop inside it, however short.
     #[inline(always)]
-    fn columns<const PASS: usize>(Pass { totals, len, inputs, results, .. }: Pass<'_>) {
-        let count = if Self::IS_FUSED { crate::primitives::MOST_OUTPUTS } else { 1 };
-        assert!(inputs.len() >= INPUTS * len && results.len() >= count * len);
+    fn columns<const PASS: usize>(Pass { row_length, totals, len, inputs, results, .. }: Pass<'_>) {
+        assert!(inputs.len() >= Self::INPUTS * len && results.len() >= Self::RESULTS * len);
         for at in 0..len {
-            let (mut row, mut values) = (RowState { totals, ..RowState::default() }, [0.0; INPUTS]);
-            for (slot, value) in values.iter_mut().enumerate() {
-                // SAFETY: the length was checked above. A check here would keep the loop from being vectorised.
-                *value = unsafe { *inputs.get_unchecked(slot * len + at) };
-            }
-            Self::evaluate(&mut row, values);
-            let given = if PASS == LAST_PASS { &row.outputs[..row.written] } else { &row.terms[PASS..=PASS] };
-            for (slot, &value) in given.iter().enumerate() {
-                // SAFETY: as above.
-                unsafe { *results.get_unchecked_mut(slot * len + at) = value };
-            }
+            let (mut row, mut slots) = (RowState { length: row_length, totals, ..RowState::default() }, 0..);
+            // SAFETY: the length was checked above, and the formula asks for each input once.
+            Self::evaluate(&mut row, || unsafe {
+                *inputs.get_unchecked(slots.next().unwrap_or(0) * len + at)
+            });
+            let mut give = |slot: usize| {
+                if slot < if PASS == LAST_PASS { row.written.min(Self::RESULTS) } else { 1 } {
+                    let value =
+                        if PASS == LAST_PASS { row.outputs[slot] } else { row.terms[PASS % MOST_FOLDS] };
+                    // SAFETY: the length was checked above.
+                    unsafe { *results.get_unchecked_mut(slot * len + at) = value };
+                }
+            };
+            let _: [(); MOST_OUTPUTS] = [give(0), give(1), give(2), give(3)];
         }
     }
 }

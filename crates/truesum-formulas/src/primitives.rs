@@ -33,7 +33,7 @@ from_c! {
 /// Both values are worked out, so that a loop over elements has no branch, and is vectorised.
 #[inline(always)]
 pub fn choose(condition: bool, if_true: f64, if_false: f64) -> f64 {
-    if condition { if_true } else { if_false }
+    std::hint::select_unpredictable(condition, if_true, if_false)
 }
 
 /// For a whole exponent from -1022 to 1023.
@@ -108,6 +108,7 @@ pub fn draw_at(key: u64, index: u64) -> f64 {
 /// and with it all that depends on totals which are not known yet.
 #[derive(Default)]
 pub struct RowState {
+    pub length: f64,
     pub totals: [f64; MOST_FOLDS],
     pub terms: [f64; MOST_FOLDS],
     pub outputs: [f64; MOST_OUTPUTS],
@@ -118,6 +119,11 @@ pub struct RowState {
 }
 
 pub type Row<'a> = &'a mut RowState;
+
+#[inline(always)]
+pub fn row_length(row: Row<'_>) -> f64 {
+    row.length
+}
 
 /// The greatest of the row's terms that is not NaN. If that is zero, it is +0.
 #[inline(always)]

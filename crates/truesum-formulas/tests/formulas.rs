@@ -222,7 +222,7 @@ fn operands_that_do_not_fit_are_refused() {
     assert!(refusal(&[two.view(), three.view()]).to_string().contains("does not broadcast"));
     assert!(refusal(&[whole.view(), repeated]).to_string().contains("share their memory"));
     assert_eq!(refusal(&[three.view(), whole.view()]).kind(), ErrorKind::Type);
-    assert!(Formula::named("horner").is_err());
+    assert!(Formula::named("four_terms").is_err());
 }
 
 #[test]

@@ -14,8 +14,8 @@ from torch import Tensor
 from .. import _native
 from ._kernels import matmul, wide
 
-# More scores than this go through in blocks of whole heads. On the CPU, a block stays in the last cache.
-_MOST_SCORES = {"cuda": 1 << 26, "cpu": 1 << 20}
+# More scores than this go through in blocks of whole heads.
+_MOST_SCORES = 1 << 25
 
 Block = tuple[int | slice, ...]
 
@@ -29,7 +29,7 @@ class Options(NamedTuple):
 
 def _blocks(query: Tensor, key: Tensor) -> Iterator[tuple[Block, int]]:
     """Each block's index into the leading dimensions, and the number of scores before it."""
-    batch, most = query.shape[:-2], _MOST_SCORES.get(query.device.type, 0)
+    batch, most = query.shape[:-2], _MOST_SCORES
     sizes = [math.prod(batch[dim:]) * query.shape[-2] * key.shape[-2] for dim in range(len(batch) + 1)]
     if sizes[0] <= most or not batch:
         yield (), 0

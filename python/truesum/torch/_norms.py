@@ -50,13 +50,13 @@ def _over_rows(gradient: Tensor, scores: Tensor | None, like: Tensor) -> Tensor:
 def layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> tuple[Tensor, ...]:
     """Over the last dimension. It also gives each row's mean, and the inverse of its deviation."""
     outputs = x.new_empty(x.shape), empty_statistic(x), empty_statistic(x)
-    _native.formula("layer_norm", (x, present(weight, 1), present(bias, -0.0), eps, x.shape[-1]), outputs)
+    _native.formula("layer_norm", (x, present(weight, 1), present(bias, -0.0), eps), outputs)
     return outputs
 
 
 def rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> tuple[Tensor, ...]:
     outputs = x.new_empty(x.shape), empty_statistic(x)
-    _native.formula("rms_norm", (x, present(weight, 1), eps, x.shape[-1]), outputs)
+    _native.formula("rms_norm", (x, present(weight, 1), eps), outputs)
     return outputs
 
 
@@ -66,7 +66,7 @@ def norm_backward(
     """The gradients of x and of any weight, for layer norm, or with no mean for RMS norm."""
     name, statistics = ("rms_norm", [scale]) if mean is None else ("layer_norm", [mean, scale])
     of_x, scores = x.new_empty(x.shape), None if weight is None else x.new_empty(x.shape, dtype=wide(x.dtype))
-    inputs = gradient, x, present(weight, 1), *statistics, x.shape[-1]
+    inputs = gradient, x, present(weight, 1), *statistics
     _native.formula(f"{name}_backward", inputs, (of_x, scores))
     return of_x, None if weight is None else _over_rows(gradient, scores, weight)
 

@@ -11,9 +11,9 @@
 #define LEAST_NORMAL 2.2250738585072014e-308
 #define TWO_TO_54 18014398509481984.0
 
-// Four more steps of Horner's rule.
-INLINE double horner(double sum, double x, double a, double b, double c, double d) {
-    return fma(fma(fma(fma(sum, x, a), x, b), x, c), x, d);
+// Four more terms of a polynomial, after the sum of the higher ones. Estrin's scheme keeps the chain of dependent steps short.
+INLINE double four_terms(double sum, double x, double a, double b, double c, double d) {
+    return fma(sum, (x * x) * (x * x), fma(fma(a, x, b), x * x, fma(c, x, d)));
 }
 
 // These keep a NaN in x.
@@ -26,8 +26,8 @@ INLINE double nearest_whole(double small) { return (small + ROUNDER) - ROUNDER; 
 INLINE double reduced_expm1(double x, double rest, double k) {
     let r = fma(k, -LN_2_REST, fma(k, -LN_2, x)) + rest;
     let top = fma(fma(2.09147553258932e-09, r, 2.5105312729622103e-08), r, 2.755727347871858e-07);
-    let middle = horner(top, r, 2.755725517000089e-06, 2.480158732567746e-05, 0.0001984126987500228, 0.0013888888888883711);
-    return fma(r * r, horner(middle, r, 0.008333333333326084, 0.04166666666666667, 0.1666666666666667, 0.5), r);
+    let middle = four_terms(top, r, 2.755725517000089e-06, 2.480158732567746e-05, 0.0001984126987500228, 0.0013888888888883711);
+    return fma(r * r, four_terms(middle, r, 0.008333333333326084, 0.04166666666666667, 0.1666666666666667, 0.5), r);
 }
 
 // e^(x + rest), where the rest is what rounding left out of x.
@@ -76,7 +76,7 @@ INLINE double log_tail(double x) {
     let z = s * s;
     // (2 atanh(s) - 2 s) / s^3, for z up to 0.0295, within 3e-18.
     let top = fma(fma(fma(0.1308723619665962, z, 0.13268714792348096), z, 0.15386241881938595), z, 0.18181795600060793);
-    let series = horner(top, z, 0.22222222392089008, 0.28571428570801954, 0.4000000000000088, 0.6666666666666666);
+    let series = four_terms(top, z, 0.22222222392089008, 0.28571428570801954, 0.4000000000000088, 0.6666666666666666);
     // What the division left, over 2 + f, which is 2 / (1 - s). The slope of 2 atanh(s) is about 2 (1 + z).
     let lost_in_s = fma(-s, f, f - 2.0 * s) * (1.0 - s) * (1.0 + z);
     let lost_in_head = (log_exponent(x) * SHORT_LN_2 - log_head(x)) + 2.0 * s;
@@ -123,11 +123,11 @@ FORMULA double erfc_of(double x) {
     let a = at_most(fabs(x), 28.0);
     let t = 1.0 / (a + 4.0);
     let u = fma(-8.0, t, 1.0);
-    let p1 = horner(-6.606630030954918e-09, u, 7.461551723360206e-09, 1.0506935915995339e-07, -9.314264318554981e-08, -8.268845944455933e-07);
-    let p2 = horner(p1, u, 1.4445805985487228e-06, 4.683431327222623e-06, -1.887396165570362e-05, -3.6314238931910024e-06);
-    let p3 = horner(p2, u, 0.00017681785329035966, -0.0004550534645094846, -0.00028096004828847605, 0.00611205575389842);
-    let p4 = horner(p3, u, -0.02637005317568621, 0.07638151490204452, -0.17401093725244177, 0.3308515878783134);
-    let p5 = horner(p4, u, -0.5408538313128007, 0.7732087022652312, -0.9765487290808864, 1.095995661000491);
+    let p1 = four_terms(-6.606630030954918e-09, u, 7.461551723360206e-09, 1.0506935915995339e-07, -9.314264318554981e-08, -8.268845944455933e-07);
+    let p2 = four_terms(p1, u, 1.4445805985487228e-06, 4.683431327222623e-06, -1.887396165570362e-05, -3.6314238931910024e-06);
+    let p3 = four_terms(p2, u, 0.00017681785329035966, -0.0004550534645094846, -0.00028096004828847605, 0.00611205575389842);
+    let p4 = four_terms(p3, u, -0.02637005317568621, 0.07638151490204452, -0.17401093725244177, 0.3308515878783134);
+    let p5 = four_terms(p4, u, -0.5408538313128007, 0.7732087022652312, -0.9765487290808864, 1.095995661000491);
     let tail = t * p5 * exp_of_sum(-(a * a), fma(-a, a, a * a));
     return choose(x == 0.0, 1.0, choose(x < 0.0, 2.0 - tail, tail));
 }
@@ -135,9 +135,9 @@ FORMULA double erfc_of(double x) {
 FORMULA double erf_of(double x) {
     // erf(x) / x, for z up to 1, within 2e-19.
     let z = x * x;
-    let p1 = horner(5.957176147748911e-11, z, -1.1372848856791674e-09, 1.4659775274047436e-08, -1.6350312701054695e-07, 1.6461000484121368e-06);
-    let p2 = horner(p1, z, -1.4925595266831182e-05, 0.0001205533111164271, -0.000854832698083379, 0.0052239776248180145);
-    let p3 = horner(p2, z, -0.026866170645076792, 0.11283791670954879, -0.3761263890318375, 1.1283791670955126);
+    let p1 = four_terms(5.957176147748911e-11, z, -1.1372848856791674e-09, 1.4659775274047436e-08, -1.6350312701054695e-07, 1.6461000484121368e-06);
+    let p2 = four_terms(p1, z, -1.4925595266831182e-05, 0.0001205533111164271, -0.000854832698083379, 0.0052239776248180145);
+    let p3 = four_terms(p2, z, -0.026866170645076792, 0.11283791670954879, -0.3761263890318375, 1.1283791670955126);
     return choose(z < 1.0, x * p3, copysign(1.0 - erfc_of(fabs(x)), x));
 }
 
@@ -146,9 +146,9 @@ INLINE double turned_sine(double a, double quarters) {
     let r = angle_past_quarters(a);
     let z = r * r;
     let sine_top = fma(fma(-7.586576588171073e-13, z, 1.6058529572267877e-10), z, -2.5052106219521895e-08);
-    let sine = fma(r * z, horner(sine_top, z, 2.755731921930192e-06, -0.00019841269841265017, 0.008333333333333331, -0.16666666666666666), r);
+    let sine = fma(r * z, four_terms(sine_top, z, 2.755731921930192e-06, -0.00019841269841265017, 0.008333333333333331, -0.16666666666666666), r);
     let cosine_top = fma(fma(-1.1367793938832811e-11, z, 2.087588326175103e-09), z, -2.7557315544387844e-07);
-    let cosine = fma(z, horner(cosine_top, z, 2.4801587293630193e-05, -0.0013888888888880693, 0.04166666666666664, -0.5), 1.0);
+    let cosine = fma(z, four_terms(cosine_top, z, 2.4801587293630193e-05, -0.0013888888888880693, 0.04166666666666664, -0.5), 1.0);
     let quadrant = quarters_in(a) + quarters;
     let value = choose(quadrant == 1.0 || quadrant == 3.0, cosine, sine);
     return choose(a < INFINITE, choose(quadrant == 2.0 || quadrant == 3.0, -value, value), NOT_A_NUMBER);

@@ -18,6 +18,8 @@ INLINE double row_sum(Row row, double term) {
     return power_of_two(exponent) * row_sum_of_small(row, term * power_of_two(-exponent));
 }
 
+INLINE double row_mean(Row row, double term) { return row_sum(row, term) / row_length(row); }
+
 FUSED void softmax(Row row, double x) {
     let weight = exp_of(x - row_max(row, x));
     let total = row_sum_of_small(row, weight);
@@ -48,32 +50,34 @@ FORMULA double normalised_backward(double gradient, double weight, double score,
     return scale * (gradient * weight - fma(score, moment / count, total / count));
 }
 
-FUSED void layer_norm(Row row, double x, double weight, double bias, double epsilon, double count) {
-    let mean = row_sum(row, x) / count;
-    let scale = inverse_root(row_sum(row, squared_difference(x, mean)) / count, epsilon);
+FUSED void layer_norm(Row row, double x, double weight, double bias, double epsilon) {
+    let mean = row_mean(row, x);
+    let scale = inverse_root(row_mean(row, squared_difference(x, mean)), epsilon);
     output(row, normalised(x, mean, scale, weight, bias));
     output(row, mean);
     output(row, scale);
 }
 
 // It also gives the standard scores, for the weight's gradient.
-FUSED void layer_norm_backward(Row row, double gradient, double x, double weight, double mean, double scale, double count) {
+FUSED void layer_norm_backward(Row row, double gradient, double x, double weight, double mean, double scale) {
     let score = (x - mean) * scale;
     let total = row_sum(row, gradient * weight);
     let moment = row_sum(row, gradient * weight * score);
+    let count = row_length(row);
     output(row, normalised_backward(gradient, weight, score, scale, total, moment, count));
     output(row, score);
 }
 
-FUSED void rms_norm(Row row, double x, double weight, double epsilon, double count) {
-    let scale = inverse_root(row_sum(row, x * x) / count, epsilon);
+FUSED void rms_norm(Row row, double x, double weight, double epsilon) {
+    let scale = inverse_root(row_mean(row, x * x), epsilon);
     output(row, x * scale * weight);
     output(row, scale);
 }
 
-FUSED void rms_norm_backward(Row row, double gradient, double x, double weight, double scale, double count) {
+FUSED void rms_norm_backward(Row row, double gradient, double x, double weight, double scale) {
     let score = x * scale;
     let moment = row_sum(row, gradient * weight * score);
+    let count = row_length(row);
     output(row, normalised_backward(gradient, weight, score, scale, 0.0, moment, count));
     output(row, score);
 }
