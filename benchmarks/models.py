@@ -102,7 +102,7 @@ def train(name: str, dtype: torch.dtype) -> None:
 
 
 class FixedCache(transformers.DynamicCache):  # type: ignore[misc]
-    """A full cache that is always written at one place, so that a step can be replayed any number of times."""
+    """A full cache that is always written at one place, so that a step can be replayed for ever."""
 
     def __init__(self, config: Any, length: int, dtype: torch.dtype) -> None:
         super().__init__()

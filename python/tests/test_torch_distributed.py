@@ -51,7 +51,7 @@ def check_gradients(rank):
             parallel(shards[(rank + turn) % RANKS]).square().mean().backward()
             for parameter, *gradients in zip(model.parameters(), *each, strict=True):
                 assert torch.equal(parameter.grad, tt.mean(torch.stack(gradients), 0))
-        with pytest.raises(tt.NotReproducibleError, match="truesum.torch.all_reduce"):
+        with pytest.raises(tt.NotReproducibleError, match="all_reduce"):
             dist.all_reduce(shards)
         unhooked = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(6, 1))
         with pytest.raises(tt.NotReproducibleError, match="ddp_hook"):

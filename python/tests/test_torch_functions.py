@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -234,7 +235,7 @@ def test_they_are_rounded_once(place):
 def test_gradients_at_zeros_and_ties_are_pytorchs():
     x = torch.tensor([[2.0, 0, 3], [0, 0, 5], [4, 4, 4], [0, 0, 0]], requires_grad=True)
     for name in "prod", "amax", "amin", "std", "vector_norm":
-        ours, own = (with_gradients(lambda x, f=getattr(m, name): f(x, dim=1), [x]) for m in (tt, stock))
+        ours, own = (with_gradients(partial(getattr(m, name), dim=1), [x]) for m in (tt, stock))
         torch.testing.assert_close(ours, own)
 
 

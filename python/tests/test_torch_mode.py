@@ -1,4 +1,4 @@
-"""What `truesum.torch.reproducible` refuses, restores and draws, and the bits that later releases must keep."""
+"""What `truesum.torch.reproducible` refuses, restores and draws, and the bits that releases must keep."""
 
 import hashlib
 import math

@@ -25,11 +25,12 @@ UNSPECIFIED = ("empty", "native_batch_norm", "resize")
 RANDOM = re.compile("rand|dropout|bernoulli|^normal|uniform|multinomial|exponential|multi_head")
 # These must not be refused.
 PROMISED = """
-mm addmm bmm baddbmm mv dot matmul einsum sum mean logsumexp amax amin linalg.vector_norm index_add scatter_add
-index_put softmax log_softmax exp log log1p expm1 tanh erf sigmoid sin cos pow sqrt rsqrt lerp addcmul addcdiv sort
-topk arange linspace randn bernoulli multinomial linear embedding layer_norm rms_norm batch_norm group_norm
-instance_norm scaled_dot_product_attention conv1d conv2d conv3d conv_transpose2d avg_pool1d avg_pool2d avg_pool3d
-max_pool2d adaptive_avg_pool2d adaptive_max_pool2d cross_entropy nll_loss mse_loss gelu silu relu dropout
+mm addmm bmm baddbmm mv dot matmul einsum sum mean logsumexp amax amin linalg.vector_norm index_add
+scatter_add index_put softmax log_softmax exp log log1p expm1 tanh erf sigmoid sin cos pow sqrt rsqrt lerp
+addcmul addcdiv sort topk arange linspace randn bernoulli multinomial linear embedding layer_norm rms_norm
+batch_norm group_norm instance_norm scaled_dot_product_attention conv1d conv2d conv3d conv_transpose2d
+avg_pool1d avg_pool2d avg_pool3d max_pool2d adaptive_avg_pool2d adaptive_max_pool2d cross_entropy nll_loss
+mse_loss gelu silu relu dropout
 """
 
 

@@ -43,7 +43,7 @@ def adopt(a: Any) -> tuple[object, Restore]:
         return capsule, _tensors.to_torch
     jax = sys.modules.get("jax")
     if jax is not None and isinstance(a, jax.core.Tracer):
-        raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap")
+        raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap; use truesum.jax")
     if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__") or is_frame_or_column(a):
         return to_numpy(a), None
 

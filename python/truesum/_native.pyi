@@ -27,7 +27,7 @@ def reduce(
     keepdims: object,
     skip_nan: object,
     device: str | None,
-    ddof: int | None = None,
+    ddof: float | None = None,
     initial: object = None,
     second: object = None,
     mask: object = None,

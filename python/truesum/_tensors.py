@@ -42,19 +42,21 @@ def refuse_unless_plain(tensor: Any) -> None:
     if _is_tracing(torch):
         raise TypeError(
             "truesum cannot run on a traced tensor, inside torch.jit.trace, make_fx or torch.export: "
-            "its result would be frozen as a constant"
+            "its result would be frozen as a constant. Use truesum.torch"
         )
     if tensor.requires_grad and torch.is_grad_enabled():
         raise RuntimeError(
-            "truesum has no gradients, and this tensor has requires_grad set; "
-            "pass tensor.detach(), or call it under torch.no_grad()"
+            "this function has no gradients, and the tensor has requires_grad set; "
+            "use truesum.torch, pass tensor.detach(), or call it under torch.no_grad()"
         )
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(f"truesum does not take a {type(tensor).__name__}; pass a plain tensor")
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"truesum does not take a nested or {tensor.layout} tensor; pass a dense one")
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise RuntimeError("truesum has no gradients, and this is a dual tensor; pass its primal")
+        raise RuntimeError(
+            "truesum has no forward-mode gradients, and this is a dual tensor; pass its primal"
+        )
     # ROCm's PyTorch calls its devices "cuda".
     if not tensor.is_cpu and (not tensor.is_cuda or torch.version.hip):
         raise unreadable_device("ROCm" if tensor.is_cuda else tensor.device.type.upper())

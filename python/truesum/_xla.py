@@ -18,8 +18,8 @@ TYPES = {"bool", "bfloat16", "float16", "float32", "float64"} | {
 }
 _CPU = 1
 
-# XLA does not lend its allocator, so each stream keeps the largest scratch memory that it has needed. Calls on
-# a stream may share that, if their launches do not interleave.
+# XLA does not lend its allocator, so each stream keeps the largest scratch memory that it has needed. Calls
+# on a stream may share that, if their launches do not interleave.
 _scratch: dict[int, tuple[int, object, int]] = {}
 _queuing = threading.Lock()
 

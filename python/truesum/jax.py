@@ -87,7 +87,7 @@ def _reduction(
 
 
 def _beside(initial: Any, neutral: float, a: Array, axis: Axis, where: Any) -> tuple[Array, tuple[int, ...]]:
-    """The reduced elements along a last axis, with ``initial`` after them, and the shape with its axes kept."""
+    """The reduced elements and ``initial`` along a last axis, and the shape with its axes kept."""
     axes = np.lib.array_utils.normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
     moved = jnp.moveaxis(a if where is None else jnp.where(where, a, neutral), axes, range(-len(axes), 0))
     rows = moved.reshape(*moved.shape[: a.ndim - len(axes)], math.prod(a.shape[axis] for axis in axes))

@@ -20,7 +20,7 @@ _MOST_SCORES = 1 << 25
 Block = tuple[int | slice, ...]
 
 
-class Options(NamedTuple):
+class _Options(NamedTuple):
     is_causal: bool
     scale: float
     dropout_p: float
@@ -42,7 +42,7 @@ def _blocks(query: Tensor, key: Tensor) -> Iterator[tuple[Block, int]]:
 
 
 def _weighings(
-    query: Tensor, key: Tensor, mask: Tensor | None, options: Options
+    query: Tensor, key: Tensor, mask: Tensor | None, options: _Options
 ) -> Iterator[tuple[Block, tuple[Any, ...]]]:
     """Each block, and the inputs from which a formula makes its weights."""
     shape = *query.shape[:-1], key.shape[-2]
@@ -68,10 +68,10 @@ def _room_for_weights(scores: Tensor, dtype: torch.dtype) -> Tensor:
     return scores if scores.dtype == dtype else torch.empty_like(scores, dtype=dtype)
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, options: Options) -> Tensor:
+def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *options: Any) -> Tensor:
     """The first three have the same leading dimensions."""
     result = None
-    for block, inputs in _weighings(query, key, mask, options):
+    for block, inputs in _weighings(query, key, mask, _Options(*options)):
         weights = _room_for_weights(inputs[0], query.dtype)
         _native.formula("attention", inputs, (weights,))
         result = _placed(result, query, block, matmul(weights, value[block]))
@@ -85,11 +85,11 @@ def attention_backward(
     value: Tensor,
     mask: Tensor | None,
     wants_mask: bool,
-    options: Options,
+    *options: Any,
 ) -> tuple[Tensor, ...]:
     """The gradients of the query, the key and the value, and if wanted that of the mask for each score."""
     results: list[Any] = [None] * (3 + wants_mask)
-    for block, inputs in _weighings(query, key, mask, options):
+    for block, inputs in _weighings(query, key, mask, _Options(*options)):
         of_weights = matmul(gradient[block], value[block].mT, None, wide(query.dtype))
         weights, of_scores = (_room_for_weights(x, query.dtype) for x in (inputs[0], of_weights))
         of_mask = torch.empty_like(of_weights) if wants_mask else None

@@ -1,4 +1,4 @@
-"""Sums over the ranks of torch.distributed. Each rank sums a slice of all their tensors, and shares the result."""
+"""Sums over the ranks of torch.distributed. Each sums a slice of all their tensors, and shares it."""
 
 from typing import Any
 

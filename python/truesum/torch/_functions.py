@@ -70,7 +70,7 @@ def _spread(
     name: str, x: Tensor, dim: Dims, unbiased: bool, keepdim: bool, correction: float | None
 ) -> Tensor:
     if isinstance(dim, bool):
-        dim, unbiased = None, dim
+        return _spread(name, x, None, dim, keepdim, correction)
     return _reduce(name, x, dim, keepdim, None, int(unbiased) if correction is None else correction)
 
 

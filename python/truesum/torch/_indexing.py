@@ -1,4 +1,4 @@
-"""Operators whose indices may repeat or tie. Sums are rounded once, the last write wins, and sorts are stable."""
+"""Where indices repeat or values tie: sums are rounded once, the last write wins, and sorts are stable."""
 
 from typing import Any
 

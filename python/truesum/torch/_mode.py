@@ -123,8 +123,8 @@ class _Process:
 class reproducible(ContextDecorator):
     """Within this block, PyTorch gives the same bits on the CPU, with any threads, and on CUDA.
 
-    In evaluation mode, a sample's output also depends on neither its batch, its padding nor a key-value cache.
-    It holds for the thread that opens it, and the backward must be within a block too.
+    In evaluation mode, a sample's output also depends on neither its batch, its padding nor a key-value
+    cache. It holds for the thread that opens it, and the backward must be within a block too.
 
     Parameters
     ----------

@@ -110,7 +110,7 @@ def _native_layer_norm_backward(
     return (
         of_x.view(x.shape) if wanted[0] else None,
         of_weight.view(shape) if wanted[1] and of_weight is not None else None,
-        _over_rows(gradient, None, bias.flatten()).view(shape) if wanted[2] else None,
+        _over_rows(gradient, None, bias.flatten()).view(shape) if wanted[2] and bias is not None else None,
     )
 
 

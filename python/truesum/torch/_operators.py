@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .. import _gradients
 from . import _attention, _indexing, _kernels, _norms, _sums
-from ._registration import batch_first, define
+from ._registration import Call, batch_first, define
 
 Needs = tuple[bool, ...]
 
@@ -41,7 +41,7 @@ total = define(
     keep=lambda _, x, dims, dtype, is_mean: (x.shape, dims, x.dtype, is_mean),
     backward=_total_backward,
 )
-_divide: Any = define(
+_divide: Call = define(
     "divide(Tensor x, SymInt count, ScalarType dtype) -> Tensor",
     lambda x, count, dtype: _kernels.formula("quotient", x, x, count, dtype=dtype),
     lambda x, count, dtype: torch.empty_like(x, dtype=dtype),
@@ -72,7 +72,7 @@ reduce = define(
     keep=lambda result, x, dims, dtype, op, parameter: (x, result, op, dims, parameter),
     backward=lambda gradient, _, *kept: [_reduce_backward(gradient, *kept)],
 )
-_reduce_backward = define(
+_reduce_backward: Call = define(
     "reduce_backward(Tensor gradient, Tensor x, Tensor result, str op, int[] dims, float parameter)"
     " -> Tensor",
     _sums.reduction_backward,
@@ -115,7 +115,7 @@ softmax = define(
     keep=lambda y, x, dim, name: (y, dim, name),
     backward=lambda gradient, _, *kept: [_softmax_backward(gradient, *kept)],
 )
-_softmax_backward = define(
+_softmax_backward: Call = define(
     "softmax_backward(Tensor gradient, Tensor y, int dim, str name) -> Tensor",
     lambda gradient, y, dim, name: _norms.along(f"{name}_backward", dim, gradient, y),
     _like,
@@ -198,7 +198,7 @@ def _attention_gradients(gradient: Tensor, needs: Needs, *arguments: Any) -> lis
 
 attention = define(
     f"attention({_TENSORS}, {_OPTIONS}) -> Tensor",
-    lambda *arguments: _attention.attention(*arguments[:4], _attention.Options(*arguments[4:])),
+    _attention.attention,
     lambda query, key, value, *_: query.new_empty(*query.shape[:-1], value.shape[-1]),
     keep=lambda _, *arguments: arguments,
     backward=_attention_gradients,
@@ -206,6 +206,6 @@ attention = define(
 _attention_backward = define(
     f"attention_backward(Tensor gradient, {_TENSORS}, bool wants_mask, {_OPTIONS})"
     " -> (Tensor, Tensor, Tensor, Tensor)",
-    lambda *arguments: _attention.attention_backward(*arguments[:6], _attention.Options(*arguments[6:])),
+    _attention.attention_backward,
     _fake_attention_backward,
 )

@@ -1,4 +1,4 @@
-"""The steps of optimisers made with ``fused=True``, each one formula. The other forms are elementwise operators."""
+"""The steps of optimisers with ``fused=True``, each one formula. The other forms are elementwise."""
 
 from functools import partial
 from typing import Any

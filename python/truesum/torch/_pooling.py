@@ -1,4 +1,4 @@
-"""Average pooling, and the backward of max pooling. A window is summed along one dimension at a time, in f64."""
+"""Average pooling, which sums along one dimension at a time in f64, and the backward of max pooling."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -54,7 +54,7 @@ def _adaptive(lengths: Sequence[int], counts: Sequence[int]) -> list[_Windows]:
 
 @lru_cache(256)
 def _table(members: tuple[range, ...], length: int, is_backward: bool, device: torch.device) -> Tensor:
-    """Each window's elements, or each element's windows. Short rows are filled with the index past the end."""
+    """Each window's elements, or each element's windows. Short rows end in the index past the last."""
     rows: list[list[int]] = [[] for _ in range(length if is_backward else len(members))]
     for window, elements in enumerate(members):
         for element in elements:

@@ -1,13 +1,13 @@
 """Random numbers from Philox.
 
-Each random call has a key of its own: the seed, plus a constant times the number of calls so far. An element's
-counter is its index. Within a block, the next key is kept as the seed of PyTorch's CPU generator, so whatever saves
-and restores that generator, as activation checkpointing does, replays the same numbers.
+Each random call has a key of its own: the seed, plus a constant times the number of calls so far. An
+element's counter is its index. Within a block, the next key is kept as the seed of PyTorch's CPU generator,
+so whatever saves and restores that generator, as activation checkpointing does, replays the same numbers.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -23,7 +23,7 @@ _KEY_STEP = 0x9E3779B97F4A7C15
 _SECOND_DRAWS = 1 << 62
 _DRAW_BITS = 53
 
-Generator = torch.Generator | None
+Generator: TypeAlias = torch.Generator | None
 
 
 def next_key(like: Tensor, generator: Generator = None) -> int:

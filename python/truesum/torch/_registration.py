@@ -25,7 +25,7 @@ def one_by_one(operator: Call) -> Call:
 
 
 def batch_first(operator: Call) -> Call:
-    """For an operator that counts dimensions from the end, and whose other tensors broadcast with the first."""
+    """For an operator that counts dimensions from the end, and whose tensors broadcast."""
 
     def rule(info: Any, dims: Any, *arguments: Any) -> Any:
         pairs = [(x, dim if isinstance(x, Tensor) else None) for x, dim in zip(arguments, dims, strict=True)]
@@ -85,7 +85,7 @@ def define(
     operator.register_autograd(gradients, setup_context=save)
 
     class Transformed(torch.autograd.Function):  # type: ignore[misc]
-        """`torch.func.grad` cannot use an operator's own gradient, and forward mode would take it for zero."""
+        """`torch.func.grad` cannot use an operator's own gradient, and forward mode would give zero."""
 
         generate_vmap_rule = True
         forward = staticmethod(lambda *arguments: operator(*arguments))

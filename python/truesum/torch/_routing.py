@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 # Importing these fills the table of replacements.
-from . import (
+from . import (  # noqa: F401
     _convolution,
     _indexing,
     _losses,
@@ -19,7 +19,7 @@ from . import (
     _random,
     _ranges,
     _sums,
-)  # noqa: F401
+)
 from ._kernels import REPLACEMENTS, NotReproducibleError
 from ._pointwise import POINTWISE
 from ._safe import SAFE, SAFE_COLLECTIVES, SAFE_FOR_INTEGERS
@@ -31,7 +31,7 @@ DECOMPOSE = object()
 Route = Callable[..., Any]
 
 _HINTS = {
-    "allreduce_": "use truesum.torch.all_reduce, and for DistributedDataParallel register truesum.torch.ddp_hook",
+    "allreduce_": "use truesum.torch.all_reduce, or register truesum.torch.ddp_hook with the model",
     "cumsum": "it is safe only for integers",
 }
 
