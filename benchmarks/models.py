@@ -62,10 +62,10 @@ def row(label: str, prepare: Callable[[], Call], repeats: int, scope_is_prepared
     calls, peaks = {}, {}
     for name, scope in SCOPES.items():
         samples: list[int] = []
-        with scope():
+        with scope(), watched(samples):
             calls[name] = prepare()
-            calls[name]()
-            with watched(samples):
+            # A first step of training has no optimiser state yet.
+            for _ in range(2):
                 wait(calls[name]())
         peaks[name] = max(samples)
     times: dict[str, list[float]] = {name: [] for name in SCOPES}

@@ -86,6 +86,18 @@ def test_they_are_rounded_once(place, rng):
         assert tj.sum(jax.device_put(np.array([1e308, 1e308, -1e308]), place)) == 1e308
 
 
+def test_gradients_do_not_suffer_from_a_rounded_result(place):
+    def gradient(function, values, dtype):
+        return np.float32(jax.grad(function)(jax.device_put(np.array(values, dtype), place)))
+
+    assert_same(gradient(tj.logsumexp, [-1e9] * 4, np.float32), np.full(4, 0.25, np.float32))
+    weights = np.exp([0, 0, -2]) / np.exp([0, 0, -2]).sum()
+    np.testing.assert_allclose(gradient(tj.logsumexp, [300, 300, 298], jnp.bfloat16), weights, 2**-8)
+    np.testing.assert_allclose(
+        gradient(tj.var, [1e7, 1e7 + 1, 1e7 + 1], np.float32), np.array([-4, 2, 2]) / 9, 1e-6
+    )
+
+
 def test_integers_and_empty_arrays_have_jaxs_types():
     whole = jnp.arange(12, dtype=jnp.int16).reshape(3, 4)
     for name in "sum", "mean", "var", "max":

@@ -23,6 +23,7 @@ CASES = {
     "sum": (lambda m, x: m.sum(x), [(3, 4, 5)]),
     "sum over two": (lambda m, x: m.sum(x, (0, -1), keepdim=True), [(3, 4, 5)]),
     "sum to f64": (lambda m, x: m.sum(x, 1, dtype=torch.float64), [(3, 4, 5)]),
+    "sum over NumPy's zero": (lambda m, x: m.sum(x, np.int64(0)), [(3, 4)]),
     "mean": (lambda m, x: m.mean(x, dim=1), [(3, 7, 5)]),
     "mean of a scalar": (lambda m, x: m.mean(x, 0), [()]),
     "var": (lambda m, x: m.var(x, 0, correction=0), [(6, 5)]),

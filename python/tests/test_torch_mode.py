@@ -10,7 +10,7 @@ from conftest import require
 torch = pytest.importorskip("torch")
 
 import truesum.torch as tt  # noqa: E402
-from truesum.torch import _attention, _convolution  # noqa: E402
+from truesum.torch import _attention, _convolution, _indexing, _pooling  # noqa: E402
 
 F, nn = torch.nn.functional, torch.nn
 CANCELLING = [1e8, 1, -1e8]
@@ -53,6 +53,25 @@ def test_an_operator_is_refused_by_name(call, words):
 SPARSE = torch.eye(3).to_sparse()
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda x: F.scaled_dot_product_attention(x, x, x, x.long()), "attn_mask must be bool"),
+        (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=1.5), "from 0 to 1"),
+        (lambda x: F.cross_entropy(x, x[0] / 2), "must be int64"),
+        (lambda x: torch.bernoulli(x * 2), "from 0 to 1"),
+        (lambda x: torch.normal(x, -x), "cannot be negative"),
+        (lambda x: torch.randint(1000, (3,), dtype=torch.uint8), "not a range of torch.uint8"),
+        (lambda x: F.conv1d(x[None], x[None, :, :1], padding=-1), "cannot be negative"),
+        (lambda x: x @ x.double(), "same dtype"),
+        (lambda x: torch._foreach_add([x.long(), x], 1), "integers beside floats"),
+    ],
+)
+def test_a_call_that_makes_no_sense_gets_no_answer(call, words):
+    with pytest.raises(RuntimeError, match=words), tt.reproducible():
+        call(torch.ones(3, 3))
+
+
 def test_autocast_is_refused(place):
     x = torch.ones(3, 3, device=place)
     with tt.reproducible():
@@ -74,6 +93,30 @@ def test_a_lenient_block_lists_what_it_let_through():
         with tt.reproducible(), tt.reproducible(strict=False) as block:
             assert torch.ones(3).cumsum(0).atan().sum().item() > 0 and is_exact()
         assert list(block.unchecked) == ["aten.cumsum.default", "aten.atan.default"]
+
+
+def test_pytorchs_own_random_numbers_go_on_from_block_to_block():
+    def counts():
+        with pytest.warns(RuntimeWarning, match="poisson"), tt.reproducible(strict=False):
+            return torch.poisson(torch.full((20,), 50.0)).tolist()
+
+    assert counts() != counts()
+
+
+@pytest.mark.parametrize("name", ["Adagrad", "NAdam", "RAdam", "ASGD", "RMSprop"])
+def test_other_optimisers_take_one_form_on_every_device(name, place):
+    def trained(device, **form):
+        with tt.reproducible(seed=1):
+            x = torch.randn(2000, device=device, requires_grad=True)
+            optimiser = getattr(torch.optim, name)([x], 0.1, **form)
+            for _ in range(8):
+                x.grad = torch.randn_like(x)
+                optimiser.step(lambda: seen.append(optimiser.param_groups[0]["foreach"]))
+                assert optimiser.param_groups[0]["foreach"] is form.get("foreach")
+        return x.tolist()
+
+    seen = []
+    assert trained(place) == trained("cpu", foreach=False) and set(seen) == {False}
 
 
 def test_leaving_restores_pytorch_after_an_exception_too():
@@ -115,6 +158,7 @@ def test_every_form_of_an_operator_is_replaced(place):
         assert torch.sum(x, 1, out=out) is out and out.tolist() == [1]
         assert torch.zeros(1, 1, device=place).addmm_(x, ones).item() == 1
         assert torch.add(x, 2, out=out).shape == (1, 3) and torch.rand(2, out=out).shape == (2,)
+        assert torch.sum(x.new_tensor([2**24, 1]), 0, out=x.double()[0, 0]).item() == 2**24 + 1
         overlapping = torch.arange(3000.0, device=place)
         overlapping[1:].add_(overlapping[:-1])
         assert overlapping[1:].tolist() == list(range(1, 5999, 2))
@@ -158,11 +202,14 @@ def test_blocks_of_heads_and_samples_change_no_bit(place, monkeypatch):
                 torch.randn(2, 4, 3, 3, device=place),
             )
             y = F.conv2d(F.scaled_dot_product_attention(*inputs, mask, 0.3), weight)
+            y = F.max_pool2d(y, 2, 1).index_select(0, torch.tensor([2, 0, 2, 2], device=place))
             return [x.tolist() for x in (y, *torch.autograd.grad(y, [*inputs, mask], torch.randn_like(y)))]
 
     whole = results()
     monkeypatch.setattr(_convolution, "_MOST_WINDOW_ELEMENTS", 1)
-    for most in 1, 75, 200:
+    for most in 1, 25, 75, 200:
+        monkeypatch.setattr(_indexing, "MOST_SUMS", most)
+        monkeypatch.setattr(_pooling, "MOST_SUMS", most)
         monkeypatch.setattr(_attention, "_MOST_SCORES", most)
         assert results() == whole
 

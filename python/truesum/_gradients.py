@@ -16,22 +16,25 @@ def of_reduction(
 ) -> Any:
     """The gradient of x, where the arrays are the result's gradient, x and the result.
 
-    ``reduce`` gives a reduction over the same axes in a wide type, and ``formula`` an array like x. Every
-    reduced axis is kept.
+    ``reduce`` gives a reduction over the same axes, which it keeps, in the widest float. ``formula`` gives
+    an array like x, or with ``is_wide`` one of that float.
     """
     (gradient, x, result), freedom = arrays, (count - ddof) * (count > ddof)
-    match op:
-        case "sum" | "mean":
-            return formula("quotient", gradient, count if op == "mean" else 1)
-        case "var":
-            return formula("deviation_backward", gradient, x, reduce("mean", x), freedom / 2)
-        case "std":
-            return formula("root_backward", gradient, x, reduce("mean", x), result, freedom)
-        case "max" | "min":
-            ties = reduce("sum", formula("extremum_backward", 1, x, result, 1))
-            return formula("extremum_backward", gradient, x, result, ties)
-        case _:
-            return formula(f"{op}_backward", gradient, x, result)
+    if op in ("sum", "mean"):
+        return formula("quotient", gradient, count if op == "mean" else 1)
+    if op in ("max", "min"):
+        ties = reduce("sum", formula("extremum_backward", 1, x, result, 1))
+        return formula("extremum_backward", gradient, x, result, ties)
+    if op == "logsumexp":
+        # The result is rounded, and may have lost all that the smaller elements added.
+        greatest = reduce("max", x)
+        total = reduce("sum", formula("logsumexp_backward", 1, x, greatest, 1, is_wide=True))
+        return formula("logsumexp_backward", gradient, x, greatest, total)
+    # A second mean takes up the rounding of the first, which matters if the spread is small.
+    centred = formula("scaled_sum", x, reduce("mean", x), -1, is_wide=True)
+    if op == "var":
+        return formula("deviation_backward", gradient, centred, reduce("mean", centred), freedom / 2)
+    return formula("root_backward", gradient, centred, reduce("mean", centred), result, freedom)
 
 
 def summed_product(

@@ -33,16 +33,11 @@ def _lent(buffer: Any) -> object:
 
 
 def _caller(stream: int, out: Any) -> Any:
-    """It is asked first for the result, and then for any scratch memory."""
-    asked: list[object] = []
-
     def allocate(like: object, shape: tuple[int, ...], dtype: str) -> tuple[object, int]:
-        asked.append(shape)
-        if len(asked) == 1:
+        # Scratch memory is asked for as bytes, and every result has floats.
+        if dtype != "uint8":
             if (shape, dtype) != (tuple(out.shape), out.dtype.name):
-                raise RuntimeError(
-                    f"XLA made room for {out.dtype}{list(out.shape)}, not {dtype}{list(shape)}"
-                )
+                raise RuntimeError(f"XLA made room for {out.dtype}{out.shape}, not {dtype}{shape}")
             return None, _native.address_of(like)
         if _scratch.get(stream, (0,))[0] < shape[0]:
             _scratch[stream] = shape[0], *_native.bytes_beside(like, shape[0])
@@ -89,8 +84,8 @@ def matmul(a: Array, b: Array, dtype: Any) -> Array:
     return _call(run, shape, dtype, "expand_dims", a, b)
 
 
-def formula(like: Array, name: str, *inputs: Any) -> Array:
-    """Each input is a number, or an array with as many axes as ``like``."""
+def formula(name: str, inputs: tuple[Any, ...], shape: tuple[int, ...], dtype: Any) -> Array:
+    """Each input is a number, or an array with as many axes as the result."""
     numbers = {at: x for at, x in enumerate(inputs) if isinstance(x, int | float)}
 
     def callback(context: Any, out: Any, *buffers: Any) -> None:
@@ -99,6 +94,6 @@ def formula(like: Array, name: str, *inputs: Any) -> Array:
         )
         _native.formula(name, operands, (_lent(out),), None if _is_on_cpu(out) else context.stream)
 
-    result = jax.ShapeDtypeStruct(like.shape, like.dtype)
+    result = jax.ShapeDtypeStruct(shape, dtype)
     arrays = (None if at in numbers else x for at, x in enumerate(inputs))
     return buffer_callback(callback, result, vmap_method="expand_dims")(*arrays)

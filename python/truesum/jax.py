@@ -47,9 +47,10 @@ def _reduce_backward(
     def over(op: str, terms: Array) -> Array:
         return _xla.reduce(op, terms, mask, axes, None, _wide())
 
-    of_x = _gradients.of_reduction(
-        op, (gradient, x, result), count, ddof or 0, over, partial(_xla.formula, x)
-    )
+    def like_x(name: str, *inputs: Any, is_wide: bool = False) -> Array:
+        return _xla.formula(name, inputs, x.shape, _wide() if is_wide else x.dtype)
+
+    of_x = _gradients.of_reduction(op, (gradient, x, result), count, ddof or 0, over, like_x)
     return of_x if mask is None else jnp.where(mask, of_x, 0), None
 
 

@@ -62,6 +62,10 @@ def _attention(
     _check_fused("scaled_dot_product_attention", query, key, value)
     if not query.dtype == key.dtype == value.dtype or (is_causal and attn_mask is not None):
         raise RuntimeError("the query, key and value must have one dtype, and is_causal excludes a mask")
+    if attn_mask is not None and attn_mask.dtype != torch.bool and not attn_mask.is_floating_point():
+        raise RuntimeError(f"attn_mask must be bool, or floats to add to the scores, not {attn_mask.dtype}")
+    if not 0 <= dropout_p <= 1:
+        raise RuntimeError(f"dropout_p must be from 0 to 1, not {dropout_p}")
     if enable_gqa:
         key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
     tensors = [query, key, value]

@@ -115,6 +115,8 @@ def _convolution(
             f"a {weight.dtype} weight of shape {list(weight.shape)} with {groups} groups does not fit "
             f"a {x.dtype} input of shape {list(x.shape)}"
         )
+    if min(*padding, *output_padding) < 0 or min(*stride, *dilation) < 1:
+        raise RuntimeError("padding cannot be negative, and a stride or a dilation must be positive")
     grid = _Grid.of(weight, (stride, padding, dilation), groups)
     lengths = grid.places(x.shape[2:])
     if transposed:

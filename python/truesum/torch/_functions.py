@@ -1,5 +1,6 @@
 """PyTorch's functions, with its signatures and result types, on the registered operators."""
 
+import operator
 from collections.abc import Sequence
 
 import torch
@@ -25,7 +26,7 @@ def _from_end(x: Tensor, dim: int) -> int:
     rank = max(x.dim(), 1)
     if not -rank <= dim < rank:
         raise IndexError(f"dimension {dim} is out of range for a tensor with {x.dim()} dimensions")
-    return dim % rank - rank
+    return operator.index(dim) % rank - rank
 
 
 def _reduce(
@@ -33,7 +34,8 @@ def _reduce(
 ) -> Tensor:
     x = as_type(x, dtype)
     check(name, x)
-    dims = [_from_end(x, each) for each in ([dim] if isinstance(dim, int) else dim or range(max(x.dim(), 1)))]
+    listed = () if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    dims = [_from_end(x, each) for each in listed or range(max(x.dim(), 1))]
     if len(set(dims)) < len(dims):
         raise RuntimeError(f"a dimension appears more than once in {dim}")
     if x.dim() == 0:

@@ -9,6 +9,9 @@ from ._kernels import NotReproducibleError, formula, group_sums, replaces, wide
 
 aten = torch.ops.aten
 
+# On CUDA each exact sum takes 256 bytes of scratch memory, so about this many are made at a time.
+MOST_SUMS = 1 << 20
+
 
 def _counting(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
@@ -22,15 +25,21 @@ def _last_with_key(keys: Tensor, size: int) -> Tensor:
     return last.index_select(0, keys)
 
 
-def _add_rows(table: Tensor, keys: Tensor, rows: Tensor) -> Tensor:
+def add_rows(table: Tensor, keys: Tensor, rows: Tensor) -> Tensor:
     """Adds each row to the table's row of its key, in place."""
     if rows.numel() == 0:
+        return table
+    count = min(table.numel(), rows.numel())
+    if count > MOST_SUMS and table.dim() > 1 and table.shape[-1] > 1:
+        width = max(1, table.shape[-1] * MOST_SUMS // count)
+        for columns, terms in zip(table.split(width, -1), rows.split(width, -1), strict=True):
+            add_rows(columns, keys, terms)
         return table
     if len(keys) >= len(table):
         own = _counting(len(table), keys)
         all_keys = torch.cat([own, own.index_select(0, keys)])
         return table.copy_(group_sums(torch.cat([table, rows]), all_keys, len(table), table.dtype))
-    # Exact sums take far more memory than their results, so only the rows that change get one.
+    # Only the rows that change are summed.
     groups = _last_with_key(keys, len(table))
     is_repeat = (groups != _counting(len(keys), keys)).view(-1, *[1] * (table.dim() - 1))
     terms = torch.cat([table.index_select(0, keys).masked_fill_(is_repeat, 0), rows])
@@ -63,7 +72,7 @@ def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float =
     source = source if alpha == 1 else formula("product", source, source, alpha, dtype=torch.float64)
     result = _dense_copy(x)
     table, rows = (torch.atleast_1d(each).movedim(dim, 0) for each in (result, source))
-    _add_rows(table, index.flatten().long(), rows)
+    add_rows(table, index.flatten().long(), rows)
     return result
 
 
@@ -76,7 +85,7 @@ def _embedding_backward(
     if scale_by_frequency:
         counts = keys.new_zeros(size).index_add_(0, keys, torch.ones_like(keys))
         rows = formula("quotient", rows, rows, counts[keys, None], dtype=wide(rows.dtype))
-    result = _add_rows(gradient.new_zeros(size, width), keys, rows)
+    result = add_rows(gradient.new_zeros(size, width), keys, rows)
     if padding_idx >= 0:
         result[padding_idx].zero_()
     return result
@@ -91,8 +100,8 @@ def _scattered(x: Tensor, dim: int, index: Tensor, source: Tensor) -> tuple[Tens
 
 
 @replaces("scatter_add")
-def scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    return _add_rows(_dense_copy(x).flatten(), *_scattered(x, dim, index, source)).view(x.shape)
+def _scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return add_rows(_dense_copy(x).flatten(), *_scattered(x, dim, index, source)).view(x.shape)
 
 
 @replaces("scatter")
@@ -133,7 +142,7 @@ def _index_put_(
     values = values.reshape(values.shape[max(0, values.dim() - positions.dim()) :])
     keys, values = positions.flatten(), values.to(x.device).expand(positions.shape).flatten()
     if accumulate:
-        return x.copy_(_add_rows(_dense_copy(x).flatten(), keys, values).view(x.shape))
+        return x.copy_(add_rows(_dense_copy(x).flatten(), keys, values).view(x.shape))
     return aten.index_put_(x, indices, values[_last_with_key(keys, x.numel())].view(positions.shape))
 
 

@@ -46,6 +46,8 @@ def _classes(x: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> 
         weight is not None and len(weight) != x.shape[dim]
     ):
         raise RuntimeError(f"the target or the weight does not fit an input of shape {list(x.shape)}")
+    if target.dtype not in (torch.int64, torch.uint8):
+        raise RuntimeError(f"a target of class indices must be int64, not {target.dtype}")
     is_ignored = target == ignored
     index = target.masked_fill(is_ignored, 0).long()
     weights = torch.ones_like(index, dtype=x.dtype) if weight is None else weight.take(index)

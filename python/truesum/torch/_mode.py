@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from ._composites import COMPOSITES, decomposed
 from ._kernels import FLOATS, NotReproducibleError
+from ._optimisers import one_form_everywhere
 from ._routing import DECOMPOSE, route_of
 
 _ROUTES: dict[Any, Any] = {}
@@ -89,7 +90,7 @@ class _Process:
     lock = threading.Lock()
     users = 0
     undo = ExitStack()
-    next_key = 0
+    random_state = torch.Generator().manual_seed(0).get_state()
 
     @classmethod
     @contextmanager
@@ -104,7 +105,7 @@ class _Process:
             with cls.lock:
                 cls.users -= 1
                 if cls.users == 0:
-                    cls.next_key = torch.default_generator.initial_seed()
+                    cls.random_state = torch.default_generator.get_state()
                     cls.undo.close()
 
     @classmethod
@@ -113,11 +114,12 @@ class _Process:
         for name in COMPOSITES:
             for key in "AutogradCPU", "AutogradCUDA":
                 library.impl(name, partial(_above_autograd, getattr(torch.ops.aten, name).default), key)
+        cls.undo.enter_context(one_form_everywhere(lambda: bool(_open.blocks)))
         # PyTorch's own transformer layers would call fused kernels of their own in evaluation mode.
         cls.undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
         cls.undo.callback(torch.default_generator.set_state, torch.default_generator.get_state())
-        torch.default_generator.manual_seed(cls.next_key)
+        torch.default_generator.set_state(cls.random_state)
 
 
 class reproducible(ContextDecorator):

@@ -1,12 +1,42 @@
-"""The steps of optimisers with ``fused=True``, each one formula. The other forms are elementwise."""
+"""The steps of optimisers with ``fused=True``, each one formula, and the choice among the other forms."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, optim
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .. import _native
 from ._kernels import REPLACEMENTS, NotReproducibleError, replaces, rounded
+
+
+@contextmanager
+def one_form_everywhere(is_wanted: Callable[[], bool]) -> Iterator[None]:
+    """By default an optimiser takes its plain form on the CPU, and its foreach form on CUDA. Those of SGD and
+    Adam take the same steps. The others may not, so each of their steps is made plain.
+    """
+    changed: dict[int, list[dict[str, Any]]] = {}
+
+    def before(optimiser: optim.Optimizer, *_: Any) -> None:
+        if is_wanted() and not isinstance(optimiser, optim.SGD | optim.Adam | optim.AdamW):
+            groups = [group for group in optimiser.param_groups if group.get("foreach", False) is None]
+            changed.setdefault(id(optimiser), []).extend(groups)
+            for group in groups:
+                group["foreach"] = False
+
+    def restore(key: int) -> None:
+        for group in changed.pop(key, []):
+            group["foreach"] = None
+
+    after = register_optimizer_step_post_hook(lambda optimiser, *_: restore(id(optimiser)))
+    try:
+        with after, register_optimizer_step_pre_hook(before):
+            yield
+    finally:
+        for key in list(changed):
+            restore(key)
 
 
 def _slopes(gradients: list[Tensor], maximize: bool, scaling: dict[str, Any]) -> list[Tensor]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ._indexing import scatter_add
+from ._indexing import MOST_SUMS, add_rows
 from ._kernels import REPLACEMENTS, formula, reduce
 
 
@@ -52,7 +52,8 @@ def _adaptive(lengths: Sequence[int], counts: Sequence[int]) -> list[_Windows]:
     return [along(length, count) for length, count in zip(lengths, counts, strict=True)]
 
 
-@lru_cache(256)
+# A CUDA graph may hold the address of a table, so none is ever freed.
+@cache
 def _table(members: tuple[range, ...], length: int, is_backward: bool, device: torch.device) -> Tensor:
     """Each window's elements, or each element's windows. Short rows end in the index past the last."""
     rows: list[list[int]] = [[] for _ in range(length if is_backward else len(members))]
@@ -63,7 +64,7 @@ def _table(members: tuple[range, ...], length: int, is_backward: bool, device: t
     return torch.tensor([row + [past] * (width - len(row)) for row in rows], dtype=torch.int64, device=device)
 
 
-@lru_cache(256)
+@cache
 def _divisors(windows: tuple[_Windows, ...], device: torch.device) -> Tensor:
     grids = torch.meshgrid([torch.tensor(each.divisors, device=device) for each in windows], indexing="ij")
     return math.prod(grids)
@@ -93,8 +94,15 @@ def _average_backward(rank: int, gradient: Tensor, x: Tensor, *options: Any) -> 
 
 
 def _max_backward(rank: int, gradient: Tensor, x: Tensor, *options: Any) -> Tensor:
-    zeros, indices = x.new_zeros(x.shape).flatten(-rank), options[-1]
-    return scatter_add(zeros, -1, indices.flatten(-rank), gradient.flatten(-rank)).view(x.shape)
+    planes, area = math.prod(x.shape[:-rank]), math.prod(x.shape[-rank:])
+    gradient, indices = (
+        each.reshape(planes, math.prod(each.shape[-rank:])) for each in (gradient, options[-1])
+    )
+    result, step = x.new_zeros(planes, area), max(1, MOST_SUMS // gradient.shape[1])
+    for part, rows, places in zip(result.split(step), gradient.split(step), indices.split(step), strict=True):
+        starts = torch.arange(0, part.numel(), area, device=x.device)
+        add_rows(part.flatten(), (places + starts[:, None]).flatten(), rows.flatten())
+    return result.view(x.shape)
 
 
 for _rank in 2, 3:

@@ -48,12 +48,21 @@ def _fill(x: Tensor, generator: Generator, name: str, *others: Any) -> Tensor:
     return x if out is x else x.copy_(out)
 
 
+def _require(condition: Tensor | bool, message: str) -> None:
+    """On CUDA, a tensor is checked there, as PyTorch does it."""
+    if isinstance(condition, Tensor):
+        torch._assert_async(condition.all(), message)
+    elif not condition:
+        raise RuntimeError(message)
+
+
 def _precision(dtype: torch.dtype) -> int:
     return 1 - int(math.log2(torch.finfo(dtype).eps))
 
 
 @replaces("uniform_")
 def _uniform(x: Tensor, low: float = 0, high: float = 1, generator: Generator = None) -> Tensor:
+    _require(low <= high, f"there is no number from {low} up to {high}")
     # With more steps than the type has, the last would round up to 1.
     steps = 2 ** _precision(x.dtype)
     return _fill(x, generator, "uniform_step", steps, low, (high - low) / steps)
@@ -61,8 +70,8 @@ def _uniform(x: Tensor, low: float = 0, high: float = 1, generator: Generator = 
 
 @replaces("normal_")
 def _normal(x: Tensor, mean: Any = 0, std: Any = 1, generator: Generator = None) -> Tensor:
-    if not x.is_floating_point():
-        raise RuntimeError(f"normal numbers cannot be {x.dtype}")
+    _require(x.is_floating_point(), f"normal numbers cannot be {x.dtype}")
+    _require(std >= 0, "a standard deviation cannot be negative")
     return _fill(x, generator, "normal_draw", mean, std)
 
 
@@ -76,8 +85,7 @@ def _new_normal(
 
 @replaces("bernoulli_")
 def _bernoulli(x: Tensor, p: Any = 0.5, generator: Generator = None) -> Tensor:
-    if not isinstance(p, Tensor) and not 0 <= p <= 1:
-        raise RuntimeError(f"a probability must be from 0 to 1, not {p}")
+    _require((p >= 0) & (p <= 1), "a probability must be from 0 to 1")
     return _fill(x, generator, "bernoulli", p)
 
 
@@ -88,18 +96,25 @@ def _new_bernoulli(x: Tensor, p: Any = None, generator: Generator = None) -> Ten
 
 @replaces("exponential_")
 def _exponential(x: Tensor, lambd: float = 1, generator: Generator = None) -> Tensor:
+    _require(lambd >= 0, "a rate cannot be negative")
     return _fill(x, generator, "exponential_draw", lambd)
 
 
+def _whole_range(dtype: torch.dtype) -> tuple[int, int]:
+    if dtype.is_floating_point:
+        return -(2 ** _precision(dtype)), 2 ** _precision(dtype)
+    return (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+
+
 @replaces("random_")
-def _whole(x: Tensor, *limits: int | None, generator: Generator = None) -> Tensor:
-    low, high = (0, 0, *limits)[-2:] if limits else (0, None)
-    if high is None and x.is_floating_point():
-        high = 2 ** _precision(x.dtype) + 1
-    elif high is None:
-        high = 2 if x.dtype == torch.bool else torch.iinfo(x.dtype).max + 1
-    if low is None or low >= high:
-        raise RuntimeError(f"there is no integer from {low} up to {high}")
+def _whole(x: Tensor, *limits: Any, generator: Generator = None) -> Tensor:
+    least, most = _whole_range(x.dtype)
+    low, high = (0, *limits)[-2:] if limits else (0, None)
+    high = most + 1 if high is None else high
+    _require(
+        low < high and (x.is_floating_point() or least <= low < high <= most + 1),
+        f"the integers from {low} up to {high} are not a range of {x.dtype}",
+    )
     # A wider range gets numbers that are evenly spaced through it.
     spacing = -((low - high) >> _DRAW_BITS)
     steps = _fill(
@@ -143,7 +158,7 @@ def _multinomial(
     """Each class waits an exponential time at the rate of its weight, and the first to end are drawn."""
     needed = 1 if replacement else count
     is_valid = ((weights >= 0) & weights.isfinite()).all() & ((weights > 0).sum(-1) >= needed).all()
-    torch._assert_async(is_valid, "weights must be finite and not negative, with enough of them above zero")
+    _require(is_valid, "weights must be finite and not negative, with enough of them above zero")
     rates = weights.unsqueeze(-2).expand(*weights.shape[:-1], count if replacement else 1, -1)
     waits = _exponential(rates.new_empty(rates.shape, dtype=torch.float64), rates.abs(), generator)
     return waits.argmin(-1) if needed == 1 else topk(waits.squeeze(-2), count, largest=False)[1]

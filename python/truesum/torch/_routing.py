@@ -72,10 +72,12 @@ def _in_place(function: Route, x: Tensor, *arguments: Any, **options: Any) -> An
     return result if result is NotImplemented else x.copy_(result)
 
 
-def _into(function: Route, names: list[str], *arguments: Any, **options: Any) -> Any:
+def _into(function: Route, names: list[str], takes_dtype: bool, *arguments: Any, **options: Any) -> Any:
     outs = [options.pop(name) for name in names]
     if not any(isinstance(each, Tensor) for each in arguments):
         options |= {"dtype": outs[0].dtype, "device": outs[0].device}
+    elif takes_dtype and options.get("dtype") is None:
+        options["dtype"] = outs[0].dtype
     results = function(*arguments, **options)
     if results is NotImplemented:
         return results
@@ -111,8 +113,10 @@ def _for_each(operator: Any, name: str, is_in_place: bool) -> Route:
     def routes(*arguments: Any, **options: Any) -> Any:
         if has_scalars_in_tensor:
             arguments = *arguments[:-1], arguments[-1].tolist()
-        count = next(len(each) for each in arguments if isinstance(each, list))
-        columns = [each if isinstance(each, list) else [each] * count for each in arguments]
+        tensors = next(each for each in arguments if isinstance(each, list))
+        if not all(x.is_floating_point() for x in tensors):
+            raise NotReproducibleError("it has no form for tensors of integers beside floats")
+        columns = [each if isinstance(each, list) else [each] * len(tensors) for each in arguments]
         results = [route(*row, **options) for row in zip(*columns, strict=True)]
         if is_in_place:
             torch.autograd.graph.increment_version(arguments[0])
@@ -143,7 +147,8 @@ def _replacement(operator: Any, name: str, plain: str) -> Route | None:
         function = partial(_in_place, REPLACEMENTS[plain])
     else:
         return None
-    return partial(_into, function, outs) if outs else function
+    takes_dtype = any(argument.name == "dtype" for argument in operator._schema.arguments)
+    return partial(_into, function, outs, takes_dtype) if outs else function
 
 
 def route_of(operator: Any) -> Route | object | None:

@@ -93,8 +93,8 @@ def reduction_backward(
     def over(op: str, terms: Tensor) -> Tensor:
         return reduce(op, terms, dims, True, torch.float64)
 
-    def like_x(name: str, *inputs: Any) -> Tensor:
-        return formula(name, x, *inputs)
+    def like_x(name: str, *inputs: Any, is_wide: bool = False) -> Tensor:
+        return formula(name, x, *inputs, dtype=torch.float64 if is_wide else None)
 
     if op == "prod":
         is_zero = x == 0
@@ -104,8 +104,6 @@ def reduction_backward(
         return like_x("product", shares, x.sign())
     if op == "vector_norm":
         return like_x("norm_backward", gradient, x, result, parameter) if parameter else torch.zeros_like(x)
-    if op == "logsumexp" and result.dtype != torch.float64:
-        result = over(op, x)
     count = math.prod(x.shape[dim] for dim in dims)
     return _gradients.of_reduction(op, (gradient, x, result), count, parameter, over, like_x)
 

@@ -166,7 +166,9 @@ impl<S: Simd, D: Deviation<S>> Estimator<S> for WideMoments<S, D> {
         let [d, d_low, element] = self.deviation.of(x, keep);
         // An element that is not finite makes a variance NaN, which an overflow of its square must not.
         let (square, square_low) = two_product(d, if D::IS_CENTRED { element.mul_add(0.0, d) } else { d });
-        let (squares, squares_carry) = two_sum(self.squares.0, square);
+        // Neither is negative, so ordering them gives the carry in two subtractions, and the adders are the busiest units.
+        let squares = self.squares.0 + square;
+        let squares_carry = self.squares.0.min(square) - (squares - self.squares.0.max(square));
         self.squares = (squares, self.squares.1 + (squares_carry + (d + d).mul_add(d_low, square_low)));
         // A scaled element may itself underflow to zero.
         let underflowed = only(square.simd_lt(TINY), if D::IS_CENTRED { d } else { element }).to_bits();

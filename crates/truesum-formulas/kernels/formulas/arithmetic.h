@@ -48,7 +48,7 @@ FORMULA double extremum_backward(double gradient, double x, double extremum, dou
     return gradient * choose(x == extremum, 1.0, 0.0) / ties;
 }
 
-FORMULA double logsumexp_backward(double gradient, double x, double result) { return gradient * exp_of(x - result); }
+FORMULA double logsumexp_backward(double gradient, double x, double greatest, double total) { return gradient * exp_of(x - greatest) / total; }
 
 FORMULA double prod_backward(double gradient, double x, double product_of_nonzeros, double zeros) {
     let of_others = choose(x == 0.0, choose(zeros == 1.0, product_of_nonzeros, 0.0), choose(zeros == 0.0, product_of_nonzeros / x, 0.0));
