@@ -278,7 +278,11 @@ EXACT = {
         name: (getattr(torch, name), getattr(mpmath, name))
         for name in ["exp", "log", "log1p", "expm1", "tanh", "erf"]
     },
-    **{name: (getattr(torch, name), getattr(mpmath, name)) for name in ["erfc", "sin", "cos", "sqrt"]},
+    **{
+        name: (getattr(torch, name), getattr(mpmath, name))
+        for name in ["erfc", "log10", "sin", "cos", "sqrt"]
+    },
+    "log2": (torch.log2, lambda x: mpmath.log(x, 2)),
     "rsqrt": (torch.rsqrt, lambda x: 1 / mpmath.sqrt(x)),
     "sigmoid": (torch.sigmoid, sigmoid),
     "silu": (F.silu, lambda x: x * sigmoid(x)),
@@ -304,7 +308,10 @@ def test_each_function_keeps_its_bound(name, dtype, rng):
     # The last is the f64 nearest to a quarter turn.
     turns = [*np.arange(1, 60) * np.pi / 2, 16367173 * 2.0**72, 6381956970095103 * 2.0**797]
     x = np.concatenate([*(rng.uniform(-reach, reach, 300) for reach in (1.5, 6, 30, 750)), anywhere, turns])
-    x = x[np.abs(x) < (info.max if name in ("log", "log1p", "sin", "cos", "sqrt", "rsqrt", "power") else 800)]
+    x = x[
+        np.abs(x)
+        < (info.max if name.startswith("log") or name in ("sin", "cos", "sqrt", "rsqrt", "power") else 800)
+    ]
     x = x.astype(dtype)
     with tt.reproducible():
         results = function(torch.from_numpy(x)).numpy()
@@ -316,7 +323,6 @@ def test_each_function_keeps_its_bound(name, dtype, rng):
                 assert math.isnan(result) if isinstance(value, mpmath.mpc) else math.isinf(result), argument
                 continue
             worst = max(worst, abs(result - value) / float(np.spacing(dtype(abs(float(value))))))
-    print(name, dtype, float(worst))
     assert worst <= (0.501 if dtype == np.float32 else LOOSER_ULPS.get(name, 8))
 
 

@@ -105,9 +105,7 @@ fn every_type_is_read_and_rounded_as_a_cast_does() {
         };
         let run = |device: &Device| results(copy, (&arrays, &[]), (output, &shape), |view| view, device);
         let (ours, cast) = (as_f64(&run(&Device::CPU)[0]), as_f64(cast.as_bytes().unwrap()));
-        // A cast makes every zero positive.
-        let differing =
-            ours.iter().zip(&cast).position(|(a, b)| a != b && (a, b) != (&Some(1 << 63), &Some(0)));
+        let differing = ours.iter().zip(&cast).position(|(a, b)| a != b);
         assert_eq!(differing, None, "{input} to {output}");
         assert_all_agree(&format!("{input} to {output}"), &devices::reproducible(), run);
     }

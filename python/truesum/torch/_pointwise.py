@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from ._kernels import NotReproducibleError, present, rounded
+from ._kernels import NotReproducibleError, present, replaces, rounded
 
 # A formula's name, and then its inputs.
 Call = tuple[Any, ...]
@@ -50,7 +50,7 @@ def _as(name: str) -> Callable[..., Call]:
     return lambda *inputs: (name, *inputs)
 
 
-_FUNCTIONS = ["exp", "expm1", "log", "log1p", "tanh", "erf", "erfc", "sin", "cos"]
+_FUNCTIONS = ["exp", "expm1", "log", "log2", "log10", "log1p", "tanh", "erf", "erfc", "sin", "cos"]
 _ACTIVATIONS = ["sigmoid", "silu", "hardsigmoid", "hardswish"]
 
 # By an operator's name, a function with its arguments.
@@ -84,6 +84,13 @@ POINTWISE: dict[str, Callable[..., Call]] = {
     "leaky_relu": lambda x, slope=0.01: ("leak", x, x, slope),
     "leaky_relu_backward": lambda gradient, x, slope, is_result: ("leak", gradient, x, slope),
 }
+
+
+@replaces("round", "round_")
+def _round(x: Tensor, decimals: int = 0) -> Any:
+    if decimals:
+        raise NotReproducibleError("it has no form with decimals")
+    return NotImplemented
 
 
 def _result_type(tensors: list[Tensor]) -> torch.dtype:

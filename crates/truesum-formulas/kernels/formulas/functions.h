@@ -90,6 +90,14 @@ INLINE double log_anywhere(double x, double usual) {
 
 FORMULA double log_of(double x) { return log_anywhere(x, log_head(x) + log_tail(x)); }
 
+// ln x times a factor that is given as its nearest f64 and the rest, so that a power of the base gives a whole number.
+INLINE double scaled_log(double x, double factor, double rest) {
+    return log_anywhere(x, fma(log_head(x), factor, fma(log_head(x), rest, log_tail(x) * factor)));
+}
+
+FORMULA double log2_of(double x) { return scaled_log(x, LOG2_E, 2.0355273740931033e-17); }
+FORMULA double log10_of(double x) { return scaled_log(x, 0.4342944819032518, 1.098319650216765e-17); }
+
 FORMULA double log1p_of(double x) {
     let sum = 1.0 + x;
     let usual = log_head(sum) + (log_tail(sum) + (x - (sum - 1.0)) / sum);
