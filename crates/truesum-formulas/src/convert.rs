@@ -62,9 +62,10 @@ pub unsafe fn narrow(dtype: DType, from: &[f64], first: isize, step: isize) {
     macro_rules! each {
         ($type:ty, $convert:expr) => {{
             let first = with_exposed_provenance_mut::<$type>(first as usize);
-            // SAFETY: the caller's promise.
-            let put =
-                |offset: isize, x: f64| unsafe { first.byte_offset(offset).write_unaligned($convert(x)) };
+            let put = |offset: isize, x: f64| {
+                // SAFETY: the caller's promise.
+                unsafe { first.byte_offset(offset).write_unaligned($convert(x)) }
+            };
             const SIZE: isize = size_of::<$type>() as isize;
             match step {
                 SIZE => (0..).zip(from).for_each(|(index, &x)| put(index * SIZE, x)),
