@@ -64,11 +64,9 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         try:
             result = route(*arguments, **options)
         except (NotImplementedError, BufferError, TypeError, RuntimeError) as error:
-            reason = str(error) if isinstance(error, NotImplementedError) else _misfit((arguments, options))
-            if any(isinstance(x, Tensor) and x.is_meta for x in tree_leaves(arguments)) or _is_for_meta(
-                options
-            ):
+            if _is_on_meta(arguments, options):
                 return operator(*arguments, **options)
+            reason = str(error) if isinstance(error, NotImplementedError) else _misfit((arguments, options))
             if reason is None:
                 raise
             _open.blocks[-1]._meet(operator, reason)
@@ -76,8 +74,10 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         return operator(*arguments, **options) if result is NotImplemented else result
 
 
-def _is_for_meta(options: dict[str, Any]) -> bool:
-    return bool(options.get("device") == torch.device("meta"))
+def _is_on_meta(arguments: Any, options: dict[str, Any]) -> bool:
+    """Such tensors have no elements, and so no bits to differ."""
+    devices = [options.get("device"), *(x.device for x in tree_leaves(arguments) if isinstance(x, Tensor))]
+    return torch.device("meta") in devices
 
 
 def _above_autograd(operator: Any, *arguments: Any, **options: Any) -> Any:

@@ -20,7 +20,7 @@ from . import (  # noqa: F401
     _ranges,
     _sums,
 )
-from ._kernels import REPLACEMENTS, NotReproducibleError
+from ._kernels import FLOATS, REPLACEMENTS, NotReproducibleError
 from ._pointwise import POINTWISE
 from ._safe import SAFE, SAFE_COLLECTIVES, SAFE_FOR_INTEGERS
 
@@ -58,7 +58,7 @@ def _refuse(name: str, *_: Any, **__: Any) -> None:
 
 def _cast(x: Tensor, *_: Any, **options: Any) -> Any:
     """Autocast casts different operators on each device. Every one of its casts comes this way."""
-    if options.get("dtype") in (torch.float16, torch.bfloat16) and not x.is_meta:
+    if options.get("dtype") in FLOATS and (x.is_cpu or x.is_cuda):
         with torch.overrides.enable_reentrant_dispatch():
             if torch.is_autocast_enabled(x.device.type):
                 raise NotReproducibleError(
@@ -156,12 +156,10 @@ def route_of(operator: Any) -> Route | object | None:
     namespace, name = operator._schema.name.split("::")
     if namespace in ("truesum", "prim", "profiler") or (namespace == "c10d" and name in SAFE_COLLECTIVES):
         return None
+    if namespace == "c10d":
+        return partial(_unless_integers, partial(_refuse, name))
     if namespace != "aten":
-        return (
-            partial(_unless_integers, partial(_refuse, name))
-            if namespace == "c10d"
-            else partial(_refuse, name)
-        )
+        return partial(_refuse, name)
     if name == "_to_copy":
         return _cast
     plain = name if name.endswith("__") else name.removeprefix("_foreach_").removesuffix("_")
