@@ -192,7 +192,9 @@ class Everything(torch.nn.Module):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_they_compile_into_one_graph(backend):
+def test_they_compile_into_one_graph(backend, monkeypatch):
+    # A cached backward could be that of an earlier version of the operators.
+    monkeypatch.setattr("torch._functorch.config.enable_autograd_cache", False)
     compiled = torch.compile(Everything(), fullgraph=True, backend=backend, dynamic=True)
     for rows in 4, 7:
         inputs = tensors([(rows, 5), (3, 5), (3,)])
