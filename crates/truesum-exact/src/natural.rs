@@ -104,12 +104,16 @@ impl Natural {
             let (quotient, rest) = self.0.iter().rev().fold((0, 0), step);
             return (quotient, rest != 0);
         }
-        let (mut quotient, mut rest) = (0, self.clone());
-        for bit in (0..=self.bits().saturating_sub(divisor.bits())).rev() {
-            let multiple = divisor.shifted_left(bit);
-            if rest >= multiple {
-                (quotient, rest) = (quotient | 1 << bit, rest.minus(&multiple));
-            }
+        // The divisor's leading limb is rounded up, so each digit is too small if anything, and has some 60 right bits.
+        let (mut quotient, mut rest, dropped) = (0, self.clone(), divisor.bits() - 64);
+        let leading =
+            |number: &Natural, bits| number.shifted_right(bits).0.to_u128().expect("it is below 2^126");
+        let top = leading(divisor, dropped) + 1;
+        while rest >= *divisor {
+            let shift = rest.bits().saturating_sub(dropped + 126);
+            let digit = (leading(&rest, dropped + shift) / top).max(1);
+            rest = rest.minus(&divisor.times(&(digit as u64).into()).shifted_left(shift));
+            quotient += digit << shift;
         }
         (quotient, !rest.is_zero())
     }

@@ -136,6 +136,15 @@ impl Accumulator {
         }
     }
 
+    fn add_masked(&self, chunk: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, inputs) = (chunk.py(), [Input::new(chunk)?, Input::new(mask)?]);
+        let (chunk, mask) = (inputs[0].view()?, inputs[1].view()?);
+        watched(py, || {
+            let mut part = self.lock().emptied();
+            part.add_masked(chunk, mask).and_then(|()| self.lock().merge(&part))
+        })
+    }
+
     fn merge(&self, py: Python<'_>, other: &Accumulator) -> PyResult<()> {
         // A copy, so that two locks are never held.
         let merge = || {

@@ -14,14 +14,15 @@ mod ndarray;
 mod queued;
 mod signals;
 mod soil;
+mod sums;
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::iter::repeat;
 use std::path::PathBuf;
 
 use arrays::{Input, deliver};
 use errors::translate;
-use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyTuple};
 use queued::Caller;
@@ -188,8 +189,7 @@ fn warn_if_enlarged(py: Python<'_>, values: &[usize], weights: &[usize], axes: &
         "weights of shape {weights:?} enlarge the values of shape {values:?}, so each value counts many times; \
          give the weights the values' shape, or if this is meant, broadcast the values first"
     );
-    // The caller is past `_call.reduce` and the public function.
-    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(message)?, 3)
+    py.import("truesum._plain")?.call_method1("warn", (message,)).map(drop)
 }
 
 /// A NumPy array of another real type.
@@ -247,6 +247,8 @@ mod _native {
     use super::queued::{address_of, bytes_beside, synchronize};
     #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
+    #[pymodule_export]
+    use super::sums::{ExactSums, copy_beside, round_quotients};
     #[pymodule_export]
     use super::{
         cast, devices, dlpack::DeviceArray, get_threads, reduce, run_command, search_nvrtc_in, set_threads,

@@ -74,6 +74,8 @@ pub use groups::{Accumulator, Grouping};
 pub use matrix::{Covariance, Matmul, matmul};
 pub use prepared::Prepared;
 pub use progress::Progress;
+#[doc(hidden)]
+pub use request::ExactSums;
 pub use request::{Reduction, Report};
 pub use slices::{Real, max, mean, min, prod, rms, sem, std, sum, var};
 pub use stream::{Stream, synchronize};

@@ -1,7 +1,7 @@
 //! Turns a checked request into steps, and hands them to a back end.
 
 use truesum_exact::{Finisher, Number, Pivot, Rule, Superaccumulator, Terms, Totals};
-use truesum_plan::{Dim, Dims, MASK, OUT, Offsets, Place, Plan, SECOND, VALUES, dense_strides};
+use truesum_plan::{Dim, Dims, Job, MASK, OUT, Offsets, Place, Plan, SECOND, VALUES, dense_strides};
 
 use super::Reduction;
 use super::backend::Backend;
@@ -95,7 +95,15 @@ impl<'a> Lowered<'a> {
         backend.cast(results, [own, output], self.outputs())
     }
 
-    fn outputs(&self) -> usize {
+    /// The one job of a reduction along axes, unless it has no elements. Its `OUT` offsets count the outputs.
+    pub fn job(&self) -> Option<Job<'a>> {
+        let region = self.partition.regions().next().filter(|_| !self.reading.values().is_empty())?;
+        let plan = self.plan(&self.reading, &self.rule, &region, Offsets::of(OUT, 1));
+        let inputs = self.reading.views.each_ref().map(|view| view.as_ref().map(View::operand));
+        Some(Job { rule: self.rule, inputs, plan })
+    }
+
+    pub fn outputs(&self) -> usize {
         self.shape().iter().product()
     }
 

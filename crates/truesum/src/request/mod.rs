@@ -6,10 +6,12 @@ mod partition;
 mod plain;
 mod prepare;
 mod run;
+mod sums;
 
 use truesum_exact::{Options, refuse};
 use truesum_plan::{Memory, PerAxis};
 
+pub use self::sums::ExactSums;
 use crate::{Array, DType, Device, Element, Op, Result, Scalar, View};
 
 /// An operation and its options. It can be run on any number of arrays.
