@@ -1,6 +1,8 @@
+import math
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +75,21 @@ def assert_same(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert actual.tobytes() == expected.tobytes(), f"{actual!r} is not {expected!r}"
+
+
+def rounded(fractions, dtype, root=False):
+    """Each fraction, or the root of its magnitude with its sign, rounded once to a float of NumPy's."""
+
+    def nearest(fraction):
+        # So many bits, with the last set if any are lost, round as the true value does.
+        scaled = abs(fraction) * 2 ** (2400 if root else 1200)
+        floor = math.isqrt(math.floor(scaled)) if root else math.floor(scaled)
+        odd, info = floor | ((floor * floor if root else floor) != scaled), np.finfo(dtype)
+        unit = max(odd.bit_length() - 1 - info.nmant, 1200 + info.minexp - info.nmant)
+        return math.ldexp(round(Fraction(odd, 2**unit)), unit - 1200) * (-1 if fraction < 0 else 1)
+
+    with np.errstate(over="ignore"):
+        return np.vectorize(nearest, "d")(fractions).astype(dtype)
 
 
 def command(*args):

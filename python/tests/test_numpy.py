@@ -181,14 +181,14 @@ def test_results_are_ordinary_arrays():
         (lambda: truesum.sum([1], device="cuda:99"), RuntimeError, "cuda"),
         (lambda: truesum.sum(np.broadcast_to(1.0, (2**50,)), ()), MemoryError, "allocate"),
         (lambda: truesum.set_threads(0), ValueError, "threads"),
-        (lambda: truesum.sum(np.ma.array([1, 2], mask=[0, 1])), TypeError, "MaskedArray"),
+        (lambda: truesum.group("sum", np.ma.array([1, 2], mask=[0, 1]), [0, 0]), TypeError, "MaskedArray"),
         (lambda: truesum.sum([[np.ma.array([1, 2], mask=[0, 1])]]), TypeError, "MaskedArray"),
         (lambda: truesum.sum(deque([np.ma.array([1])])), TypeError, "MaskedArray"),
         (lambda: truesum.sum(ReadsAsMasked()), TypeError, "MaskedArray"),
         (lambda: truesum.nanmax([1.0], where=False), ValueError, "initial"),
         (lambda: truesum.var([1], ddof=0.5), ValueError, "whole"),
         (lambda: truesum.argmax(np.arange(200), dtype="i1"), OverflowError, "i8"),
-        (lambda: truesum.average([1], weights=np.ma.array([1])), TypeError, "MaskedArray"),
+        (lambda: truesum.max([1], initial=np.ma.masked), TypeError, "MaskedArray"),
     ],
 )
 def test_errors(call, error, words):

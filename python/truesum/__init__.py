@@ -43,12 +43,14 @@ from ._reductions import (
     norm1,
     norm2,
     prod,
+    ptp,
     rms,
     sem,
     std,
     sum,
     sum_squares,
     var,
+    vecdot,
     warm_up,
 )
 
@@ -93,6 +95,7 @@ __all__ = [
     "norm1",
     "norm2",
     "prod",
+    "ptp",
     "rms",
     "segment",
     "sem",
@@ -103,6 +106,7 @@ __all__ = [
     "sum_squares",
     "synchronize",
     "var",
+    "vecdot",
     "warm_up",
 ]
 

@@ -32,6 +32,36 @@ _OUR_STREAM = 1
 _OWN_NAMES = {"bfloat16": "bfloat16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 
 
+def is_lent(a: Any) -> bool:
+    """Whether ``a`` is read through DLPack, and not by way of NumPy."""
+    if isinstance(a, np.ndarray):
+        return False
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(a, jax.core.Tracer):
+        raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap; use truesum.jax")
+    return hasattr(a, "__dlpack__") and not is_frame_or_column(a)
+
+
+def is_complex(a: Any) -> bool:
+    dtype = getattr(a, "dtype", None)
+    return dtype is not None and (
+        dtype.kind == "c" if isinstance(dtype, np.dtype) else "complex" in str(dtype)
+    )
+
+
+def is_time(a: Any) -> bool:
+    """Whether it holds NumPy's dates or durations."""
+    dtype = getattr(a, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "mM"
+
+
+def namespace_of(a: Any) -> Any:
+    """The module with the elementwise functions for ``a``."""
+    if _tensors.is_tensor(a) or library_of(a) == "cupy":
+        return sys.modules["torch" if _tensors.is_tensor(a) else "cupy"]
+    return a.__array_namespace__() if hasattr(a, "__array_namespace__") else np
+
+
 def adopt(a: Any) -> tuple[object, Restore]:
     """``a`` as a NumPy array or a DLPack capsule over the same memory, and the way back."""
     if type(a) is np.ndarray:
@@ -41,10 +71,7 @@ def adopt(a: Any) -> tuple[object, Restore]:
         if library_of(a) != "torch":
             refuse_masked(a)
         return capsule, _tensors.to_torch
-    jax = sys.modules.get("jax")
-    if jax is not None and isinstance(a, jax.core.Tracer):
-        raise TypeError("truesum cannot run on a traced JAX array, inside jit, grad or vmap; use truesum.jax")
-    if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__") or is_frame_or_column(a):
+    if not is_lent(a):
         return to_numpy(a), None
 
     refuse_masked(a)

@@ -1,63 +1,62 @@
-"""Brings any arguments of a public function to the native module, and its result back."""
+"""Brings the arrays of a reduction to the native module, and its result back."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
-from ._arrays import adopt, index_type, type_name
+from ._arrays import adopt, index_type, is_lent, type_name
 from ._options import Axis
-from ._plain import is_dask_array, refuse_masked, to_numpy, unlabelled
+from ._plain import is_dask_array, unlabelled
 from ._streams import caller_of, lent
-from ._tensors import BARE_TESTS, empty, to_torch
 
 
-def reduce(
-    op: str,
-    a: Any,
-    axis: Axis,
-    dtype: Any,
-    out: Any,
-    keepdims: bool,
-    where: Any,
-    skip_nan: bool,
-    device: Any,
-    wait: bool,
-    ddof: int | None = None,
-    initial: Any = None,
-    second: Any = None,
-    grid: Sequence[int] | None = None,
-) -> Any:
-    is_bare = BARE_TESTS.get(type(a)) if out is where is device is initial is None else None
-    if is_bare and is_bare(a) and (second is None or (type(second) is type(a) and is_bare(second))):
-        name, caller = dtype if dtype is None else type_name(dtype), (a, None, empty, bool(wait))
-        try:
-            result = _native.reduce(
-                op, a, axis, keepdims, skip_nan, None, ddof, None, second, None, name, grid, True, caller
-            )
-        except BufferError:
-            pass  # Nothing has run, and the long way names the cause or copes with it.
-        else:
-            return to_torch(result) if type(result) is _native.DeviceArray else result
+class Request(NamedTuple):
+    """The arguments of a public reduction."""
 
-    device = device if device is None else str(device)
+    op: str
+    a: Any
+    axis: Axis = None
+    dtype: Any = None
+    out: Any = None
+    keepdims: bool = False
+    where: Any = None
+    skip_nan: bool = False
+    device: Any = None
+    wait: bool = True
+    ddof: int | None = None
+    initial: Any = None
+    second: Any = None
+    grid: Sequence[int] | None = None
+    # What a variance is measured from, if not the exact mean.
+    centre: Any = None
+    # In place of a ``ddof`` that is not a count.
+    correction: float | None = None
+
+    def freedom_lost(self) -> float:
+        """What is taken from the count. An output needs more elements than this."""
+        if self.correction is not None:
+            return float(self.correction)
+        return float(self.op == "sem" if self.ddof is None else self.ddof)
+
+
+def run(request: Request) -> Any:
+    """One of the native module's own reductions. The type, which is also that of ``out``, is a name."""
+    op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, ddof, initial, second, grid, *_ = (
+        request
+    )
     if second is not None:
         (a, first_type), (second, second_type) = _weak_scalar(a, second), _weak_scalar(second, a)
-        dtype = first_type or second_type if dtype is None and out is None else dtype
-    dtype = dtype if dtype is None else type_name(dtype)
-    where = to_numpy(where).astype(bool) if isinstance(where, list | tuple) else where
-    where = None if where is True else where
+        dtype = first_type or second_type if dtype is None else dtype
     queued = caller_of((a, second, where, out), device, bool(wait))
     restore = None
     if out is not None:
-        dtype = type_of_out(out, dtype)
         restore = None if queued or isinstance(out, np.ndarray) else adopt(out)[1]
     elif dtype is None and op in ("argmin", "argmax"):
         dtype = index_type(a)
-    refuse_masked(initial)
     mask = lent(where, queued)
 
     is_simple = mask is second is grid is None and restore is None and device in (None, "cpu")
@@ -72,6 +71,18 @@ def reduce(
         )
         result = result if restore is None else restore(result)
     return filled(out, result)
+
+
+def delivered(request: Request, make: Callable[[bool], Any]) -> Any:
+    """A result that is made on the host, as the kind of array that was given and on its device.
+
+    ``make`` gives NumPy's array, or if its argument is true a `DeviceArray`.
+    """
+    like = request.a if request.out is None else request.out
+    memory, restore = adopt(like) if is_lent(like) else (None, None)
+    if restore is None:
+        return filled(request.out, make(False))
+    return filled(request.out, restore(_native.copy_beside(make(True).__dlpack__(), memory)))
 
 
 def filled(out: Any, result: Any) -> Any:

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from numpy.exceptions import AxisError
+
 Axis = int | Sequence[int] | None
 
 
@@ -16,6 +18,18 @@ def whole(name: str, value: Any, bits: int = 32) -> int:
     if not 0 <= number < 2**bits:
         raise ValueError(f"{name} must be from 0 to 2**{bits} - 1, not {number}")
     return number
+
+
+def axes_of(axis: Axis, rank: int) -> tuple[int, ...]:
+    """The axes from 0, in the order given. None is all of them."""
+    given: Any = range(rank) if axis is None else axis if isinstance(axis, tuple | list | range) else [axis]
+    axes = [operator.index(each) for each in given]
+    for place, each in enumerate(axes):
+        if not -rank <= each < rank:
+            raise AxisError(each, rank)
+        if each % rank in [earlier % rank for earlier in axes[:place]]:
+            raise ValueError(f"axis {each} is given twice")
+    return tuple(each % rank for each in axes)
 
 
 def device_name(device: Any) -> str | None:

@@ -66,7 +66,7 @@ def to_numpy(a: Any) -> NDArray[Any]:
     if not is_known:
         refuse_masked(a)
     converted = np.asanyarray(a)
-    if _is_numpy_masked(converted):
+    if is_numpy_masked(converted):
         raise _numpy_masked_error()
     # An array of objects is refused by name wherever it is not meant.
     if not is_known and converted.dtype != object:
@@ -77,10 +77,19 @@ def to_numpy(a: Any) -> NDArray[Any]:
     return np.asarray(converted)
 
 
+def to_number(name: str, value: Any) -> int | float | complex:
+    """A single number of any library as Python's, which holds it exactly."""
+    array = to_numpy(value.item() if hasattr(value, "item") and np.ndim(value) == 0 else value)
+    if array.ndim or array.dtype.char not in "?bBhHiIlLqQefdFD":
+        raise TypeError(f"{name} must be a single number of at most 64 bits, not {value!r}")
+    number: int | float | complex = array.item()
+    return number
+
+
 def refuse_masked(a: Any) -> None:
     if a is None:
         return
-    if _is_numpy_masked(a):
+    if is_numpy_masked(a):
         raise _numpy_masked_error()
     masks = (getattr(a, name, None) for name in ("mask", "_mask"))
     if any(mask is not None and not callable(mask) and np.asarray(mask, bool).any() for mask in masks):
@@ -93,13 +102,13 @@ def refuse_masked(a: Any) -> None:
 def as_declared(chunk: Any, dtype: np.dtype[Any]) -> Any:
     """A chunk of a Dask array, in the array's own type if that is the wider."""
     # Readers give a MaskedArray for every chunk of a variable that could have missing values.
-    if _is_numpy_masked(chunk) and not np.ma.is_masked(chunk):
+    if is_numpy_masked(chunk) and not np.ma.is_masked(chunk):
         chunk = chunk.data
     own = getattr(chunk, "dtype", None)
     if not isinstance(own, np.dtype) or own == dtype or not np.can_cast(own, dtype):
         return chunk
     chunk = to_numpy(chunk)
-    if integer := _first_rounded(chunk, dtype):
+    if integer := first_rounded(chunk, dtype):
         warn(f"this Dask array is declared {dtype}, which rounds the {integer} in one of its chunks")
     return chunk.astype(dtype)
 
@@ -121,14 +130,14 @@ def _is_known_plain(a: Any) -> bool:
     )
 
 
-def _is_numpy_masked(a: Any) -> bool:
+def is_numpy_masked(a: Any) -> bool:
     return "numpy.ma" in sys.modules and isinstance(a, np.ma.MaskedArray)
 
 
 def _numpy_masked_error() -> TypeError:
     return TypeError(
-        "truesum does not take a MaskedArray; pass a.filled(np.nan), "
-        "or to a reduction a.data with where=~np.ma.getmaskarray(a)"
+        "truesum takes a MaskedArray only as an argument of sum and its kin, and not within a list, a file "
+        "or a Dask array; here, pass a.filled(np.nan) and skip the NaNs"
     )
 
 
@@ -161,7 +170,7 @@ def _from_frame(frame: Any) -> NDArray[Any]:
                     f"this {kind_of(frame)} has a column of {type(column.flat[0]).__name__}, which would be "
                     f"cast to {converted.dtype}; cast that column yourself, or leave it out"
                 )
-            if integer := _first_rounded(column, converted.dtype):
+            if integer := first_rounded(column, converted.dtype):
                 raise _rounding_error(integer, converted.dtype)
     return converted
 
@@ -178,7 +187,7 @@ def _from_dask(a: Any) -> NDArray[Any]:
     return np.block(checked(chunks))
 
 
-def _first_rounded(values: NDArray[Any], dtype: np.dtype[Any]) -> int | None:
+def first_rounded(values: NDArray[Any], dtype: np.dtype[Any]) -> int | None:
     """The first integer that a cast to ``dtype`` would change."""
     if values.dtype.kind not in "iu" or dtype.kind not in "fc":
         return None

@@ -1,225 +1,64 @@
-"""The public reductions. Those with one signature come from one factory, so that they stay alike.
-
-Each calls the native module at once for a plain NumPy array: on a short one, a Python call costs as much
-as the reduction.
-"""
+"""The public reductions."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
-
-from numpy import ndarray
+from typing import Any
 
 from . import _native
 from ._arrays import type_name
-from ._call import reduce
-from ._native import reduce as reduce_natively
+from ._call import Request
+from ._dispatch import perform, reduce
+from ._factories import extreme, plain, search, spread, total
 from ._options import Axis, whole
+from ._plain import is_numpy_masked
 
-_PARAMETERS = """
+sum = total("sum", "The exact sum, rounded once. An integer sum that does not fit is an OverflowError.")
+mean = plain("mean", "The exact mean, rounded once; NaN of nothing.")
+prod = total("prod", "The exact product, rounded once. An integer one that does not fit is an OverflowError.")
+sum_squares = plain("sum_squares", "The exact sum of the squares, rounded once.")
+norm1 = plain("norm1", "The exact sum of the magnitudes, rounded once.")
+norm2 = plain("norm2", "The square root of the exact sum of the squares, rounded once.")
+rms = plain("rms", "The square root of the exact mean of the squares, rounded once; NaN of nothing.")
+argmin = search("argmin", "The first index, in C order, of the least element or of a NaN.")
+argmax = search("argmax", "The first index, in C order, of the greatest element or of a NaN.")
+any = search("any", "Whether any element is not zero.")
+all = search("all", "Whether no element is zero.")
+count_nonzero = plain("count_nonzero", "How many elements are not zero.")
+logsumexp = plain("logsumexp", "The log of the sum of the exponentials, reproducibly and without overflow.")
+log_sum = plain("log_sum", "The log of the exact sum, reproducibly and without overflow.")
+var = spread("var", "The exact variance, rounded once.")
+std = spread("std", "The square root of the exact variance, rounded once.")
+sem = spread("sem", "The standard error of the mean: the root of `var` over the count, rounded once.", 1)
+min = amin = extreme("min", "The least element, with -0 below +0; NaN if any is NaN.")
+max = amax = extreme("max", "The greatest element, with +0 above -0; NaN if any is NaN.")
 
-Parameters
-----------
-a : array_like
-    A NumPy, PyTorch, CuPy or JAX array, anything else with DLPack, a list or a number.
-    It is read in place, with any strides.
-axis : int or tuple of ints, optional
-    The axes to reduce. By default, all.
-dtype : dtype, optional
-    The type of the result. The input is never cast first.
-out : array, optional
-    Receives the result, rounded once to its type.
-keepdims : bool
-    Keep each reduced axis, with a length of one.
-where : array_like of bool, optional
-    Take only the elements where this is true. It broadcasts to ``a``.
-skip_nan : bool
-    Leave NaNs out, of the count too.
-device : str, optional
-    Where to run, as named by `truesum.devices`. By default, where ``a`` is.
-wait : bool
-    If false, a call on CUDA arrays of PyTorch or CuPy returns as soon as it is queued on the current stream.
-    An error that only the data can show is then raised by `truesum.synchronize`.
-{more}
-Returns
--------
-The same kind of array as ``a``, on the same device.
-"""
-
-_DDOF = """ddof : int
-    Divide by the count less this. The result is NaN if that is not positive.
-"""
-
-_INITIAL = """initial : number, optional
-    One more element of every output. Without it, reducing nothing is a ValueError.
-"""
-
-_PLAIN_INITIALS = (type(None), int, float)
+nansum = total("nansum", "`sum`, leaving NaNs out.")
+nanmean = plain("nanmean", "`mean`, leaving NaNs out.")
+nanprod = total("nanprod", "`prod`, leaving NaNs out.")
+nanargmin = search("nanargmin", "`argmin`, leaving NaNs out; a ValueError if nothing is left.")
+nanargmax = search("nanargmax", "`argmax`, leaving NaNs out; a ValueError if nothing is left.")
+nanvar = spread("nanvar", "`var`, leaving NaNs out.")
+nanstd = spread("nanstd", "`std`, leaving NaNs out.")
+nanmin = extreme("nanmin", "`min`, leaving NaNs out; NaN if nothing else is there.")
+nanmax = extreme("nanmax", "`max`, leaving NaNs out; NaN if nothing else is there.")
 
 
-class Plain(Protocol):
-    def __call__(
-        self,
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        where: Any = None,
-        skip_nan: bool = ...,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any: ...
+def ptp(
+    a: Any,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    dtype: Any = None,
+    where: Any = None,
+    skip_nan: bool = False,
+    device: Any = None,
+) -> Any:
+    """The greatest element less the least, rounded once, in the type of ``a``.
 
-
-class Spread(Protocol):
-    def __call__(
-        self,
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        ddof: int = ...,
-        keepdims: bool = False,
-        where: Any = None,
-        skip_nan: bool = ...,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any: ...
-
-
-class Extreme(Protocol):
-    def __call__(
-        self,
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = None,
-        skip_nan: bool = ...,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any: ...
-
-
-_Function = TypeVar("_Function")
-
-
-def _publish(function: _Function, name: str, summary: str, more: str = "") -> _Function:
-    # With the right name and module, a function can be pickled for another process.
-    identity = {"__name__": name, "__qualname__": name, "__module__": "truesum"}
-    for attribute, value in {**identity, "__doc__": summary + _PARAMETERS.format(more=more)}.items():
-        setattr(function, attribute, value)
-    return function
-
-
-def _plain(name: str, summary: str) -> Plain:
-    op = name.removeprefix("nan")
-
-    def function(
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        where: Any = None,
-        skip_nan: bool = op != name,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any:
-        if type(a) is ndarray and dtype is out is where is device is None:
-            return reduce_natively(op, a, axis, keepdims, skip_nan, None)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait)
-
-    return _publish(function, name, summary)
-
-
-def _spread(name: str, summary: str, usual_ddof: int = 0) -> Spread:
-    op = name.removeprefix("nan")
-
-    def function(
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        ddof: int = usual_ddof,
-        keepdims: bool = False,
-        where: Any = None,
-        skip_nan: bool = op != name,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any:
-        if type(a) is ndarray and dtype is out is where is device is None:
-            return reduce_natively(op, a, axis, keepdims, skip_nan, None, ddof)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, ddof)
-
-    return _publish(function, name, summary, _DDOF)
-
-
-def _extreme(name: str, summary: str) -> Extreme:
-    op = name.removeprefix("nan")
-
-    def function(
-        a: Any,
-        axis: Axis = None,
-        *,
-        dtype: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = None,
-        skip_nan: bool = op != name,
-        device: Any = None,
-        wait: bool = True,
-    ) -> Any:
-        if (
-            type(a) is ndarray
-            and dtype is out is where is device is None
-            and type(initial) in _PLAIN_INITIALS
-        ):
-            return reduce_natively(op, a, axis, keepdims, skip_nan, None, 0, initial)
-        return reduce(op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, 0, initial)
-
-    return _publish(function, name, summary, _INITIAL)
-
-
-sum = _plain("sum", "The exact sum, rounded once. An integer sum that does not fit is an OverflowError.")
-mean = _plain("mean", "The exact mean, rounded once; NaN of nothing.")
-prod = _plain(
-    "prod", "The exact product, rounded once. An integer one that does not fit is an OverflowError."
-)
-sum_squares = _plain("sum_squares", "The exact sum of the squares, rounded once.")
-norm1 = _plain("norm1", "The exact sum of the magnitudes, rounded once.")
-norm2 = _plain("norm2", "The square root of the exact sum of the squares, rounded once.")
-rms = _plain("rms", "The square root of the exact mean of the squares, rounded once; NaN of nothing.")
-argmin = _plain("argmin", "The first index, in C order, of the least element or of a NaN.")
-argmax = _plain("argmax", "The first index, in C order, of the greatest element or of a NaN.")
-any = _plain("any", "Whether any element is not zero.")
-all = _plain("all", "Whether no element is zero.")
-count_nonzero = _plain("count_nonzero", "How many elements are not zero.")
-logsumexp = _plain("logsumexp", "The log of the sum of the exponentials, reproducibly and without overflow.")
-log_sum = _plain("log_sum", "The log of the exact sum, reproducibly and without overflow.")
-var = _spread("var", "The exact variance, rounded once.")
-std = _spread("std", "The square root of the exact variance, rounded once.")
-sem = _spread("sem", "The standard error of the mean: the root of `var` over the count, rounded once.", 1)
-min = amin = _extreme("min", "The least element, with -0 below +0; NaN if any is NaN.")
-max = amax = _extreme("max", "The greatest element, with +0 above -0; NaN if any is NaN.")
-
-nansum = _plain("nansum", "`sum`, leaving NaNs out.")
-nanmean = _plain("nanmean", "`mean`, leaving NaNs out.")
-nanprod = _plain("nanprod", "`prod`, leaving NaNs out.")
-nanargmin = _plain("nanargmin", "`argmin`, leaving NaNs out; a ValueError if nothing is left.")
-nanargmax = _plain("nanargmax", "`argmax`, leaving NaNs out; a ValueError if nothing is left.")
-nanvar = _spread("nanvar", "`var`, leaving NaNs out.")
-nanstd = _spread("nanstd", "`std`, leaving NaNs out.")
-nanmin = _extreme("nanmin", "`min`, leaving NaNs out; NaN if nothing else is there.")
-nanmax = _extreme("nanmax", "`max`, leaving NaNs out; NaN if nothing else is there.")
+    An integer range that does not fit is an OverflowError, which a wider ``dtype`` avoids. The parameters
+    are those of `sum`.
+    """
+    return perform(Request("ptp", a, axis, dtype, out, keepdims, where, skip_nan, device))
 
 
 def dot(
@@ -237,16 +76,39 @@ def dot(
 ) -> Any:
     """The exact sum of ``a * b``, rounded once.
 
-    This is `numpy.vecdot`, not a matrix product: above one dimension it needs ``axis``. The arrays
-    broadcast and promote as in NumPy. The other parameters are those of `sum`.
+    This is no matrix product: above one dimension it needs ``axis``, and the arrays then broadcast and
+    promote as in `vecdot`. Like `numpy.dot`, it conjugates neither. The other parameters are those of `sum`.
     """
     return reduce("dot", a, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=b)
+
+
+def vecdot(
+    x1: Any,
+    x2: Any,
+    /,
+    out: Any = None,
+    *,
+    axis: int = -1,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    skip_nan: bool = False,
+    device: Any = None,
+    wait: bool = True,
+) -> Any:
+    """The exact sum of ``conj(x1) * x2`` along an axis, rounded once.
+
+    Each array has that axis as its own, and their other axes broadcast. The other parameters are those
+    of `sum`.
+    """
+    return reduce("vecdot", x1, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=x2)
 
 
 def average(
     a: Any,
     axis: Axis = None,
     weights: Any = None,
+    returned: bool = False,
     *,
     dtype: Any = None,
     out: Any = None,
@@ -259,10 +121,18 @@ def average(
     """The exact weighted mean, rounded once.
 
     ``weights`` broadcasts with ``a``, or has just the reduced axes. If it repeats the values, as a row
-    does a column's, that is a RuntimeWarning. Weights that sum to zero are a ZeroDivisionError. The
+    does a column's, that is a RuntimeWarning. Weights that sum to zero are a ZeroDivisionError. With
+    ``returned``, it gives the pair of the mean and the sum of the weights that it took, in the same type. The
     other parameters are those of `sum`.
     """
-    return reduce("average", a, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=weights)
+    mean = reduce("average", a, axis, dtype, out, keepdims, where, skip_nan, device, wait, second=weights)
+    if not returned:
+        return mean
+    # A masked result has no type of its own.
+    dtype = dtype if mean.ndim == 0 and is_numpy_masked(mean) else mean.dtype
+    return mean, perform(
+        Request("sum_of_weights", a, axis, dtype, None, keepdims, where, skip_nan, device, second=weights)
+    )
 
 
 def coarsen(
