@@ -13,8 +13,10 @@ from types import ModuleType
 
 from . import _native, bmode, lattice, md, soil
 from ._groups import Accumulator, group, segment
+from ._histograms import bincount, histogram
 from ._matrices import corrcoef, cov, matmul
 from ._native import DeviceArray, devices, get_threads, set_threads, synchronize
+from ._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from ._reductions import (
     all,
     amax,
@@ -53,6 +55,7 @@ from ._reductions import (
     vecdot,
     warm_up,
 )
+from ._series import cumprod, cumsum, cumulative, nancumprod, nancumsum, rolling
 
 __version__ = _native.VERSION
 
@@ -66,15 +69,20 @@ __all__ = [
     "argmax",
     "argmin",
     "average",
+    "bincount",
     "bmode",
     "coarsen",
     "corrcoef",
     "count_nonzero",
     "cov",
+    "cumprod",
+    "cumsum",
+    "cumulative",
     "devices",
     "dot",
     "get_threads",
     "group",
+    "histogram",
     "lattice",
     "log_sum",
     "logsumexp",
@@ -82,21 +90,30 @@ __all__ = [
     "max",
     "md",
     "mean",
+    "median",
     "min",
     "nanargmax",
     "nanargmin",
+    "nancumprod",
+    "nancumsum",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanpercentile",
     "nanprod",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
     "norm1",
     "norm2",
+    "percentile",
     "prod",
     "ptp",
+    "quantile",
     "rms",
+    "rolling",
     "segment",
     "sem",
     "set_threads",

@@ -53,6 +53,24 @@ def formula(
 def matmul(
     a: object, b: object, bias: object, dtype: str | None, device: str | None, export: bool, caller: object
 ) -> Any: ...
+
+# The result's type, whether to skip NaNs, and the device; and whether to export, and who to queue for.
+_SeriesOptions = tuple[str | None, bool, str | None]
+_Delivery = tuple[bool, object]
+
+def scan(
+    op: str, a: object, own: tuple[object, ...], options: _SeriesOptions, delivery: _Delivery
+) -> Any: ...
+def rolling(
+    op: str, a: object, own: tuple[object, ...], options: _SeriesOptions, delivery: _Delivery
+) -> Any: ...
+def quantile(
+    q: object, a: object, own: tuple[object, ...], options: _SeriesOptions, delivery: _Delivery
+) -> Any: ...
+def histogram(
+    arrays: tuple[object, object], bins: object, range: object, options: _SeriesOptions, delivery: _Delivery
+) -> tuple[Any, Any]: ...
+def bincount(keys: object, weights: object, minlength: int, device: str | None, export: bool) -> Any: ...
 def covariance(
     a: object, b: object, rowvar: bool, ddof: int | None, device: str | None, export: bool
 ) -> Any: ...

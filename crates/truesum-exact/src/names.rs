@@ -1,9 +1,9 @@
-//! Types and operations from their names.
+//! Types, operations and methods from their names.
 
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{DType, Error, Op, Result, Statistic, refuse};
+use crate::{DType, Error, Method, Op, Result, Statistic, refuse};
 
 fn listed<T: fmt::Display>(all: &[T]) -> String {
     all.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
@@ -36,6 +36,18 @@ impl FromStr for Op {
         match named(Op::ALL, Op::name, text) {
             Some(op) => Ok(op),
             None => refuse!(Invalid, "unknown operation {text:?}; the operations are {}", listed(Op::ALL)),
+        }
+    }
+}
+
+impl FromStr for Method {
+    type Err = Error;
+
+    /// Takes the name in any letter case.
+    fn from_str(text: &str) -> Result<Method> {
+        match named(Method::ALL, Method::name, text) {
+            Some(method) => Ok(method),
+            None => refuse!(Invalid, "unknown method {text:?}; the methods are {}", listed(Method::ALL)),
         }
     }
 }

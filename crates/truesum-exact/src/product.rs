@@ -39,7 +39,8 @@ impl Product {
         Ok(decided)
     }
 
-    fn new(limbs: usize) -> Product {
+    /// The product of nothing, with bounds of so many limbs of 64 bits.
+    pub fn new(limbs: usize) -> Product {
         let (lower, upper) = (Natural::from(1), Natural::from(1));
         Product {
             limbs,
@@ -92,7 +93,7 @@ impl Product {
     }
 
     /// The result's bits, or `None` if the two bounds round differently.
-    fn finish(self, &Rule { input, output, .. }: &Rule) -> Result<Option<u64>> {
+    pub fn finish(&self, &Rule { input, output, .. }: &Rule) -> Result<Option<u64>> {
         let special = match (self.nan, self.zero, self.infinite) {
             (true, ..) | (_, true, true) => Number::Nan,
             (_, true, _) => Number::whole(self.negative && input.is_float(), 0),

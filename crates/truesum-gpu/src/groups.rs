@@ -1,12 +1,12 @@
-//! Groups and accumulators, on CUDA and OpenCL.
+//! Groups, histograms and accumulators, on CUDA and OpenCL.
 
 use bytemuck::cast_slice_mut;
 use truesum_device::{Api, Gpu, Queue};
 use truesum_exact::superaccumulator::MOST_ADDS;
-use truesum_exact::{Result, Superaccumulator, refuse};
-use truesum_plan::{Dim, Dims, GroupJob, Index, Job, KEYS, MASK, OUT, Place, SECOND, VALUES, simplify};
+use truesum_exact::{Result, Rule, Superaccumulator, Terms, refuse};
+use truesum_plan::{Bins, Dim, Dims, GroupJob, Index, Job, KEYS, MASK, OUT, Place, SECOND, VALUES, simplify};
 
-use crate::exact::{self, BY_KEYS, BY_SEGMENTS, Elements, Planes};
+use crate::exact::{self, BY_BINS, BY_KEYS, BY_SEGMENTS, Elements, Planes};
 use crate::feed::Piece;
 use crate::schedule::{Buffers, Schedule};
 
@@ -80,14 +80,47 @@ pub fn schedule_groups(schedule: &mut Schedule, job: &GroupJob<'_>) -> Result<()
     (launch.header.start, launch.key_stride) = (job.start + job.rows.step * rows.start, job.rows.step[KEYS]);
     let places = [Some(VALUES), job.inputs[SECOND].map(|_| SECOND), Some(KEYS), Some(OUT)]
         .map(|slot| slot.map(Place::Array));
-    let mut planes = Planes::survey(
+    add_and_finish(
         schedule,
         &job.rule,
         launch,
         job.rows.len,
         Elements { places, start: launch.header.start, dims: &dims },
-    )?;
+    )
+}
 
+/// The same for a histogram's bins. The job's third array has the elements that are binned, and only the parts of a complex number are kept.
+pub fn schedule_histogram(
+    schedule: &mut Schedule,
+    Job { rule, inputs, plan }: &Job<'_>,
+    bins: &Bins,
+) -> Result<()> {
+    let mut launch = exact::Job::new(rule, inputs[KEYS].map(|elements| elements.dtype));
+    (launch.index, launch.size, launch.greatest_key) = (BY_BINS, bins.least.len(), bins.greatest);
+    (launch.width, launch.outputs) = (plan.outputs(), bins.count() * plan.outputs());
+    launch.bins = schedule.constant(bytemuck::cast_slice(&bins.least))?;
+    let values = if rule.terms() == Terms::Nothing { KEYS } else { VALUES };
+    let places = [Some(values), None, Some(KEYS), Some(OUT)].map(|slot| slot.map(Place::Array));
+    let dims: Dims = plan.reduced.iter().chain(plan.kept.iter().filter(|dim| dim.len > 1)).copied().collect();
+    add_and_finish(
+        schedule,
+        rule,
+        launch,
+        plan.positions(),
+        Elements { places, start: plan.start, dims: &dims },
+    )
+}
+
+/// Each output has at most so many positions.
+fn add_and_finish(
+    schedule: &mut Schedule,
+    rule: &Rule,
+    launch: exact::Job,
+    positions: usize,
+    elements: Elements<'_>,
+) -> Result<()> {
+    let (mut planes, places) =
+        (Planes::survey(schedule, rule, launch, positions, elements)?, elements.places);
     let (gpu, outputs) = (schedule.gpu(), launch.outputs);
     let limit = MOST_BYTES.min(gpu.info().memory / 8).min(gpu.limits().binding_bytes) as usize / 8;
     let wanted =

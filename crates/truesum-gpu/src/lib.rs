@@ -1,7 +1,7 @@
 //! The GPU back ends: `native` for CUDA and OpenCL, and `web` for WebGPU. They are part of `truesum`, and may change in
 //! any release.
 //!
-//! For arrays on the device, `native`, `groups` and `matrix` add launches to a `schedule`, which can be queued without waiting.
+//! For arrays on the device, `native`, `groups`, `matrix` and `series` add launches to a `schedule`, which can be queued without waiting.
 //! `exact` is their superaccumulator. A host array goes to either back end in the pieces that `feed` cuts.
 
 #![allow(missing_docs)]
@@ -13,17 +13,19 @@ mod mailbox;
 mod matrix;
 mod native;
 mod schedule;
+mod series;
 mod variant;
 mod web;
 
 pub use exact::schedule_cast;
 pub use feed::check_readable;
 use feed::{Feed, Piece, Reducer};
-pub use groups::{accumulate, check_has_groups, schedule_groups};
+pub use groups::{accumulate, check_has_groups, schedule_groups, schedule_histogram};
 pub use mailbox::{synchronize, synchronize_all};
 pub use matrix::{schedule_centred_products, schedule_matmul};
 pub use native::schedule_reduction;
 pub use schedule::{Buffers, Schedule};
+pub use series::{schedule_rolling_median, schedule_scan, schedule_selection};
 use truesum_device::{Api, File, Gpu, Source, kernel_file};
 use truesum_exact::{Finisher, Op, Result, refuse};
 use truesum_plan::{Job, MASK, Memory};
@@ -36,7 +38,7 @@ pub const ELEMENT_HEADERS: [File; 3] =
 
 /// Variants that between them use every kernel file, for checking that they compile where there is no GPU to run them.
 pub fn kernel_sources() -> Vec<Source> {
-    [native::kernel_sources(), matrix::kernel_sources()].concat()
+    [native::kernel_sources(), matrix::kernel_sources(), series::kernel_sources()].concat()
 }
 
 /// Refuses an operation for which `gpu` cannot give the same bits as the other devices.

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice};
 use truesum_device::{Arg, BLOCK_SIZE, Buffer, Gpu, Kernel, Queue, Source, kernel_file};
 use truesum_exact::Result;
-use truesum_plan::{Dim, MAX_RANK, Offsets, Place};
+use truesum_plan::{Dim, MAX_RANK, OUT, Offsets, Place};
 
 use crate::mailbox::{self, Mailbox};
 
@@ -110,18 +110,33 @@ impl Schedule {
         });
         if !spill.is_empty() && spill != self.spilled {
             self.reserve(0);
-            for (at, bytes) in cast_slice(&spill).chunks(STORED_BYTES).enumerate() {
-                self.fill(Place::Temporary(at * STORED_BYTES), bytes, bytes.len())?;
-            }
+            self.write(Place::Temporary(0), cast_slice(&spill))?;
             self.spilled = spill;
         }
         Ok(loops)
     }
 
+    /// Copies bytes that the launches themselves hold.
+    pub fn write(&mut self, place: Place, bytes: &[u8]) -> Result<()> {
+        let mut pieces = (0..).step_by(STORED_BYTES).zip(bytes.chunks(STORED_BYTES));
+        pieces.try_for_each(|(offset, bytes)| self.fill_from(place, offset, bytes, bytes.len()))
+    }
+
+    /// The offset of scratch memory that later launches find these bytes in.
+    pub(crate) fn constant(&mut self, bytes: &[u8]) -> Result<usize> {
+        let offset = self.reserve(bytes.len());
+        self.write(Place::Temporary(offset), bytes).map(|()| offset)
+    }
+
     /// Repeats a few bytes, up to `len`.
     pub fn fill(&mut self, place: Place, pattern: &[u8], len: usize) -> Result<()> {
+        self.fill_from(place, 0, pattern, len)
+    }
+
+    fn fill_from(&mut self, place: Place, offset: isize, pattern: &[u8], len: usize) -> Result<()> {
         let chunk = self.chunk(len, BLOCK_SIZE);
         let mut job = Store { len, period: pattern.len(), chunk, ..Store::zeroed() };
+        job.header.start[OUT] = offset;
         job.bytes[..pattern.len()].copy_from_slice(pattern);
         self.push(&store_source(), len.div_ceil(chunk), false, &job, [None, None, None, Some(place)])
     }

@@ -3,7 +3,7 @@
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use truesum::{Array, Device, View};
+use truesum::{Array, Device, Scalar, View};
 
 use crate::errors::translate;
 use crate::{dlpack, ndarray};
@@ -33,6 +33,11 @@ impl<'a> Input<'a> {
             Input::Tensor(tensor) => tensor.view().map_err(translate),
         }
     }
+}
+
+pub fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let whole = value.extract().map(Scalar::Int).or_else(|_| value.extract().map(Scalar::UInt));
+    whole.or_else(|_| value.extract().map(Scalar::Float))
 }
 
 pub fn open(device: Option<&str>) -> truesum::Result<Option<Device>> {

@@ -12,6 +12,7 @@ mod matrix;
 mod md;
 mod ndarray;
 mod queued;
+mod series;
 mod signals;
 mod soil;
 mod sums;
@@ -20,14 +21,14 @@ use std::ffi::OsString;
 use std::iter::repeat;
 use std::path::PathBuf;
 
-use arrays::{Input, deliver};
+use arrays::{Input, deliver, scalar_of};
 use errors::translate;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyTuple};
 use queued::Caller;
 use smallvec::{SmallVec, smallvec};
-use truesum::{Device, Op, Reduction, Scalar};
+use truesum::{Device, Op, Reduction};
 
 /// Shorter reductions keep the GIL, since getting it back could take far longer than they do.
 const RELEASE_GIL_FROM: usize = 1 << 12;
@@ -43,11 +44,6 @@ fn axes_of(axis: &Bound<'_, PyAny>) -> PyResult<SmallVec<[isize; 4]>> {
         return axis.try_iter()?.map(|axis| one(&axis?)).collect();
     }
     Ok(smallvec![one(axis)?])
-}
-
-fn scalar_of(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
-    let whole = value.extract().map(Scalar::Int).or_else(|_| value.extract().map(Scalar::UInt));
-    whole.or_else(|_| value.extract().map(Scalar::Float))
 }
 
 #[inline(always)]
@@ -245,6 +241,8 @@ mod _native {
     use super::md::{MdRdf, MdSimulation, MdSystem, md_between};
     #[pymodule_export]
     use super::queued::{address_of, bytes_beside, synchronize};
+    #[pymodule_export]
+    use super::series::{bincount, histogram, quantile, rolling, scan};
     #[pymodule_export]
     use super::soil::{Soil, soil_parameters, soil_summary};
     #[pymodule_export]

@@ -50,7 +50,9 @@ impl<'py> Caller<'py> {
     pub fn run(&self, gpu: &Gpu, prepared: &Prepared, inputs: &[View<'_>]) -> PyResult<Bound<'py, PyAny>> {
         let (Caller(like, stream, _, waits), py, index) = (self, self.0.py(), gpu.info().index);
         let (result, out) = match stream {
-            None if prepared.dtype() == inputs[0].dtype() => self.empty_alike(prepared.shape())?,
+            None if inputs.first().is_some_and(|first| first.dtype() == prepared.dtype()) => {
+                self.empty_alike(prepared.shape())?
+            }
             _ => self.empty(prepared.shape(), prepared.dtype().numpy_name())?,
         };
         let bytes = prepared.scratch_bytes();

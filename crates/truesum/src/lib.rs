@@ -36,6 +36,8 @@
 //!
 //! A [`Matmul`] multiplies matrices, and a [`Covariance`] gives covariances or correlations.
 //!
+//! A [`Scan`] gives running totals, and [`Rolling`] moving windows. There is a [`Quantile`] and a [`Histogram`] too.
+//!
 //! A [`Grouping`] reduces groups of rows, and an [`Accumulator`] reduces chunks, on any number of machines.
 //!
 //! The Cargo features `cuda`, `opencl`, `webgpu` and `ndarray` are on by default. Without them no
@@ -48,6 +50,7 @@
 //! [profile.dev.package]
 //! truesum-cpu = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! truesum-matrix = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+//! truesum-series = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! truesum-simd = { opt-level = 3, debug-assertions = false, overflow-checks = false }
 //! ```
 
@@ -61,6 +64,7 @@ mod matrix;
 mod prepared;
 mod progress;
 mod request;
+mod series;
 mod slices;
 mod stream;
 
@@ -77,6 +81,7 @@ pub use progress::Progress;
 #[doc(hidden)]
 pub use request::ExactSums;
 pub use request::{Reduction, Report};
+pub use series::{Histogram, Quantile, Rolling, Scan, bincount};
 pub use slices::{Real, max, mean, min, prod, rms, sem, std, sum, var};
 pub use stream::{Stream, synchronize};
 /// The device layer: what was found, its limits, and raw buffers.
@@ -84,9 +89,11 @@ pub use truesum_device as driver;
 #[doc(hidden)]
 pub use truesum_exact::refuse;
 pub use truesum_exact::{
-    Complex, DType, Element, Error, ErrorKind, Op, Result, Scalar, Statistic, bf16, f16,
+    Complex, DType, Element, Error, ErrorKind, Method, Op, Result, Scalar, Statistic, bf16, f16,
 };
 pub use truesum_plan::MAX_RANK;
+#[doc(hidden)]
+pub use truesum_series::RunningColumn;
 pub use truesum_simd::{Cpu, InstructionSet, interruptibly, set_threads};
 
 #[cfg(doctest)]

@@ -73,6 +73,15 @@ INLINE u64 segment_of(const GLOBAL u64* offsets, u64 segments, u64 from, u64 row
     return from;
 }
 
+// The bin of a histogram's element, or else `size`. The twin of bins.rs in truesum-plan.
+INLINE u64 bin_of(const ExactJob* job, const GLOBAL i64* least, u64 bits) {
+    u64 lane = lane_of(bits, job->mask), bin = 0;
+    i64 key = (i64)(!is_long(job->mask) ? in_order(lane) : job->mask.kind == KIND_UNSIGNED ? lane ^ (u64)1 << 63 : lane);
+    if (job->size == 0 || key < least[0] || key > job->greatest_key) return job->size;
+    for (u64 len = job->size; len > 1; len -= len / 2) bin += least[bin + len / 2] <= key ? len / 2 : 0;
+    return bin;
+}
+
 // For segments, `mask` holds their offsets.
 KERNEL add(PARAMETERS(ExactJob)) {
     ExactJob own = given, *job = &own;
@@ -96,6 +105,10 @@ KERNEL add(PARAMETERS(ExactJob)) {
                 continue;
             }
             output += key * job->width;
+        } else if (job->index == BY_BINS) {
+            u64 bin = bin_of(job, (const GLOBAL i64*)(scratch + job->bins), element.mask);
+            if (bin == job->size) continue;
+            output += bin * job->width;
         } else if (element.mask == 0) {
             continue;
         }

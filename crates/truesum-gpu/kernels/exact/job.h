@@ -24,6 +24,9 @@ typedef struct {
     // There are `size` groups, each with `width` outputs. The first row's key is `first_key` bytes from the start.
     u64 width, size;
     i64 first_key, key_stride;
+    // For a histogram: where in scratch memory each bin's least key is, and the greatest key in any.
+    u64 bins;
+    i64 greatest_key;
     // Where in scratch memory the planes' layout and their words are, and how many of those there is room for. Each pass
     // takes as many outputs as fit.
     u64 layout, words, room, pass;

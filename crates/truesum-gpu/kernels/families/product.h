@@ -1,21 +1,8 @@
-typedef struct {
-    Ball mantissa;
-    double exponent, sign;
-} State;
-
-// Moves the exponent out of a mantissa that is at least one.
-INLINE State rescaled(Ball mantissa, double exponent, double sign) {
-    int moved = (int)(f64_to_bits(mantissa.high) >> 52) - 1023;
-    double scale = two_to(-moved);
-    State state = {ball(mantissa.high * scale, mantissa.low * scale, mantissa.error * scale), exponent + moved, sign};
-    return state;
-}
+typedef Scaled State;
 
 INLINE State empty_state() { return rescaled(exactly(1.0), 0.0, 1.0); }
 
-INLINE State merge(State a, State b) {
-    return rescaled(times(a.mantissa, b.mantissa), a.exponent + b.exponent, a.sign * b.sign);
-}
+INLINE State merge(State a, State b) { return scaled_product(a, b); }
 
 INLINE State tile_state(const Tile* tile, double origin) {
     double high = 1.0, low = 0.0, sign = 1.0;
@@ -36,24 +23,4 @@ INLINE State tile_state(const Tile* tile, double origin) {
     return rescaled(ball(high, low, rounded ? high * (TILE * TILE * 0x1p-106) : 0.0), (double)exponent, sign);
 }
 
-INLINE Outcome finish(State state, double count, double origin, const Job* job) {
-    if (fabs(state.sign) != 1.0) {
-        return INPUT_KIND >= KIND_FLOAT ? encoded(state.sign) : outcome(0, state.sign == 0.0);
-    }
-    int exponent = (int)fmin(fmax(state.exponent, -1100.0), 1100.0);
-    if (OUTPUT_IS_FLOAT && OUTPUT_SIZE == 8) {
-        double value;
-        if (exponent < -1022) {
-            double scale = two_to(exponent + 1022);
-            Ball scaled = ball(state.mantissa.high * scale, state.mantissa.low * scale, state.mantissa.error * scale);
-            bool decided = round_to_f64(plus_number(scaled, 1.0), &value);
-            return encoded_if(state.sign * ((value - 1.0) * 0x1p-1022), decided && value < 2.0);
-        }
-        bool decided = round_to_f64(state.mantissa, &value) && (exponent > -1022 || value > 1.0);
-        return encoded_if(state.sign * value * two_to(exponent / 2) * two_to(exponent - exponent / 2), decided);
-    }
-    double scale = two_to(min(max(exponent, -300), 300));
-    Ball mantissa = state.mantissa;
-    Ball scaled = ball(mantissa.high * scale * state.sign, mantissa.low * scale * state.sign, mantissa.error * scale);
-    return OUTPUT_IS_FLOAT ? round_to_float(scaled) : round_to_integer(scaled);
-}
+INLINE Outcome finish(State state, double count, double origin, const Job* job) { return round_scaled(state); }

@@ -20,6 +20,7 @@ const LIMBS: usize = 144;
 /// How an element's output is found, besides from its offsets.
 pub const BY_KEYS: u32 = 1;
 pub const BY_SEGMENTS: u32 = 2;
+pub const BY_BINS: u32 = 3;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -33,6 +34,8 @@ pub struct Job {
     pub size: usize,
     first_key: isize,
     pub key_stride: isize,
+    pub bins: usize,
+    pub greatest_key: i64,
     pub layout: usize,
     pub words: usize,
     pub room: usize,
@@ -131,28 +134,30 @@ impl Job {
 
 /// The files that every exact kernel starts with, after `element.h`.
 pub const HEADERS: [File; 2] = [kernel_file!("exact/job.h"), kernel_file!("exact/terms.h")];
-const FINISHER: File = kernel_file!("exact/finisher.h");
-const UNDECIDED: File = kernel_file!("exact/undecided.h");
+pub const FINISHER: File = kernel_file!("exact/finisher.h");
+pub const PRODUCT: File = kernel_file!("exact/product.h");
+pub const UNDECIDED: File = kernel_file!("exact/undecided.h");
 /// Those that follow them for `settle_outputs`.
 pub const SETTLING: [File; 4] =
     [FINISHER, UNDECIDED, kernel_file!("exact/columns.h"), kernel_file!("exact/settle.h")];
 
 /// A kernel for any types and operation, or else for those of one variant.
 pub fn source(entry: &'static str, is_plain: bool, variant: Option<Variant<'_>>) -> Source {
-    let mut files = vec![
-        truesum_math::C_HEADER,
-        kernel_file!("dims.h"),
-        kernel_file!("step.h"),
-        kernel_file!("element.h"),
-    ];
-    files.extend(HEADERS);
     let planes = kernel_file!("exact/superaccumulator.h");
-    match entry {
-        "survey" | "lay_out" | "clear" | "add" => files.extend([planes, kernel_file!("exact/add.cl")]),
-        "settle" => files.extend(SETTLING.into_iter().chain([kernel_file!("exact/settle.cl")])),
-        "settle_products" => files.extend([FINISHER, UNDECIDED, kernel_file!("exact/settle_products.cl")]),
-        _ => files.extend([planes, FINISHER, kernel_file!("exact/finish.cl")]),
-    }
+    let files: &[File] = match entry {
+        "survey" | "lay_out" | "clear" | "add" => &[planes, kernel_file!("exact/add.cl")],
+        "settle" => &[&SETTLING[..], &[kernel_file!("exact/settle.cl")]].concat(),
+        "settle_products" => &[FINISHER, UNDECIDED, PRODUCT, kernel_file!("exact/settle_products.cl")],
+        _ => &[planes, FINISHER, kernel_file!("exact/finish.cl")],
+    };
+    source_of(entry, files, is_plain, variant)
+}
+
+/// The same, from any files that follow the [`HEADERS`].
+pub fn source_of(entry: &'static str, own: &[File], is_plain: bool, variant: Option<Variant<'_>>) -> Source {
+    let first =
+        [truesum_math::C_HEADER, kernel_file!("dims.h"), kernel_file!("step.h"), kernel_file!("element.h")];
+    let files = [&first[..], &HEADERS, own].concat();
     let mut defines = Vec::from_iter(defines(is_plain, variant.is_some()));
     defines.extend([
         ("HAS_LONG_ELEMENTS", 1),
@@ -194,6 +199,7 @@ pub fn defines(is_plain: bool, is_specialised: bool) -> impl Iterator<Item = (&'
         ("QUADRATIC_UNITS", QUADRATIC.units),
         ("BY_KEYS", BY_KEYS as usize),
         ("BY_SEGMENTS", BY_SEGMENTS as usize),
+        ("BY_BINS", BY_BINS as usize),
     ];
     numbers.into_iter().map(|(name, value)| (name, value as i64))
 }

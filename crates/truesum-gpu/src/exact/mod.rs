@@ -4,7 +4,10 @@ mod job;
 mod planes;
 mod settle;
 
-pub use job::{BY_KEYS, BY_SEGMENTS, Elements, HEADERS, Job, SETTLING, defines, source};
+pub use job::{
+    BY_BINS, BY_KEYS, BY_SEGMENTS, Elements, FINISHER, HEADERS, Job, PRODUCT, SETTLING, UNDECIDED,
+};
+pub use job::{defines, source, source_of};
 pub use planes::Planes;
 pub use settle::{REGION, Settling, TALLY_BYTES, undecided_bits};
 use truesum_exact::{Result, Rule};

@@ -92,7 +92,7 @@ impl<'a> Family<'a> {
             Terms::Squares | Terms::Moments => files.extend([pair, kernel_file!("families/wide_moments.h")]),
             Terms::Products | Terms::Weighted => files.extend([pair, kernel_file!("families/dot.h")]),
             Terms::Exponentials => files.extend([pair, kernel_file!("families/exponentials.h")]),
-            Terms::Factors => files.push(kernel_file!("families/product.h")),
+            Terms::Factors => files.extend([kernel_file!("scaled.h"), kernel_file!("families/product.h")]),
             Terms::Least | Terms::Greatest => {
                 files.push(kernel_file!("families/extremum.h"));
                 defines.push(("KEY_FLIP", rule.keying().flip));

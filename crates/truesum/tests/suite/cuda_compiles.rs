@@ -9,7 +9,7 @@ fn every_kernel_compiles_for_cuda() {
 
     let crates = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     // The executable may have been copied to a machine without the sources.
-    for file in ["", "families", "exact", "matrix"]
+    for file in ["", "families", "exact", "matrix", "series", "series/states"]
         .iter()
         .flat_map(|folder| crates.join("truesum-gpu/kernels").join(folder).read_dir())
         .flatten()
