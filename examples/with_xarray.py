@@ -1,7 +1,7 @@
 """A climatology whose bits do not depend on the chunks. Run `python examples/with_xarray.py`."""
 
 import numpy as np
-import truesum.dask
+import truesum.xarray  # noqa: F401
 import xarray
 
 readings = np.random.default_rng(0).normal(288, 10, (3650, 6)).astype(np.float32)
@@ -9,5 +9,5 @@ readings[::50, 0] = np.nan
 temperature = xarray.DataArray(readings, dims=("day", "station"))
 
 for days in (100, 999):
-    lazy = temperature.chunk(day=days).reduce(truesum.dask.mean, "day", skip_nan=True)
+    lazy = temperature.chunk(day=days).truesum.mean("day")
     print(lazy.values.tolist())

@@ -30,6 +30,55 @@ def test_any_chunks_give_the_bits_of_the_whole(op, axis, rng):
         assert_same(lazy.compute(), expected)
 
 
+ODD_CHUNKS = [(4, 7, 3), ((12, 0, 18), (2, 5), (11,)), -1]
+
+
+@pytest.mark.parametrize("chunks", ODD_CHUNKS)
+def test_weights_and_masks(chunks, rng):
+    values, weights, mask = rng.normal(size=(30, 7, 11)), rng.random((11, 30)), rng.random((7, 11)) < 0.6
+    lazy = da.from_array(values, chunks)
+    for given in weights, da.from_array(weights, 5):
+        result = truesum.dask.average(lazy, (2, 0), given, where=da.from_array(mask, 2), keepdims=True)
+        assert_same(result.compute(), truesum.average(values, (2, 0), weights, where=mask, keepdims=True))
+    assert_same(truesum.dask.sum(lazy, 0, weights=weights[0]).compute(), truesum.dot(values, weights[0], 0))
+    for op in "std", "prod", "norm2":
+        result = getattr(truesum.dask, op)(lazy, (0, 1), where=mask)
+        assert_same(result.compute(), getattr(truesum, op)(values, (0, 1), where=mask))
+    assert_same(truesum.dask.count(lazy, where=mask).compute(), 30 * mask.sum())
+    with pytest.raises(ValueError, match=r"weights of shape \(11, 30\) cannot be broadcast"):
+        truesum.dask.mean(lazy, 0, weights=weights)
+
+
+@pytest.mark.parametrize("chunks", ODD_CHUNKS)
+def test_scans_windows_and_quantiles(chunks, rng):
+    values = rng.normal(size=(30, 7, 11)).astype(np.float32)
+    for call in (
+        lambda module, a: module.cumsum(a),
+        lambda module, a: module.cumsum(a, 0, reverse=True, dtype="f8"),
+        lambda module, a: module.cumprod(a, -1),
+        lambda module, a: module.cumulative("var", a, 1, ddof=1),
+        lambda module, a: module.rolling("std", a, 10, 0, center=True, min_count=2),
+        lambda module, a: module.rolling("median", a, 4),
+        lambda module, a: module.quantile(a, [[0.1, 0.9]], (0, 2), keepdims=True),
+        lambda module, a: module.quantile(a, 0.3, method="lower"),
+        lambda module, a: module.median(a, 0),
+    ):
+        lazy, expected = call(truesum.dask, da.from_array(values, chunks)), call(truesum, values)
+        assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+        assert_same(lazy.compute(), expected)
+
+
+def test_no_mask_is_lost_when_chunks_are_joined():
+    masked = da.from_array(np.ma.masked_equal(np.arange(6.0), 4), 2, asarray=False)
+    for lazy in (
+        truesum.dask.median(masked),
+        truesum.dask.cumsum(masked),
+        truesum.dask.rolling("sum", masked, 2),
+    ):
+        with pytest.raises(TypeError, match="MaskedArray"):
+            lazy.compute()
+
+
 def test_it_is_lazy_and_refuses_early():
     def fail(block):
         raise AssertionError

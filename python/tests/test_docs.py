@@ -118,8 +118,8 @@ def run_in_a_copy(folder, here, lines):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python(page):
-    if page in ("docs/jax.md", "docs/torch.md"):
+def test_python(page, here):
+    if page in ("docs/jax.md", "docs/torch.md", "docs/xarray.md"):
         pytest.importorskip(Path(page).stem)
     failed, tried = doctest.testfile(str(ROOT / page), module_relative=False)
     assert tried > 0 and failed == 0

@@ -50,6 +50,9 @@ def test_complex_statistics_are_rounded_once(dtype, axis, rng, reproducible_devi
     spread = squares - (x.sum(axis) ** 2 + y.sum(axis) ** 2) / n
     assert_same(truesum.sum_squares(z, **options), rounded(squares, part))
     assert_same(truesum.norm2(z, **options), rounded(squares, part, root=True))
+    assert_same(
+        truesum.norm2(z, out=np.zeros(np.shape(squares)), **options), rounded(squares, float, root=True)
+    )
     assert_same(truesum.rms(z, **options), rounded(squares / n, part, root=True))
     assert_same(truesum.var(z, ddof=1, **options), rounded(spread / (n - 1), part))
     assert_same(truesum.std(z, **options), rounded(spread / n, part, root=True))
@@ -114,6 +117,7 @@ def test_initial_values_of_other_types():
     assert_same(truesum.sum([2**62, 2**62], initial=-1), np.int64(2**63 - 1))
     assert_same(truesum.prod(np.uint8([200, 3]), initial=1000), np.uint64(600_000))
     assert_same(truesum.prod(np.uint64([2**62 + 1]), initial=3), np.uint64(3 * 2**62 + 3))
+    assert_same(truesum.sum(3, 0, initial=2), np.int64(5))
     assert_same(truesum.prod([True], initial=2), np.int64(2))
     assert_same(truesum.sum([1, 2], dtype=float, initial=0.5), 3.5)
     assert_same(truesum.sum(np.complex64([1j]), initial=2 + 1j), np.complex64(2 + 2j))
@@ -216,6 +220,7 @@ def test_other_libraries_get_their_own_arrays(library, rng):
     z[0, 0] = np.nan
     for call in (
         lambda z, x: truesum.nanstd(z, 0),
+        lambda z, x: truesum.norm2(z.conj(), 0, keepdims=True, where=x > 1000, skip_nan=True),
         lambda z, x: truesum.vecdot(z, x),
         lambda z, x: truesum.vecdot(x, x),
         lambda z, x: truesum.any(z, 0, skip_nan=True),

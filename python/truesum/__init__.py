@@ -130,7 +130,7 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """These modules are imported on first use, since each needs the library that it is named for."""
-    if name in ("dask", "jax", "torch"):
+    if name in ("dask", "jax", "torch", "xarray"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -42,6 +42,11 @@ def is_lent(a: Any) -> bool:
     return hasattr(a, "__dlpack__") and not is_frame_or_column(a)
 
 
+def in_memory(a: Any) -> Any:
+    """An array of NumPy, or of a library that has DLPack."""
+    return a if is_lent(a) else to_numpy(a)
+
+
 def is_complex(a: Any) -> bool:
     dtype = getattr(a, "dtype", None)
     return dtype is not None and (

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import adopt, index_type, is_lent, type_name
+from ._groups import ACCUMULATED
 from ._options import Axis
 from ._plain import is_dask_array, unlabelled
 from ._streams import caller_of, lent
@@ -101,10 +102,8 @@ def _has_chunk_states(op: str, a: Any, skip_nan: bool, initial: Any) -> bool:
         return False
     if a.dtype.kind == "c":
         return op in ("sum", "mean") and not skip_nan
-    from . import dask
-
     # An accumulator has no initial value, so it needs an element. An unknown size is NaN.
-    return op in dask.__all__ and (initial is None or a.size > 0)
+    return op in ACCUMULATED and (initial is None or a.size > 0)
 
 
 def _by_chunks(

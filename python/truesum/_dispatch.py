@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 
 from . import _masked, _native, _times
-from ._arrays import adopt, is_complex, is_lent, is_time, namespace_of, type_name
+from ._arrays import in_memory, is_complex, is_time, type_name
 from ._call import Request, delivered, filled, run, type_of_out
+from ._composed import nonzeros, over_both_parts, product_from_initial, range_of
 from ._joint import QUOTIENTS
-from ._options import Axis, axes_of, device_name
+from ._options import Axis, device_name
 from ._plain import (
-    first_rounded,
     is_dask_array,
     is_numpy_masked,
     refuse_masked,
-    to_number,
     to_numpy,
     unlabelled,
 )
 from ._tensors import BARE_TESTS, empty, to_torch
 
 _TRUTHS = ("any", "all", "count_nonzero")
+# As in NumPy, these let a single number pass for a vector.
+_TAKING_ONE_ELEMENT = ("sum", "prod", "min", "max", "ptp", "argmin", "argmax", *_TRUTHS)
 _BARE = {type(None), np.ndarray}
 _COMPLEX_TYPES = ("complex64", "complex128")
 
@@ -74,6 +75,8 @@ def perform(request: Request) -> Any:
     dtype, device = dtype if out is None else type_of_out(out, dtype), device_name(device)
     refuse_masked(initial)
     a, second = _typed(a), _typed(second)
+    if op in _TAKING_ONE_ELEMENT and type(axis) is int and axis in (0, -1) and getattr(a, "ndim", 0) == 0:
+        axis = None
     request = Request._make(
         (op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, ddof, initial, second, *rest)
     )
@@ -82,26 +85,24 @@ def perform(request: Request) -> Any:
     if _is_native(request):
         return run(request._replace(op="dot") if request.op == "vecdot" else request)
     if request.op == "ptp":
-        return _range(request)
+        return range_of(request, perform)
 
-    request = request._replace(a=_in_memory(a), second=second if second is None else _in_memory(second))
+    request = request._replace(a=in_memory(a), second=second if second is None else in_memory(second))
     if is_time(request.a):
         return filled(request.out, _times.reduce(request))
     if request.op in _TRUTHS:
-        return run(request._replace(a=_nonzeros(request)))
+        return run(request._replace(a=nonzeros(request)))
     if request.op == "prod":
-        return _product_from_initial(request)
+        return product_from_initial(request)
+    if op in ("sum_squares", "norm2") and out is request.grid is None and dtype not in _COMPLEX_TYPES:
+        return over_both_parts(request)
     return delivered(request, QUOTIENTS[request.op](request).result)
 
 
 def _typed(a: Any) -> Any:
     """The same with a type. A Python number has none, since it may take its neighbour's."""
     is_typed = type(a) in _BARE or is_numpy_masked(a) or is_dask_array(unlabelled(a))
-    return a if is_typed or type(a) in (int, float) else _in_memory(a)
-
-
-def _in_memory(a: Any) -> Any:
-    return a if is_lent(a) else to_numpy(a)
+    return a if is_typed or type(a) in (int, float) else in_memory(a)
 
 
 def _is_native(request: Request) -> bool:
@@ -117,89 +118,3 @@ def _is_native(request: Request) -> bool:
         is_linear = op in ("sum", "mean", "average") and request.second is None
         return is_linear or (op not in QUOTIENTS and op not in _TRUTHS)
     return request.dtype not in _COMPLEX_TYPES or op not in QUOTIENTS
-
-
-def _nonzeros(request: Request) -> Any:
-    """Which complex numbers count as true. Unlike a comparison, `any` never takes a subnormal for zero."""
-    z, library = request.a, namespace_of(request.a)
-    real, imaginary = (run(Request("any", part(z), ())) for part in (library.real, library.imag))
-    # A NaN that stays true changes nothing for `all`.
-    return (real | imaginary) & (z == z) if request.skip_nan and request.op != "all" else real | imaginary
-
-
-def _on_host(a: Any) -> tuple[Any, str]:
-    """Real numbers in NumPy, and the name of their type. NumPy itself has no bfloat16."""
-    name = type_name(a.dtype)
-    if isinstance(a, np.ndarray | np.generic) and name != "bfloat16":
-        return np.asarray(a), name
-    return np.asarray(_native.cast(adopt(a)[0], "float32" if name == "bfloat16" else name)), name
-
-
-def _range(request: Request) -> Any:
-    """``ptp``: the exact difference of the extrema."""
-    ends = [perform(request._replace(op=op, out=None, dtype=None)) for op in ("min", "max")]
-    if is_time(ends[0]):
-        durations = np.dtype(ends[0].dtype.str.replace("M", "m", 1))
-        _times.check_type(request, durations)
-        signed = np.stack([_times.ticks_of(ends[0]), _times.ticks_of(ends[1])]).view(durations)
-        signed[0] = -signed[0]
-        return filled(request.out, _times.reduce(Request("sum", signed, 0)))
-    (least, name), (greatest, _) = map(_on_host, ends)
-    if name == "bool":
-        raise TypeError("ptp does not take bool, whose values have no difference")
-    both, dtype = np.stack([least, greatest]), request.dtype or name
-    if both.dtype.kind == "f":
-        op, terms, signs = "dot", both, np.array([-1, 1], np.int8)
-    else:
-        # It is from 0 to 2^64 - 1, so the difference that wraps around is the true one.
-        op, terms, signs = "sum", np.diff(both.astype(np.uint64), axis=0), None
-    return delivered(
-        request,
-        lambda export: _native.reduce(op, terms, 0, 0, 0, None, second=signs, dtype=dtype, export=export),
-    )
-
-
-def _product_from_initial(request: Request) -> Any:
-    """A product has no state that takes one more factor, so the factor joins a copy of each series."""
-    if request.grid is not None:
-        raise ValueError("coarsen takes an initial value for min and max, not prod")
-    if is_complex(request.a):
-        raise TypeError("prod does not take complex numbers")
-    (values, name), initial = _on_host(request.a), to_number("initial", request.initial)
-    dtype = request.dtype or {"b": "int64", "i": "int64", "u": "uint64"}.get(values.dtype.kind, name)
-    if isinstance(initial, complex) or ("int" in dtype and not float(initial).is_integer()):
-        raise ValueError(f"the initial value {initial} is not a {dtype}, as the result is")
-    factor = np.asarray(int(initial) if "int" in dtype else initial)
-    with np.errstate(all="ignore"):
-        factor = factor.astype(values.dtype) if factor.astype(values.dtype).item() == initial else factor
-    common = np.result_type(values, factor.dtype)
-    if integer := first_rounded(values, common) or first_rounded(factor, common):
-        raise ValueError(
-            f"no type holds both the initial value {initial} and elements of {name}, such as {integer}"
-        )
-    axes = axes_of(request.axis, values.ndim)
-    kept = [length for axis, length in enumerate(values.shape) if axis not in axes]
-    length = int(np.prod([values.shape[axis] for axis in axes]))
-
-    def lengthened(array: Any, last: Any) -> Any:
-        series = np.moveaxis(array, axes, range(-len(axes), 0)).reshape((*kept, length))
-        joined = np.concatenate([series, np.full((*kept, 1), last)], axis=-1)
-        return np.expand_dims(joined, axes) if request.keepdims else joined
-
-    factors, mask = lengthened(values, factor), request.where
-    if mask is not None:
-        mask = lengthened(np.broadcast_to(_on_host(_in_memory(mask))[0], values.shape), True)
-    return delivered(
-        request,
-        lambda export: _native.reduce(
-            "prod",
-            factors,
-            -1,
-            False,
-            request.skip_nan,
-            request.device,
-            mask=mask,
-            dtype=dtype,
-            export=export,
-        ),
-    )

@@ -11,6 +11,22 @@ from ._streams import caller_of, lent
 if TYPE_CHECKING:
     from ._native import _Options
 
+# The statistics of one array that go through accumulators on Dask.
+ACCUMULATED = (
+    "count",
+    "max",
+    "mean",
+    "min",
+    "norm1",
+    "norm2",
+    "rms",
+    "sem",
+    "std",
+    "sum",
+    "sum_squares",
+    "var",
+)
+
 
 def _options(op: str, dtype: Any, skip_nan: bool, ddof: int | None, device: Any) -> "_Options":
     dtype = dtype if dtype is None else type_name(dtype)

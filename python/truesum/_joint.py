@@ -9,18 +9,20 @@ from ._arrays import is_complex, namespace_of
 from ._call import Request
 from ._exact import Exact, Number, Quotient, Sums, sums_of
 from ._options import axes_of
-from ._plain import to_number, to_numpy
+from ._plain import first_rounded, to_number, to_numpy
 
 _PART_TYPES = {"complex64": "float32", "complex128": "float64"}
+
+
+def with_whole_nans(z: Any) -> Any:
+    """Complex numbers where a NaN in either part is in both, so that both are skipped."""
+    return namespace_of(z).where(z == z, z, complex(np.nan, np.nan))
 
 
 def _parts(request: Request, a: Any) -> list[Any]:
     if not is_complex(a):
         return [a]
-    library = namespace_of(a)
-    if request.skip_nan:
-        # A NaN in either part leaves both out.
-        a = library.where(a == a, a, complex(np.nan, np.nan))
+    library, a = namespace_of(a), with_whole_nans(a) if request.skip_nan else a
     return [library.real(a), library.imag(a)]
 
 
@@ -162,12 +164,45 @@ def _comoments(request: Request) -> Quotient:
     return _quotient(request, pair, [square], spreads[0] * spreads[1], True)
 
 
+def _squared(x: Any) -> list[Any]:
+    """Arrays of f64 whose sum is exactly the square of each element."""
+    if integer := first_rounded(x, np.dtype(np.float64)):
+        raise ValueError(f"a weighted variance takes integers up to 2**53, not {integer}")
+    is_short, x = x.itemsize <= 2 or x.dtype == np.float32, x.astype(np.float64)
+    with np.errstate(all="ignore"):
+        if is_short:
+            return [x * x]
+        # Within these bounds no square overflows, and none has a bit below 2^-1022.
+        if np.any(np.isfinite(x) & (x != 0) & ((abs(x) < 2.0**-450) | (abs(x) > 2.0**500))):
+            raise ValueError("a weighted variance takes zero, and magnitudes from 2**-450 to 2**500")
+        # The leading 26 bits, rounded in integers, leave at most 26. So each product is exact.
+        low = x - ((x.view(np.int64) + 2**26) & -(2**27)).view(np.float64)
+        high = x - low
+        return [high * high, 2 * high * low, low * low]
+
+
+def _weighted_spread(request: Request) -> Quotient:
+    """The weighted mean of the squared deviations from the weighted mean, or its root, for NumPy arrays."""
+    x, weights = request.a, request.second
+    if request.ddof or is_complex(x) or is_complex(weights):
+        raise TypeError("a weighted variance takes real numbers, and no ddof")
+    own = _sums(request, "average", x, weights)
+    squares = sum(_sums(request, "dot", part, weights).quadratic for part in _squared(x))
+    spread = own.linear * squares - own.quadratic * own.quadratic + 0 * own.quadratic
+    is_root = request.op == "weighted_std"
+    if is_root:
+        # Negative weights can make it negative, and then its root is NaN.
+        spread += 0 * (Exact("with_sign", 1, spread) + 1).if_positive()
+    return _quotient(request, own, [spread], own.linear * own.linear, is_root)
+
+
 QUOTIENTS: dict[str, Callable[[Request], Quotient]] = {
     **dict.fromkeys(("sum", "mean"), _total),
     **dict.fromkeys(("sum_squares", "norm2", "rms"), _squares),
     **dict.fromkeys(("var", "std", "sem"), _spread),
     **dict.fromkeys(("dot", "vecdot"), _dot),
     **dict.fromkeys(("cov", "corr"), _comoments),
+    **dict.fromkeys(("weighted_var", "weighted_std"), _weighted_spread),
     "average": _average,
     "average_or_nan": lambda request: _average(request, False),
     "sum_of_weights": _sum_of_weights,

@@ -23,6 +23,8 @@ def whole(name: str, value: Any, bits: int = 32) -> int:
 def axes_of(axis: Axis, rank: int) -> tuple[int, ...]:
     """The axes from 0, in the order given. None is all of them."""
     given: Any = range(rank) if axis is None else axis if isinstance(axis, tuple | list | range) else [axis]
+    if any(isinstance(each, bool) for each in given):
+        raise TypeError("an axis must be an integer, not a bool")
     axes = [operator.index(each) for each in given]
     for place, each in enumerate(axes):
         if not -rank <= each < rank:

@@ -1,23 +1,50 @@
-"""Lazy reductions of Dask arrays, with the same bits for any chunks and any number of workers.
+"""Lazy reductions, scans and windows of Dask arrays, with the same bits for any chunks and any workers.
 
-Each takes ``axis``, ``dtype``, ``keepdims``, ``skip_nan`` and Dask's ``split_every``, and returns a Dask
-array. ``var``, ``std`` and ``sem`` take ``ddof`` too. Every worker needs truesum.
+Each returns a Dask array, and takes the parameters of its namesake in `truesum`. Every worker needs truesum.
+
+The reductions also take Dask's ``split_every``, and ``sum``, ``mean``, ``var`` and ``std`` take ``weights``.
+Weights that sum to zero give NaN, and so does an extremum of floats where ``where`` leaves none. Products,
+quantiles and scans first rechunk, so that each series is in one chunk. A window needs only an overlap.
 """
 
-import operator
-from collections.abc import Iterator
+import builtins
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
 import dask.array
 import numpy as np
 
+from . import _chunks, _series
+from ._blocks import checked, with_whole_series, without_empty_blocks
 from ._frames import is_frame_or_column
-from ._groups import Accumulator
-from ._options import Axis
-from ._plain import as_declared, is_dask_array, to_numpy, unlabelled
+from ._options import Axis, axes_of, whole
+from ._plain import is_dask_array, to_numpy, unlabelled
+from ._statistic import Arrays, Statistic
 
-__all__ = ["count", "max", "mean", "min", "norm1", "norm2", "rms", "sem", "std", "sum", "sum_squares", "var"]
+__all__ = [
+    "average",
+    "count",
+    "cumprod",
+    "cumsum",
+    "cumulative",
+    "max",
+    "mean",
+    "median",
+    "min",
+    "norm1",
+    "norm2",
+    "prod",
+    "quantile",
+    "rms",
+    "rolling",
+    "sem",
+    "std",
+    "sum",
+    "sum_squares",
+    "var",
+]
 
 
 def _to_dask(a: Any) -> Any:
@@ -34,45 +61,43 @@ def _to_dask(a: Any) -> Any:
     return dask.array.from_array(a if is_stored and not is_frame_or_column(a) else to_numpy(a), asarray=False)
 
 
-def _states_in(nested: Any) -> Iterator[Accumulator]:
-    if isinstance(nested, list):
-        for item in nested:
-            yield from _states_in(item)
-    else:
-        yield nested
+def _beside(name: str, other: Any, a: Any) -> Any:
+    """Weights or a mask, with the rank of ``a``."""
+    if other is None or other is True:
+        return None
+    other = _to_dask(
+        np.asarray(other, bool) if name == "where" and isinstance(other, list | tuple) else other
+    )
+    pairs = zip(other.shape[::-1], a.shape[::-1], strict=False)
+    if other.ndim > a.ndim or any(own not in (1, length) for own, length in pairs):
+        advice = "; call compute_chunk_sizes() first" if math.isnan(a.size * other.size) else ""
+        raise ValueError(f"{name} of shape {other.shape} cannot be broadcast to {a.shape}{advice}")
+    return other[(None,) * (a.ndim - other.ndim)]
 
 
-def _step(
-    given: Any,
-    axis: Any,
+def _reduce(
+    statistic: Statistic,
+    a: Any,
+    axis: Axis,
     keepdims: bool,
-    computing_meta: bool = False,
-    *,
-    stage: str,
-    op: str,
-    declared: Any,
-    options: Any,
+    weights: Any = None,
+    where: Any = None,
+    split_every: Any = None,
 ) -> Any:
-    """A block's state, some states merged, or their result.
-
-    The state is always a new one, since Dask may run a task again with the same inputs.
-    """
-    if computing_meta:
-        return given
-    whole = Accumulator(op, axis, **options)
-    if stage == "chunk":
-        return whole.add(as_declared(given, declared))
-    for state in _states_in(given):
-        try:
-            whole.merge(state)
-        except TypeError as error:
-            raise TypeError(
-                f"this Dask array is declared {declared}, and some of its chunks have a wider type; "
-                "give them all one with astype"
-            ) from error
-    if stage == "combine":
-        return whole
-    return np.expand_dims(whole.result(), axis) if keepdims else whole.result()
+    a = _to_dask(a)
+    axes = axes_of(axis, a.ndim)
+    if weights is not None:
+        weights = _to_dask(weights)
+        # As in NumPy, they may have just the reduced axes, in the order given.
+        if axis is not None and a.shape != weights.shape == tuple(a.shape[each] for each in axes):
+            padded = weights[(..., *[None] * (a.ndim - len(axes)))]
+            weights = dask.array.moveaxis(padded, tuple(range(len(axes))), axes)
+    arrays = Arrays(a, _beside("weights", weights, a), _beside("where", where, a))
+    fan_in = math.prod(split_every.values()) if isinstance(split_every, dict) else split_every
+    result = _chunks.reduce(statistic, arrays, tuple(sorted(axes)), fan_in=fan_in and builtins.max(fan_in, 2))
+    return (
+        result[tuple(None if each in axes else slice(None) for each in range(a.ndim))] if keepdims else result
+    )
 
 
 class Lazy(Protocol):
@@ -83,6 +108,8 @@ class Lazy(Protocol):
         *,
         dtype: Any = None,
         keepdims: bool = False,
+        weights: Any = None,
+        where: Any = None,
         skip_nan: bool = False,
         ddof: int | None = None,
         split_every: Any = None,
@@ -96,32 +123,14 @@ def _lazy(op: str) -> Lazy:
         *,
         dtype: Any = None,
         keepdims: bool = False,
+        weights: Any = None,
+        where: Any = None,
         skip_nan: bool = False,
         ddof: int | None = None,
         split_every: Any = None,
     ) -> Any:
-        a, options = _to_dask(a), {"dtype": dtype, "skip_nan": skip_nan, "ddof": ddof}
-        # One element shows the result's type, and raises any error now that the workers would.
-        sample = Accumulator(op, axis, **options).add(np.zeros((1,) * a.ndim, a.dtype)).result()
-        axes = range(a.ndim) if axis is None else np.ravel(axis).tolist()
-        axes = tuple(sorted(operator.index(each) % a.ndim for each in axes))
-        chunk, combine, aggregate = (
-            partial(_step, stage=stage, op=op, declared=a.dtype, options=options)
-            for stage in ("chunk", "combine", "aggregate")
-        )
-        return dask.array.reduction(
-            a,
-            chunk,
-            aggregate,
-            axis=axes,
-            keepdims=keepdims,
-            dtype=sample.dtype,
-            split_every=split_every,
-            combine=combine,
-            name=f"truesum_{op}",
-            concatenate=False,
-            meta=np.empty((0,) * (a.ndim if keepdims else sample.ndim), sample.dtype),
-        )
+        statistic = Statistic(op, dtype, bool(skip_nan), ddof)
+        return _reduce(statistic, a, axis, keepdims, weights, where, split_every)
 
     reduce.__name__ = reduce.__qualname__ = op
     reduce.__doc__ = f"The exact {op} of a Dask array, as a Dask array."
@@ -129,4 +138,94 @@ def _lazy(op: str) -> Lazy:
 
 
 sum, mean, count, min, max, var, std = map(_lazy, ("sum", "mean", "count", "min", "max", "var", "std"))
-sum_squares, norm1, norm2, rms, sem = map(_lazy, ("sum_squares", "norm1", "norm2", "rms", "sem"))
+sum_squares, norm1, norm2, rms, sem, prod = map(
+    _lazy, ("sum_squares", "norm1", "norm2", "rms", "sem", "prod")
+)
+
+
+def average(a: Any, axis: Axis = None, weights: Any = None, **options: Any) -> Any:
+    """`mean`, with the weights where NumPy has them."""
+    return mean(a, axis, weights=weights, **options)
+
+
+def quantile(
+    a: Any,
+    q: Any,
+    axis: Axis = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    skip_nan: bool = False,
+) -> Any:
+    """The exact quantiles. Any axes of ``q`` come first."""
+    q = q if np.ndim(q) == 0 else to_numpy(q)
+    result = _reduce(Statistic("quantile", skip_nan=bool(skip_nan), q=q, method=method), a, axis, keepdims)
+    return dask.array.moveaxis(result, tuple(range(-np.ndim(q), 0)), tuple(range(np.ndim(q))))
+
+
+def median(a: Any, axis: Axis = None, *, keepdims: bool = False, skip_nan: bool = False) -> Any:
+    """The exact median."""
+    return _reduce(Statistic("median", skip_nan=bool(skip_nan)), a, axis, keepdims)
+
+
+def _meta(function: Callable[[Any], Any], a: Any) -> Any:
+    """One element shows the result's type, and raises any error now that the workers would."""
+    return np.empty((0,) * a.ndim, function(np.ones((1,) * a.ndim, a.dtype)).dtype)
+
+
+def cumulative(
+    op: str,
+    a: Any,
+    axis: int | None = -1,
+    *,
+    ddof: int | None = None,
+    dtype: Any = None,
+    reverse: bool = False,
+    skip_nan: bool = False,
+) -> Any:
+    """Each entry is the exact reduction of the elements up to it."""
+    a, axis = (checked(without_empty_blocks(_to_dask(a))).ravel(), 0) if axis is None else (_to_dask(a), axis)
+    scan = partial(
+        _series.cumulative, op, axis=axis, ddof=ddof, dtype=dtype, reverse=reverse, skip_nan=skip_nan
+    )
+    meta = _meta(scan, a)
+    return checked(with_whole_series(a, axes_of(axis, a.ndim))).map_blocks(scan, meta=meta)
+
+
+def cumsum(a: Any, axis: int | None = None, **options: Any) -> Any:
+    """The exact running totals. The options are those of `cumulative`."""
+    return cumulative("sum", a, axis, **options)
+
+
+def cumprod(a: Any, axis: int | None = None, **options: Any) -> Any:
+    """The exact running products. The options are those of `cumulative`."""
+    return cumulative("prod", a, axis, **options)
+
+
+def _slide(op: str, window: int, axis: int, options: dict[str, Any], block: Any) -> Any:
+    return _series.rolling(op, block, window, axis, **options)
+
+
+def rolling(
+    op: str,
+    a: Any,
+    window: int,
+    axis: int = -1,
+    *,
+    min_count: int | None = None,
+    center: bool = False,
+    ddof: int | None = None,
+    dtype: Any = None,
+    skip_nan: bool = False,
+) -> Any:
+    """Each entry is the exact reduction of its own window."""
+    options = {"min_count": min_count, "center": center, "ddof": ddof, "dtype": dtype, "skip_nan": skip_nan}
+    a, slide = _to_dask(a), partial(_slide, op, window, axis, options)
+    meta, (axis,), reach = _meta(slide, a), axes_of(axis, a.ndim), whole("window", window, 63) - 1
+    if reach >= a.shape[axis] or not a.size:
+        a = with_whole_series(a, [axis])
+    if a.numblocks[axis] == 1 or not reach:
+        return checked(a).map_blocks(slide, meta=meta)
+    after = reach // 2 if center else 0
+    depth = {each: (reach - after, after) if each == axis else 0 for each in range(a.ndim)}
+    return checked(a).map_overlap(slide, depth, "none", meta=meta)
