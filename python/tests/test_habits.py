@@ -180,6 +180,7 @@ def test_masks_of_every_argument():
     assert truesum.vecdot(a, [1j, 1]).tolist() == [1j, 5 + 3j, 9]
     assert truesum.std(a, 1, ddof=1).tolist() == [None, math.sqrt(2), None]
     assert truesum.max(a, 1, initial=2, where=np.ma.array([True, True], mask=[1, 0])).tolist() == [2, 5, 9]
+    assert_same(truesum.var(a, 0, mean=np.ma.masked_equal([[2, 7]], 7)).data, [1, np.nan])
     assert truesum.coarsen("min", a[:, :1], (3, 1)).tolist() == [[1], [3], [None]]
     assert_same(truesum.count_nonzero(a[:, :1], 1), [1, 1, 0])
     assert truesum.mean(a[:, :1], 1, out=np.ma.zeros(3, "f4")).tolist() == [1, 3, None]
@@ -272,6 +273,11 @@ SECONDS = np.array([2**62, 2**62], "m8[s]")
         (lambda: truesum.average(SECONDS, weights=[1, 2]), TypeError, "does not take dates"),
         (lambda: truesum.mean(SECONDS, dtype="m8[h]"), TypeError, r"gives timedelta64\[s\]"),
         (lambda: truesum.max(SECONDS, initial=np.timedelta64(1, "ms")), ValueError, "initial value"),
+        (
+            lambda: truesum.max(np.zeros(1, "M8[ns]"), initial=datetime.date(3000, 1, 1)),
+            ValueError,
+            "initial",
+        ),
         (lambda: truesum.sum(np.ma.masked_all((1, 1)), 0, out=np.zeros(1)), ValueError, "MaskedArray"),
     ],
 )

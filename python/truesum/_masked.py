@@ -68,7 +68,7 @@ def _for_each_element(request: Request, outputs: Any, shape: tuple[int, ...]) ->
 
 def reduce(request: Request, perform: Callable[[Request], Any]) -> Any:
     """``perform`` does the same request for bare arrays."""
-    kept, out = _kept(request), request.out
+    kept, out, centre = _kept(request), request.out, request.centre
     counts = run(Request("count_nonzero", kept, request.axis, keepdims=request.keepdims, grid=request.grid))
     is_empty = counts <= max(request.freedom_lost(), 0)
     is_empty &= request.initial is None and request.op != "count_nonzero"
@@ -80,7 +80,7 @@ def reduce(request: Request, perform: Callable[[Request], Any]) -> Any:
         request._replace(
             a=_bare(request.a),
             second=_bare(request.second),
-            centre=_bare(request.centre),
+            centre=np.where(centre.mask, np.nan, centre.data) if np.ma.is_masked(centre) else _bare(centre),
             where=kept,
             out=None,
         )

@@ -33,13 +33,14 @@ def check_type(request: Request, own: np.dtype[Any]) -> None:
 def _initial_ticks(request: Request) -> int | None:
     if request.initial is None:
         return None
-    given, own = np.asarray(request.initial), request.a.dtype
-    if given.dtype.kind not in "iuO" and (given.dtype.kind != own.kind or given.astype(own) != given):
-        if given.dtype.kind != own.kind or not np.isnat(given):
-            raise ValueError(f"the initial value {request.initial!r} is not a {own}")
-    elif given.dtype.kind == "O":
-        # Python's own dates and durations have units of their own.
-        return _initial_ticks(request._replace(initial=np.asarray(request.initial, own.char)))
+    initial, own = request.initial, request.a.dtype
+    # That of pandas is one of Python's too, with nanoseconds that only it knows of.
+    given = np.asarray(initial.to_numpy() if hasattr(initial, "to_numpy") else initial)
+    if given.dtype.kind in "iu":
+        return int(given)
+    given = given.astype(own.char) if given.dtype.kind == "O" else given
+    if given.dtype.kind != own.kind or ticks_of(given.astype(own).astype(given.dtype)) != ticks_of(given):
+        raise ValueError(f"the initial value {initial!r} is not a {own}")
     return int(ticks_of(given.astype(own)))
 
 
