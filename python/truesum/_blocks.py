@@ -54,11 +54,25 @@ def without_empty_blocks(a: Any) -> Any:
     return rechunked(a, tuple(tuple(filter(None, lengths)) for lengths in a.chunks)) if has_some else a
 
 
+def _joined(a: Any, joined: dict[int, tuple[int, ...]], axes: Sequence[int]) -> Any:
+    """With longer blocks along some of ``axes``, and if they would be large, shorter ones along the rest.
+
+    Those are cut within their old bounds, so that no task waits for blocks that it has no part of.
+    """
+    chunks = dict(enumerate(a.chunks)) | joined
+    for axis in (axis for axis in range(a.ndim) if axis not in axes):
+        pieces = math.ceil(math.prod(map(max, chunks.values())) * a.itemsize / _JOINED_BYTES)
+        step = max(1, max(chunks[axis]) // pieces)
+        chunks[axis] = tuple(min(step, own - at) for own in chunks[axis] for at in range(0, own, step))
+    return rechunked(a, chunks)
+
+
 def with_whole_series(a: Any, axes: Sequence[int]) -> Any:
-    """One block along these axes, and as many along the others as keep to Dask's usual size."""
+    """One block along these axes."""
     if all(a.numblocks[axis] == 1 for axis in axes):
         return a
-    return rechunked(a, {axis: -1 if axis in axes or not a.size else "auto" for axis in range(a.ndim)})
+    # An unknown size is NaN, and Dask then says what to do.
+    return _joined(a, {axis: (a.shape[axis],) for axis in axes}, axes) if a.size > 0 else rechunked(a, -1)
 
 
 def _most_shared(keys: Indices, lengths: Sequence[int]) -> int:
@@ -83,10 +97,7 @@ def thickened(a: Any, axes: Sequence[int], keys: Indices | None) -> Any:
         if states < _MANY_STATES or elements >= wanted * states:
             break
         lengths = tuple(sum(lengths[at : at + 2]) for at in range(0, len(lengths), 2))
-    is_large = lengths != a.chunks[axis] and row * max(lengths) * a.itemsize > _JOINED_BYTES
-    return rechunked(
-        a, {each: "auto" for each in range(a.ndim) if is_large and each not in axes} | {axis: lengths}
-    )
+    return a if lengths == a.chunks[axis] else _joined(a, {axis: lengths}, axes)
 
 
 def keys_of_blocks(keys: Indices, lengths: Sequence[int]) -> list[Indices]:
