@@ -30,6 +30,13 @@ def show(title: str, calls: Mapping[str, Call], rounds: int = 3) -> None:
     print(f"{title}: truesum {1000 * ours:.4g}{others}", flush=True)
 
 
+def peak_mib(line: list[str]) -> int:
+    # A child's peak starts from its parent's, so a small parent is put between.
+    measure = "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); "
+    measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    return int(subprocess.check_output([sys.executable, "-c", measure, *line]))
+
+
 def cpu() -> None:
     rng = np.random.default_rng(0)
     values = rng.standard_normal(ROWS, np.float32)
@@ -84,12 +91,8 @@ def table() -> None:
             "Polars": polars.scan_csv(large).group_by("region").agg(polars.mean("price")).collect,
         }
         show("grouped mean of a 1 GB CSV", calls)
-        # A child's peak starts from its parent's, so a small parent is put between.
-        measure = "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); "
-        measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
         for path in small, large:
-            peak = int(subprocess.check_output([sys.executable, "-c", measure, *line(path)]))
-            print(f"{path.stat().st_size / 1e6:.0f} MB: peak {peak} MiB")
+            print(f"{path.stat().st_size / 1e6:.0f} MB: peak {peak_mib(line(path))} MiB")
 
 
 def dask() -> None:

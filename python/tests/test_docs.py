@@ -74,11 +74,12 @@ def folder(tmp_path_factory):
             file["frames"] = echoes
         with netcdf.Dataset("sst.nc", "w") as file:
             dimensions = [
-                file.createDimension(*dimension) for dimension in zip("tyx", echoes.shape, strict=True)
+                file.createDimension(*dimension) for dimension in zip(["time", "lat", "lon"], echoes.shape, strict=True)
             ]
             sst = file.createVariable("sst", "i2", dimensions)
             sst.scale_factor = 0.01
             sst[:] = np.ma.masked_less(echoes, 0.1)
+            file.createVariable("area", "f8", ["lat"])[:] = np.arange(64)
         Path("frames.bin").write_bytes(rng.bytes(512 * 256 * 4))
         sales = "region,day,price,units,volume\nnorth,1,2.5,3,4\nsouth,1,1.25,5,6\nnorth,2,4.5,1,2\n"
         for name in "sales", "january":
@@ -86,6 +87,12 @@ def folder(tmp_path_factory):
         Path("sales.csv.gz").write_bytes(gzip.compress(sales.encode()))
         for name in "january", "february", "january/first":
             parquet.write_table(tables.read_csv("sales.csv"), f"{name}.parquet")
+        for year in 2025, 2026:
+            os.makedirs(f"trades/year={year}")
+            parquet.write_table(tables.read_csv("sales.csv"), f"trades/year={year}/part-0.parquet")
+        [making] = [block for block in blocks("docs/frames.md", "python") if "write_dataset" in block]
+        exec(doctest.script_from_examples(making), {})
+        Path("ledger.csv").write_text("desk,amount\nrates,0.10\nrates,0.20\n")
         for name in "january", "february", "months/march":
             succeeds(f"reduce var sales.csv --column price --by region --save-state {name}.state")
         np.savetxt("board.csv", np.eye(5), delimiter=",")
@@ -121,6 +128,8 @@ def run_in_a_copy(folder, here, lines):
 def test_python(page, here):
     if page in ("docs/jax.md", "docs/torch.md", "docs/xarray.md"):
         pytest.importorskip(Path(page).stem)
+    elif page == "docs/frames.md":
+        pytest.importorskip("pandas")
     failed, tried = doctest.testfile(str(ROOT / page), module_relative=False)
     assert tried > 0 and failed == 0
 
@@ -132,6 +141,8 @@ def test_commands_and_the_pictures_that_they_make(page, folder, here):
     printed = run_in_a_copy(folder, here, lines)
     for line, promised in re.findall(r"(.*)\n# prints.*?: (.*)", text):
         assert printed[line].split() == promised.split()
+    if page == "docs/frames.md":
+        assert printed[lines[0]] == blocks(page, "text")[0]
     # The slow suite's longer runs of MD have no record.
     if not IS_SLOW or page != "docs/md.md":
         transcript = "".join(f"$ {line}\n{output}" for line, output in printed.items())

@@ -306,6 +306,66 @@ def test_weights_and_masks_have_missing_values_too(rng, device):
     assert "0 or 1" in fails("reduce sum a.nc --array time --where-array time")
 
 
+@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_dimensions_are_named_and_weights_align_by_them(rng, form):
+    # With every length alike, a pairing by position would be wrong and not refused.
+    values, plane, line = rng.normal(size=(3, 3, 3)), rng.random((3, 3)), np.float64([1, 0, 1])
+    variables = {
+        "v": (values, "time x y"),
+        "plane": (plane, "y time"),
+        "x": (line, "x"),
+        "other": (line, "z"),
+    }
+    for path, order in ("a.nc", 1), ("turned.nc", -1):
+        with netCDF4.Dataset(path, "w", format=form) as file:
+            for name in "time", "x", "y", "z":
+                file.createDimension(name, None if name == "time" and form == "NETCDF4" else 3)
+            for name, (stored, dimensions) in variables.items():
+                file.createVariable(name, "f8", dimensions.split()[::order])[...] = stored
+    source = "a.nc --array v"
+    assert_same(reduced(f"mean {source} --axis x"), truesum.mean(values, 1))
+    assert_same(reduced(f"median {source} --axis TIME,-1"), truesum.median(values, (0, 2)))
+    assert_same(reduced(f"sum a.nc {source} --axis time,x"), 2 * truesum.sum(values, (0, 1)))
+    assert_same(reduced("max a.nc --array x --axis x"), np.float64(1))
+    for name, weights in ("plane", plane.T[:, None]), ("x", line[:, None]):
+        weights = np.broadcast_to(weights, values.shape)
+        assert_same(
+            reduced(f"average {source} --axis x,y --with-array {name}"),
+            truesum.average(values, (1, 2), weights),
+        )
+    assert_same(reduced(f"sum {source} --where-array x"), truesum.sum(values[:, ::2]))
+
+    assert 'a.nc: its array has no dimension "lat"; it has time, x, y' in fails(
+        f"reduce sum {source} --axis lat"
+    )
+    assert 'other has the dimension "z"' in fails(f"reduce average {source} --axis y --with-array other")
+    assert (
+        "paired by position"
+        in command(*f"reduce average {source} --axis 2 --with-array other".split()).stderr
+    )
+    assert "turned.nc: its dimensions are y, x, time" in fails(
+        "reduce sum a.nc turned.nc --array v --axis time"
+    )
+    with netCDF4.Dataset("w.nc", "w", format=form) as file:
+        file.createVariable("w", "f8", [file.createDimension("x", 2)])[:] = 1
+    assert 'w.nc: its array has 2 along "x", and the values have 3' in fails(
+        f"reduce average {source} --with w.nc"
+    )
+
+
+def test_quantiles_leave_out_missing_values():
+    stored = np.int16([[4, 9, 9], [1, 7, 9], [2, 8, 9], [9, 3, 9]])
+    save("whole.nc", stored, {"_FillValue": 9})
+    assert_same(reduced("median whole.nc --axis n4"), [2, 7, np.nan])
+    assert_same(reduced("quantile whole.nc --axis n3 --q 0.5 --method lower"), np.int16([4, 1, 2, 3]))
+    assert "every value is missing" in fails("reduce quantile whole.nc --axis 0 --q 0.5 --method lower")
+    save("real.nc", np.where(stored == 7, np.nan, stored).astype("f4"), {"_FillValue": 9})
+    assert_same(
+        reduced("quantile real.nc --axis 0 --q 0,1"), np.float32([[1, np.nan, np.nan], [4, np.nan, np.nan]])
+    )
+    assert_same(reduced("median real.nc --axis 0 --skip-nan"), np.float32([2, 5.5, np.nan]))
+
+
 def test_verify_skips_missing_values():
     save("a.nc", np.int16([[2200, -32767], [-32767, -32767], [2300, -32767]]), PACKED)
     for flags in "--op mean", "--op mean --axis 0":

@@ -12,6 +12,7 @@ import os
 from types import ModuleType
 
 from . import _native, bmode, lattice, md, soil
+from ._aggregate import aggregate
 from ._groups import Accumulator, group, segment
 from ._histograms import bincount, histogram
 from ._matrices import corrcoef, cov, matmul
@@ -62,6 +63,7 @@ __version__ = _native.VERSION
 __all__ = [
     "Accumulator",
     "DeviceArray",
+    "aggregate",
     "all",
     "amax",
     "amin",

@@ -239,6 +239,15 @@ def group(
     delivery: tuple[bool, object],
     /,
 ) -> Any: ...
+def aggregate(
+    stream: object,
+    keys: Sequence[str],
+    measures: Sequence[tuple[str, str, str | None]],
+    names: Sequence[str],
+    skip_nan: bool,
+    ddof: int | None,
+    /,
+) -> tuple[object, object]: ...
 
 @final
 class Accumulator:

@@ -156,6 +156,16 @@ impl Source {
         self.raw.is_some()
     }
 
+    pub fn check_none_for_folder(&self, folder: &Path) -> Result<()> {
+        let problem = || {
+            anyhow!(
+                "{} is a folder, and so a table; --array, --raw and --stored are for arrays",
+                folder.display()
+            )
+        };
+        self.check_unused().map_err(|_| problem())
+    }
+
     /// For a command that was given no file.
     pub fn check_unused(&self) -> Result<()> {
         if self.array.is_some() || self.raw.is_some() || self.stored {

@@ -37,6 +37,10 @@ pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
     Ok(())
 }
 
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    resolved(path).zip(resolved(folder)).is_some_and(|(path, folder)| path.starts_with(folder))
+}
+
 /// Checks, before a long run, that its output can be written, is no input, and has one of any extensions listed.
 pub fn check_output(path: &Path, extensions: &[&str], inputs: &[PathBuf]) -> Result<()> {
     if path == "-" {

@@ -5,14 +5,14 @@ use crate::dyadic::Dyadic;
 use crate::{DType, Error, Finisher, Format, Number, Ratio, Result, Rule, Terms};
 
 /// A sum, or else the infinity or NaN that it is.
-pub(crate) type Total = std::result::Result<Dyadic, Number>;
+pub type Total = std::result::Result<Dyadic, Number>;
 
 pub fn exactly(number: Number, dtype: DType) -> Result<u64> {
     number.cast(dtype).ok_or(Error::Overflow(dtype))
 }
 
 /// All that is known of one output, unless it is an extremum or a product.
-pub(crate) struct Sums {
+pub struct Sums {
     pub count: u64,
     /// The linear and the quadratic one.
     pub totals: [Total; 2],

@@ -7,7 +7,6 @@
 #![allow(missing_docs)]
 
 mod comoment;
-mod decimal;
 mod definition;
 mod dtype;
 mod dyadic;
@@ -29,14 +28,16 @@ mod terms;
 mod totals;
 
 pub use comoment::Comoment;
-pub use decimal::{Decimal, DecimalTotals};
 pub use definition::{Definition, Finisher, Pivot, Ratio, Terms};
 pub use dtype::{DType, Element, Scalar};
+pub use dyadic::Dyadic;
 pub use error::{Error, ErrorKind, Result, try_filled};
 pub use expression::{Expression, Quotient, Rounding};
+pub use finisher::{Sums, Total};
 pub use format::Format;
 pub use half::{bf16, f16};
 pub use keys::Keying;
+pub use natural::Natural;
 pub use num_complex::Complex;
 pub use number::Number;
 pub use op::{Op, Statistic};

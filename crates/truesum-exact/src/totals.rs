@@ -93,16 +93,21 @@ impl<'a> Totals<'a> {
         word_of(self.counts, output)
     }
 
-    pub(crate) fn totals(&self, output: usize) -> [Total; 2] {
+    /// The linear sum and the quadratic one.
+    pub fn totals(&self, output: usize) -> [Total; 2] {
         [self.linear.total(output), self.quadratic.total(output)]
     }
 
-    /// A float sum or mean of a short total, with no big number. With the top bit set, its quotient has 74 bits or more.
+    /// A sum or a float mean of a short total, with no big number. With the top bit set, its quotient has 74 bits or more.
     #[inline]
     fn quickly(&self, output: usize, count: u64) -> Option<u64> {
         let Finisher::Ratio(ratio) = self.rule.definition.finisher else { return None };
-        let format = self.format.filter(|_| !self.rule.terms().has_quadratic_sum())?;
-        let (sum, exponent) = self.linear.short_total(output)?;
+        let (sum, exponent) =
+            (!self.rule.terms().has_quadratic_sum()).then(|| self.linear.short_total(output))??;
+        let Some(format) = self.format else {
+            let magnitude = sum.unsigned_abs().try_into().ok().filter(|_| ratio == Ratio::TOTAL)?;
+            return Number::Finite { negative: sum < 0, magnitude, exponent }.cast(self.rule.output);
+        };
         let shift = sum.unsigned_abs().leading_zeros() % 128;
         let (leading, divisor) = (sum.unsigned_abs() << shift, u128::from(count));
         let (floor, sticky) = match ratio {

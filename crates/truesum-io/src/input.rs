@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use truesum::Progress;
+use truesum_frames::{Kind, Outcome};
 
 use crate::bytes::Bytes;
 use crate::formats::reader_for;
@@ -44,7 +45,7 @@ impl Input {
         &self.path
     }
 
-    fn is_parquet(&self) -> bool {
+    pub(crate) fn is_parquet(&self) -> bool {
         self.start.starts_with(b"PAR1\x15")
     }
 
@@ -115,6 +116,26 @@ pub fn read_array(path: &Path, name: Option<&str>) -> Result<Values, Error> {
         values if values.missing() == 0 => Ok(values),
         values => Err(Cause::Contents(format!("{} of its values are missing", values.missing())).at(path)),
     }
+}
+
+/// Writes a table of results as Parquet. Each column has a name, and the kind to write it as. That is its own, or whole
+/// numbers for text that spells them.
+pub fn write_parquet(path: &Path, columns: &[(String, Kind)], table: &Outcome) -> Result<(), Error> {
+    check_writes_parquet(path)?;
+    #[cfg(feature = "parquet")]
+    {
+        let mut file = crate::WholeFile::create(path)?;
+        rows::parquet::writer::write(&mut file, columns, table).map_err(|cause| cause.at(path))?;
+        file.finish()?;
+    }
+    #[cfg(not(feature = "parquet"))]
+    let _ = (columns, table);
+    Ok(())
+}
+
+/// Refuses, before any work, in a build that cannot write Parquet.
+pub fn check_writes_parquet(path: &Path) -> Result<(), Error> {
+    if cfg!(feature = "parquet") { Ok(()) } else { Err(Cause::left_out("Parquet", "parquet").at(path)) }
 }
 
 struct Watched<'a> {

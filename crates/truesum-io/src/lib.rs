@@ -18,6 +18,7 @@ mod atomic;
 mod bytes;
 mod convert;
 mod decimal;
+mod folder;
 mod formats;
 mod frames;
 #[cfg(feature = "hdf5")]
@@ -44,15 +45,16 @@ use std::path::{Path, PathBuf};
 
 pub use atomic::{WholeFile, abandon_unfinished, check_name, write_whole};
 pub use decimal::shortest_decimal;
+pub use folder::{Folder, columns_in_path};
 pub use frames::Frames;
-pub use input::{Input, read_array};
+pub use input::{Input, check_writes_parquet, read_array, write_parquet};
 pub use npy::{npy_header, write_npy};
 #[cfg(feature = "pictures")]
 pub use picture::{Picture, PngWriter, read_png, ticks};
 #[cfg(feature = "pictures")]
 pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
-pub use rows::{Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
+pub use rows::{BATCH_CELLS, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
 pub use stored::StoredArray;
 pub use table::{
     Cell, Findings, Grid, Header, Lines, Separator, Stated, Table, Totals, read_grid, read_text,
@@ -91,7 +93,6 @@ impl Cause {
         Error { path: path.into(), cause: self }
     }
 
-    #[cfg(not(all(feature = "hdf5", feature = "parquet")))]
     fn left_out(format: &str, feature: &str) -> Cause {
         Cause::Contents(format!("it is {format}, and this build leaves out the Cargo feature `{feature}`"))
     }

@@ -22,6 +22,7 @@ struct Variable<'a> {
     dtype: Option<DType>,
     /// The dimension of the records has the length 0 here.
     shape: Vec<usize>,
+    dimensions: Vec<&'a [u8]>,
     attributes: Vec<StoredAttribute<'a>>,
     /// Of all its elements, or of those in one record.
     size: usize,
@@ -104,18 +105,26 @@ impl<'a> Header<'a> {
         })
     }
 
-    fn variable(&mut self, dimensions: &[usize]) -> Result<Variable<'a>, Cause> {
+    fn variable(&mut self, dimensions: &[(&'a [u8], usize)]) -> Result<Variable<'a>, Cause> {
         let (name, rank) = (String::from_utf8_lossy(self.name()?).into_owned(), self.count()?);
-        let length = |axis| {
-            let len = dimensions.get(self.count()?).copied().filter(|&len| len > 0 || axis == 0);
-            len.ok_or_else(|| damaged(format!("{name:?} has a dimension that it cannot have")))
+        let dimension = |axis| {
+            let found = dimensions.get(self.count()?).copied().filter(|&(_, len)| len > 0 || axis == 0);
+            found.ok_or_else(|| damaged(format!("{name:?} has a dimension that it cannot have")))
         };
-        let shape: Vec<_> = (0..rank).map(length).collect::<Result<_, _>>()?;
+        let (dimensions, shape): (Vec<_>, Vec<_>) = (0..rank).map(dimension).collect::<Result<_, _>>()?;
         // The size that is written is wrong past 4 GiB, so it is worked out.
         let (attributes, dtype, _size) = (self.attributes()?, self.dtype()?, self.count()?);
         let size =
             shape.iter().fold(dtype.map_or(1, DType::size), |size, &len| size.saturating_mul(len.max(1)));
-        Ok(Variable { name, dtype, shape, attributes, size, start: self.number(self.offset_bytes)? })
+        Ok(Variable {
+            name,
+            dtype,
+            shape,
+            dimensions,
+            attributes,
+            size,
+            start: self.number(self.offset_bytes)?,
+        })
     }
 }
 
@@ -137,7 +146,7 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
     };
     let mut header = Header { rest: bytes.get(4..).unwrap_or_default(), count_bytes, offset_bytes };
     let records = header.count()?;
-    let dimensions = header.list(DIMENSIONS, |header| header.name().and_then(|_| header.count()))?;
+    let dimensions = header.list(DIMENSIONS, |header| Ok((header.name()?, header.count()?)))?;
     header.attributes()?;
     let variables = header.list(VARIABLES, |header| header.variable(&dimensions))?;
 
@@ -169,5 +178,8 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
     let mut warnings = Vec::new();
     let conventions = Conventions::new(dtype, &|name| variable.attribute(name), &mut warnings);
     Ok(StoredArray::with_rows_apart(bytes.clone(), description, row_stride)?
-        .by_conventions(conventions, warnings))
+        .by_conventions(conventions, warnings)
+        .with_dimensions(
+            variable.dimensions.iter().map(|name| String::from_utf8_lossy(name).into()).collect(),
+        ))
 }

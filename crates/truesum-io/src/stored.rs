@@ -31,6 +31,7 @@ pub struct StoredArray {
     /// Those of a NetCDF variable, or why they cannot be applied. Its stored numbers can be read even then.
     conventions: Option<Result<Conventions, String>>,
     warnings: Vec<String>,
+    dimensions: Vec<String>,
 }
 
 impl StoredArray {
@@ -51,6 +52,7 @@ impl StoredArray {
             from_netcdf: false,
             conventions: None,
             warnings: Vec::new(),
+            dimensions: Vec::new(),
         };
         stored.checked_view()?;
         Ok(stored)
@@ -81,6 +83,15 @@ impl StoredArray {
 
     pub(crate) fn with_warnings(self, warnings: Vec<String>) -> StoredArray {
         StoredArray { warnings, ..self }
+    }
+
+    pub(crate) fn with_dimensions(self, dimensions: Vec<String>) -> StoredArray {
+        StoredArray { dimensions, ..self }
+    }
+
+    /// The name of each axis, if it is a NetCDF variable whose file names them all.
+    pub fn dimensions(&self) -> Option<&[String]> {
+        Some(&self.dimensions[..]).filter(|names| !names.is_empty() && names.len() == self.shape().len())
     }
 
     pub(crate) fn conventions(&self) -> Result<Option<&Conventions>, Cause> {

@@ -6,6 +6,7 @@ mod bmode;
 mod dlpack;
 mod errors;
 mod formulas;
+mod frames;
 mod groups;
 mod lattice;
 mod matrix;
@@ -231,6 +232,8 @@ mod _native {
     use super::bmode::{bmode_compress, bmode_phantom, bmode_scan_convert};
     #[pymodule_export]
     use super::formulas::{Draws, formula};
+    #[pymodule_export]
+    use super::frames::aggregate;
     #[pymodule_export]
     use super::groups::{Accumulator, group};
     #[pymodule_export]

@@ -72,8 +72,6 @@ mod stream;
 pub use array::pairing::paired;
 pub use array::{Array, View};
 pub use device::Device;
-#[doc(hidden)]
-pub use groups::Keyed;
 pub use groups::{Accumulator, Grouping};
 pub use matrix::{Covariance, Matmul, matmul};
 pub use prepared::Prepared;

@@ -4,14 +4,21 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use foldhash::quality::FixedState;
+use rayon::slice::ParallelSliceMut;
+use truesum::Cpu;
+use truesum_frames::{Kind, Outcome, Value, check_room};
+use truesum_simd::Threads;
 use unicode_normalization::UnicodeNormalization;
 
-use super::summary::{Summary, cells_of, text_of};
 use crate::present::warn;
+
+/// Keys go to a thread so many at a time, and each costs about as much as so many elements of a plain sum.
+const SHARE: usize = 1 << 14;
+const KEY_COST: usize = 64;
 
 /// The same for cells that are one number, or that differ only in letter case, Unicode's form or a full stop.
 fn fingerprint(cell: &[u8], room: &mut String) -> u64 {
-    let text = text_of(cell);
+    let text = String::from_utf8_lossy(cell);
     // Past 2^53, neighbours are the same f64.
     if let Some(number) = text.parse().ok().filter(|number: &f64| number.abs() < 9e15) {
         return (number + 0.0).to_bits();
@@ -26,18 +33,28 @@ fn fingerprint(cell: &[u8], room: &mut String) -> u64 {
     FixedState::default().hash_one(room.trim_end_matches('.'))
 }
 
-/// Names one such pair for each column of keys.
-pub fn warn_of_keys(summary: &Summary) -> Result<()> {
-    summary.keys.check_room(size_of::<(u64, &[u8])>(), 0)?;
-    let (mut cells, mut room) = (Vec::with_capacity(summary.keys.len()), String::new());
-    for (column, name) in summary.question.by.iter().enumerate() {
-        let filled =
-            summary.keys.iter().filter_map(|key| cells_of(key).nth(column)).filter(|cell| !cell.is_empty());
-        cells.clear();
-        cells.extend(filled.map(|cell| (fingerprint(cell, &mut room), cell)));
-        cells.sort_unstable();
-        if let Some(pair) = cells.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1) {
-            let [one, other] = [pair[0].1, pair[1].1].map(text_of);
+/// Names one such pair for each column of keys. Only text can have one.
+pub fn warn_of_keys(names: &[String], outcome: &Outcome) -> Result<()> {
+    let (rows, threads) = (outcome.rows(), Threads::for_work(&Cpu::new(), KEY_COST * outcome.rows())?);
+    for (column, name) in
+        names.iter().enumerate().filter(|(column, _)| outcome.kinds()[*column] == Kind::Text)
+    {
+        let cell =
+            |row: u32| if let Value::Bytes(cell) = outcome.value(column, row as usize) { cell } else { b"" };
+        check_room(rows, rows * size_of::<(u64, u32)>())?;
+        let mut prints =
+            Vec::from_iter((0..rows as u32).filter(|&row| !cell(row).is_empty()).map(|row| (0, row)));
+        threads.map(prints.chunks_mut(SHARE), |prints| {
+            let mut room = String::new();
+            prints.iter_mut().for_each(|(print, row)| *print = fingerprint(cell(*row), &mut room));
+        });
+        threads
+            .enter(|| if threads.count() > 1 { prints.par_sort_unstable() } else { prints.sort_unstable() });
+        let is_alike = |pair: &&[(u64, u32)]| pair[0].0 == pair[1].0 && cell(pair[0].1) != cell(pair[1].1);
+        if let Some(pair) = prints.windows(2).find(is_alike) {
+            let mut cells = [pair[0].1, pair[1].1].map(|row| String::from_utf8_lossy(cell(row)));
+            cells.sort();
+            let [one, other] = cells;
             warn(format_args!(
                 "{name:?}: the keys {one:?} and {other:?} are two groups, for keys are compared as text"
             ));

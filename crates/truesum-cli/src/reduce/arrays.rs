@@ -8,6 +8,7 @@ use truesum::{Accumulator, Array, Device, Error, Op, Reduction, Statistic, View}
 use truesum_io::{StoredArray, Values};
 
 use super::Reduce;
+use super::dimensions::{Alignment, Axes, Misfit, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
 use crate::{missing, present};
@@ -15,12 +16,36 @@ use crate::{missing, present};
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
 const VALUES_FOR_EACH_RESULT: usize = 8;
 
+/// The array of --where.
+pub(super) struct Mask {
+    stored: Values,
+    /// As bool, if it is a NetCDF variable.
+    converted: Option<Array>,
+    alignment: Alignment,
+}
+
+impl Mask {
+    pub fn view(&self) -> Result<View<'_>> {
+        self.alignment.apply(self.converted.as_ref().map_or(self.stored.view(), Array::view))
+    }
+}
+
 impl Reduce {
+    /// An array has only one.
+    pub(super) fn op(&self) -> &str {
+        &self.ops.0[0]
+    }
+
     pub(super) fn reduce_arrays(&self, first: StoredArray, out: &mut dyn Write) -> Result<()> {
         if let Some(flag) = self.tables.first_given() {
             bail!("{} holds an array, and {flag} is for tables", self.files[0].display());
+        } else if self.ops.0.len() > 1 {
+            bail!(
+                "{} holds an array, and several operations at once are for tables",
+                self.files[0].display()
+            );
         }
-        if self.op.parse().is_ok_and(|op: Op| op == Op::Dot)
+        if self.op().parse().is_ok_and(|op: Op| op == Op::Dot)
             && self.with.is_none()
             && self.with_array.is_none()
         {
@@ -28,7 +53,10 @@ impl Reduce {
         }
         let device = self.common.device(&self.device)?;
         let is_plain = self.files.len() == 1 && self.delivery.save_state.is_none();
-        let (name, result) = match self.op.parse::<Op>() {
+        let (name, result) = match self.op().parse::<Op>() {
+            _ if matches!(self.op(), "median" | "quantile") => {
+                (self.op(), self.quantiles_of(first, &device)?)
+            }
             Ok(op) if is_plain && !self.is_better_accumulated(&first, &device) => {
                 (op.name(), self.plainly(op, &first, &device)?)
             }
@@ -67,7 +95,7 @@ impl Reduce {
 
     /// An accumulator takes a packed variable slab by slab.
     fn is_better_accumulated(&self, array: &StoredArray, device: &Device) -> bool {
-        let is_possible = self.op.parse::<Statistic>().is_ok() && matches!(device, Device::Cpu(_));
+        let is_possible = self.op().parse::<Statistic>().is_ok() && matches!(device, Device::Cpu(_));
         is_possible && array.dtype().is_float() && self.is_streamed(array, true)
     }
 
@@ -75,7 +103,7 @@ impl Reduce {
         let mut reduction = Reduction::new(op).device(device.clone());
         reduction = reduction.keepdims(self.keepdims).skip_nan(self.skip_nan);
         reduction = self.ddof.into_iter().fold(reduction, Reduction::ddof);
-        reduction = self.axis.iter().fold(reduction, |reduction, axes| reduction.axes(&axes.0));
+        reduction = self.axis.iter().fold(reduction, |reduction, axes| reduction.axes(&axes.numbers));
         reduction = self.coarsen.iter().fold(reduction, |reduction, shape| reduction.coarsen(&shape.0));
         reduction = self.dtype.into_iter().fold(reduction, Reduction::dtype);
         reduction = self.initial.into_iter().fold(reduction, Reduction::initial);
@@ -86,41 +114,59 @@ impl Reduce {
         }
     }
 
-    /// The array of --with or --where, and whether it is a NetCDF variable.
+    /// The array of --with or --where, how it lies beside the first, and whether it is a NetCDF variable.
     fn companion(
         &self,
-        file: &Option<PathBuf>,
-        name: &Option<String>,
+        first: &StoredArray,
+        (file, name): (&Option<PathBuf>, &Option<String>),
         flag: &str,
-    ) -> Result<Option<(Values, bool)>> {
+    ) -> Result<Option<(Values, Alignment, bool)>> {
         let Some(path) = file.as_ref().or(name.as_ref().map(|_| &self.files[0])) else { return Ok(None) };
         let array = self.source.open_named(path, name.as_deref(), flag)?;
-        Ok(Some((missing::values_of(&array, path)?, array.is_from_netcdf())))
+        let subject = format!("{}: {}", path.display(), name.as_deref().unwrap_or("its array"));
+        let alignment = match Alignment::of(&array, first) {
+            Ok(alignment) => alignment,
+            Err(Misfit::Foreign(problem)) if !self.axis.as_ref().is_some_and(Axes::has_names) => {
+                present::warn(format_args!(
+                    "{subject} {problem}; so the two are paired by position, and not by name"
+                ));
+                Alignment::default()
+            }
+            Err(Misfit::Foreign(problem) | Misfit::Length(problem)) => bail!("{subject} {problem}"),
+        };
+        Ok(Some((missing::values_of(&array, path)?, alignment, array.is_from_netcdf())))
+    }
+
+    pub(super) fn mask_for(&self, array: &StoredArray) -> Result<Option<Mask>> {
+        let mask = self.companion(array, (&self.mask, &self.mask_array), "--where-array")?;
+        let of = |(stored, alignment, is_netcdf): (Values, _, bool)| {
+            Ok(Mask {
+                converted: is_netcdf.then(|| missing::mask_of(&stored)).transpose()?,
+                stored,
+                alignment,
+            })
+        };
+        mask.map(of).transpose()
     }
 
     fn whole(&self, op: Op, reduction: Reduction<'_>, array: &StoredArray) -> Result<Array> {
-        let second = self.companion(&self.with, &self.with_array, "--with-array")?.map(|(second, _)| second);
-        let mask = self.companion(&self.mask, &self.mask_array, "--where-array")?;
-        let converted = mask
-            .as_ref()
-            .filter(|(_, is_netcdf)| *is_netcdf)
-            .map(|(mask, _)| missing::mask_of(mask))
-            .transpose()?;
-        let mask = converted.as_ref().map(Array::view).or(mask.as_ref().map(|(mask, _)| mask.view()));
+        let second = self.companion(array, (&self.with, &self.with_array), "--with-array")?;
+        let mask = self.mask_for(array)?;
+        let mask = mask.as_ref().map(Mask::view).transpose()?;
         let values = missing::values_of(array, &self.files[0])?;
 
         // An array with nothing missing stands in for its own mask, which has its shape.
-        let arrays = [&values, second.as_ref().unwrap_or(&values)];
-        let axes = self.axis.as_ref().map(|axes| &axes.0[..]);
-        let stand_ins = arrays.map(|array| array.present().unwrap_or(array.view()));
-        let [ours, theirs] = if second.is_some() { truesum::paired(op, stand_ins, axes)? } else { stand_ins };
-        let (shape, has_gaps) = (ours.shape().to_vec(), |array: &Values| array.missing() > 0);
-        let mut masks =
-            [has_gaps(&values).then_some(ours), second.as_ref().is_some_and(has_gaps).then_some(theirs)]
-                .into_iter()
-                .flatten();
+        let stand_in = |array| Values::present(array).unwrap_or(Values::view(array));
+        let axes = self.axis.as_ref().map(|axes| &axes.numbers[..]);
+        let (mut ours, mut theirs, mut reduction) = (stand_in(&values), None, reduction);
+        if let Some((second, alignment, _)) = &second {
+            let [own, other] = truesum::paired(op, [ours, alignment.apply(stand_in(second))?], axes)?;
+            (ours, theirs) = (own, (second.missing() > 0).then_some(other));
+            reduction = reduction.with(alignment.apply(second.view())?);
+        }
+        let shape = ours.shape().to_vec();
+        let mut masks = (values.missing() > 0).then_some(ours).into_iter().chain(theirs);
 
-        let reduction = second.iter().map(Values::view).fold(reduction, Reduction::with);
         let result = match masks.next() {
             None => mask.into_iter().fold(reduction, Reduction::mask).run(values.view())?,
             Some(first) => {
@@ -136,11 +182,14 @@ impl Reduce {
                 )?
             }
         };
-        if op == Op::Average && shape.iter().product::<usize>() > values.view().len() {
+        if let Some((weights, ..)) = &second
+            && op == Op::Average
+            && shape.iter().product::<usize>() > values.view().len()
+        {
             present::warn(format_args!(
                 "the weights, of shape {:?}, enlarge the values from {:?} to {shape:?}, so that each value is taken \
                  with several weights; if it should have one, give both arrays the same shape",
-                arrays[1].view().shape(),
+                weights.view().shape(),
                 array.shape()
             ));
         }
@@ -170,10 +219,25 @@ impl Reduce {
         Ok(results.expect("every array has a slab"))
     }
 
-    fn reduces(&self, axis: usize, rank: usize) -> bool {
+    pub(super) fn reduces(&self, axis: usize, rank: usize) -> bool {
         self.axis.as_ref().is_none_or(|axes| {
-            axes.0.contains(&(axis as isize)) || axes.0.contains(&(axis as isize - rank as isize))
+            axes.numbers.contains(&(axis as isize)) || axes.numbers.contains(&(axis as isize - rank as isize))
         })
+    }
+
+    /// The array of each file. Where axes are named, all must have the first one's dimensions.
+    pub(super) fn each_array(&self, first: StoredArray) -> impl Iterator<Item = Result<StoredArray>> {
+        let dimensions =
+            first.dimensions().filter(|_| self.axis.as_ref().is_some_and(Axes::has_names)).map(<[_]>::to_vec);
+        let open = move |path: &PathBuf| {
+            let array = self.source.open(path)?;
+            dimensions
+                .iter()
+                .try_for_each(|first| check_same(first, &array))
+                .map_err(in_file(path))
+                .map(|()| array)
+        };
+        [Ok(first)].into_iter().chain(self.files[1..].iter().map(open))
     }
 
     fn accumulated(&self, first: StoredArray, device: &Device) -> Result<Accumulator> {
@@ -186,12 +250,11 @@ impl Reduce {
             bail!("several files are joined along axis 0, so --axis must include it");
         }
         let mut accumulator =
-            Accumulator::new(self.op.parse()?).skip_nan(self.skip_nan).device(device.clone());
+            Accumulator::new(self.op().parse()?).skip_nan(self.skip_nan).device(device.clone());
         accumulator = self.ddof.into_iter().fold(accumulator, Accumulator::ddof);
-        accumulator = self.axis.iter().fold(accumulator, |accumulator, axes| accumulator.axes(&axes.0));
+        accumulator = self.axis.iter().fold(accumulator, |accumulator, axes| accumulator.axes(&axes.numbers));
         accumulator = self.dtype.into_iter().fold(accumulator, Accumulator::dtype);
-        let arrays = [Ok(first)].into_iter().chain(self.files[1..].iter().map(|path| self.source.open(path)));
-        for (path, array) in self.files.iter().zip(arrays) {
+        for (path, array) in self.files.iter().zip(self.each_array(first)) {
             let (array, mut skipped) = (array?, 0);
             let shape = array.shape();
             let kept = (0..shape.len()).filter(|&axis| !self.reduces(axis, shape.len()));

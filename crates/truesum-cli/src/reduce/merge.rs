@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 use truesum::{Accumulator, DType, Device};
 
 use super::delivery::Delivery;
+use super::digest::Digest;
 use super::state;
-use super::summary::Summary;
 use crate::options::Common;
 use crate::paths::in_file;
 use crate::present;
@@ -43,8 +43,8 @@ pub struct Merge {
 #[derive(Default)]
 struct Merged {
     array: Option<Accumulator>,
-    table: Option<Summary>,
-    options: Option<(Option<DType>, u64)>,
+    table: Option<Digest>,
+    options: Option<(Option<DType>, Option<u64>)>,
 }
 
 impl Merge {
@@ -57,18 +57,18 @@ impl Merge {
         }
         let (dtype, ddof);
         if bytes.starts_with(state::MAGIC) {
-            let table = Summary::from_bytes(&bytes)?;
+            let table = Digest::from_bytes(&bytes)?;
             (dtype, ddof) = (table.question.dtype, table.question.ddof);
-            merged.table = Some(Summary::joined(merged.table.take(), table)?);
+            merged.table = Some(Digest::merged(merged.table.take(), table)?);
         } else {
             let array = Accumulator::from_bytes(&bytes)?;
-            (dtype, ddof) = array.result_options();
+            (dtype, ddof) = (array.result_options().0, Some(array.result_options().1));
             match &mut merged.array {
                 Some(whole) => whole.merge(&array)?,
                 None => merged.array = Some(array),
             }
         }
-        let options = (self.dtype.or(dtype), self.ddof.unwrap_or(ddof));
+        let options = (self.dtype.or(dtype), self.ddof.or(ddof));
         if merged.array.is_some() && merged.table.is_some() {
             bail!("the state of a table cannot be merged with that of an array");
         } else if *merged.options.get_or_insert(options) != options {
@@ -89,9 +89,9 @@ impl Merge {
         if let Some(mut table) = merged.table {
             (table.question.dtype, table.question.ddof) = (dtype, ddof);
             table.question.check()?;
-            self.delivery.deliver_table(&table, &[], self.common.json, out)?;
+            self.delivery.deliver_table(table, &[], self.common.json, out)?;
         } else if let Some(array) = merged.array {
-            let array = dtype.into_iter().fold(array.ddof(ddof), Accumulator::dtype);
+            let array = dtype.into_iter().fold(array.ddof(ddof.unwrap_or_default()), Accumulator::dtype);
             if let Some(result) = self.delivery.result_of(&array)? {
                 let (name, output) = (array.statistic().name(), self.delivery.output.as_deref());
                 present::result(out, name, &Device::CPU, &result, output, self.common.json)?;

@@ -1,47 +1,57 @@
 mod alike;
 mod arrays;
+mod collector;
 mod delivery;
-mod keys;
+mod digest;
+mod dimensions;
+mod heading;
 mod merge;
+mod parts;
+mod quantiles;
+mod question;
 mod report;
 mod state;
-mod summary;
 mod tables;
 
+use std::ffi::OsStr;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use delivery::Delivery;
+use dimensions::Axes;
 pub use merge::Merge;
 use truesum::{DType, Op, Scalar};
 
 use crate::options::{Common, Numbers, Source, first_given};
 
-/// Reduce arrays (.npy, .npz, safetensors, MATLAB, NetCDF, HDF5, raw) or tables (CSV, TSV, Parquet)
+/// Reduce arrays (.npy, .npz, safetensors, MATLAB, NetCDF, HDF5, raw) or tables (CSV, TSV, Parquet, folders of those)
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   truesum reduce mean images.npy --axis 1,2
   truesum reduce norm2 model.safetensors --array lm_head.weight --dtype f64 --device cuda
   truesum reduce average prices.npy --with volumes.npy --axis 0 -o averages.npy
+  truesum reduce quantile images.npy --axis 0 --q 0.05,0.95 -o range.npy
   truesum reduce mean sales.csv --column price --by region
+  truesum reduce sum,mean,std trades/ --column price --by region,year -o totals.parquet
+  truesum reduce average sales.csv.gz --column price --weights units --by region --exact-decimals
   truesum reduce var january/*.parquet --column price,volume --by region,day --save-state january.state")]
 pub struct Reduce {
-    /// The operation
-    #[arg(value_parser = PossibleValuesParser::new(operation_names().chain(["count".into()])), ignore_case = true)]
-    op: String,
+    /// The operation, or for a table several, such as sum,mean
+    #[arg(value_name = "OP", value_parser = Operations(Vec::new()), ignore_case = true)]
+    ops: Operations,
 
-    /// The file, or - for standard input. Several are reduced as one
+    /// The file, a folder of a table's parts, or - for standard input. Several are reduced as one
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
     #[command(flatten)]
     source: Source,
 
-    /// The axes to reduce, such as 1,2 or -1 [default: all]
+    /// The axes to reduce, such as 1,2 or -1, or in NetCDF time or lat,lon [default: all]
     #[arg(long, visible_alias = "axes", value_name = "AXES", allow_hyphen_values = true)]
-    axis: Option<Numbers<isize>>,
+    axis: Option<Axes>,
 
     /// Keep each reduced axis, with a length of one
     #[arg(long)]
@@ -67,7 +77,10 @@ pub struct Reduce {
     #[arg(long, value_name = "X", value_parser = scalar, allow_hyphen_values = true)]
     initial: Option<Scalar>,
 
-    /// For dot, the file of the other array; for average, of the weights
+    #[command(flatten)]
+    quantiles: quantiles::Flags,
+
+    /// For dot, the file of the other array; for average, of the weights. In a table, that column
     #[arg(long, visible_alias = "weights", value_name = "FILE")]
     with: Option<PathBuf>,
 
@@ -101,6 +114,33 @@ fn operation_names() -> impl Iterator<Item = PossibleValue> {
     Op::ALL.iter().map(|op| PossibleValue::new(op.name()).alias(op.name().replace('_', "-")))
 }
 
+/// Names with commas between them. It is its own parser.
+#[derive(Clone)]
+struct Operations(Vec<String>);
+
+fn all_names() -> impl Iterator<Item = PossibleValue> {
+    operation_names().chain(["count", "median", "quantile"].map(Into::into))
+}
+
+impl TypedValueParser for Operations {
+    type Value = Operations;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<Operations, clap::Error> {
+        let name =
+            |name: &str| PossibleValuesParser::new(all_names()).parse_ref(command, arg, name.trim().as_ref());
+        text.to_string_lossy().to_lowercase().split(',').map(name).collect::<Result<_, _>>().map(Operations)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(all_names()))
+    }
+}
+
 pub fn operations() -> impl TypedValueParser<Value = Op> {
     PossibleValuesParser::new(operation_names()).try_map(|name| name.parse::<Op>())
 }
@@ -111,12 +151,21 @@ fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {
 }
 
 impl Reduce {
-    pub fn run(self, out: &mut dyn Write) -> Result<()> {
+    pub fn run(mut self, out: &mut dyn Write) -> Result<()> {
+        self.quantiles.check(&self.ops.0)?;
         self.delivery.check(&self.files)?;
-        let first = self.source.open_either(&self.files[0])?;
+        let first = match &self.files[0] {
+            folder if folder != "-" && folder.is_dir() => {
+                self.source.check_none_for_folder(folder).map(|()| Err(None))?
+            }
+            file => self.source.open_either(file)?.map_err(Some),
+        };
         self.delivery.check_kind(first.is_err())?;
         match first {
-            Ok(array) => self.reduce_arrays(array, out),
+            Ok(array) => {
+                self.axis.iter_mut().try_for_each(|axes| axes.find_in(&array, &self.files[0]))?;
+                self.reduce_arrays(array, out)
+            }
             Err(table) => self.reduce_tables(table, out),
         }
     }

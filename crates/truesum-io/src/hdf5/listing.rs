@@ -17,6 +17,8 @@ pub(super) struct Listing {
     datasets: BTreeMap<String, Dataset>,
     /// A group is listed once. These are its other paths, each with the listed one, and all end in the separator.
     links: HashMap<String, String>,
+    /// The last step of each dataset's path, by its address.
+    pub names: HashMap<u64, String>,
     is_matlab: bool,
     pub is_netcdf: bool,
 }
@@ -25,8 +27,13 @@ impl Listing {
     /// A group with a member that cannot be opened, such as a virtual dataset, cannot be listed. Then only what is
     /// `wanted` is looked for.
     pub fn new(file: &Hdf5File, is_matlab: bool, wanted: Option<&str>) -> Result<Listing, Cause> {
-        let mut listing =
-            Listing { datasets: BTreeMap::new(), links: HashMap::new(), is_matlab, is_netcdf: false };
+        let mut listing = Listing {
+            datasets: BTreeMap::new(),
+            links: HashMap::new(),
+            names: HashMap::new(),
+            is_matlab,
+            is_netcdf: false,
+        };
         if let Err(unlisted) = listing.walk(file) {
             let named = wanted.and_then(|name| Some((name.to_owned(), file.dataset(name).ok()?)));
             listing.datasets.extend([named.ok_or(unlisted)?]);
@@ -58,6 +65,7 @@ impl Listing {
             }
             for name in datasets {
                 let (dataset, own) = (group.dataset(&name)?, name.strip_prefix(netcdf4::NOT_COORDINATES));
+                self.names.insert(dataset.address(), name.clone());
                 if netcdf4::is_bare_dimension(&dataset) {
                     self.datasets.entry(format!("{path}{name}")).or_insert(dataset);
                 } else {

@@ -102,7 +102,10 @@ impl File {
             Conventions::new(element.dtype(), &|name| netcdf4::attribute(dataset, name), &mut warnings);
         let own_fill = dataset.fill_value().and_then(|fill| fill.value.as_ref());
         let padding = default_fill(element.dtype(), element.big_endian).filter(|_| own_fill.is_none());
-        Ok(self.array(dataset, &element, shape, padding.as_deref())?.by_conventions(conventions, warnings))
+        let dimensions = netcdf4::dimensions_of(dataset, self.listing.datasets());
+        let names = dimensions.iter().map_while(|address| self.listing.names.get(address).cloned()).collect();
+        let array = self.array(dataset, &element, shape, padding.as_deref())?;
+        Ok(array.by_conventions(conventions, warnings).with_dimensions(names))
     }
 
     fn array(

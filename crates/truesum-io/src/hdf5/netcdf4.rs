@@ -50,19 +50,40 @@ fn dimension_ids(dataset: &Dataset, name: &str) -> Vec<i32> {
     dataset.attribute(name).and_then(|ids| ids.read_1d()).unwrap_or_default()
 }
 
-/// For each unlimited axis, the address of its dimension's dataset. A variable of coordinates is its own first
-/// dimension, and gives any others by their ids.
-fn unlimited_dimensions(dataset: &Dataset, by_id: &HashMap<i32, u64>) -> Vec<(usize, u64)> {
-    let address = |axis: usize| match dataset.attribute("DIMENSION_LIST") {
+/// The addresses of the dimensions' datasets, by their ids.
+fn dimensions_by_id<'a>(datasets: impl Iterator<Item = &'a Dataset>) -> HashMap<i32, u64> {
+    let id_of =
+        |dataset: &Dataset| Some((*dimension_ids(dataset, "_Netcdf4Dimid").first()?, dataset.address()));
+    datasets.filter(|dataset| has(dataset, "CLASS")).filter_map(id_of).collect()
+}
+
+/// The address of the dataset of an axis' dimension. A variable of coordinates is its own first dimension, and gives any
+/// others by their ids.
+fn dimension_of(dataset: &Dataset, axis: usize, by_id: &HashMap<i32, u64>) -> Option<u64> {
+    match dataset.attribute("DIMENSION_LIST") {
         Ok(list) => {
             let reference = list.raw_data.chunks_exact(dataset.vlen_reference_size()).nth(axis)?;
             Some(u64::from_le_bytes(*dataset.resolve_vlen_reference_bytes(reference, 8).ok()?.first_chunk()?))
         }
         Err(_) if axis == 0 => Some(dataset.address()),
         Err(_) => by_id.get(dimension_ids(dataset, "_Netcdf4Coordinates").get(axis)?).copied(),
-    };
+    }
+}
+
+/// That address for each axis, as far as they have one.
+pub(super) fn dimensions_of<'a>(variable: &Dataset, datasets: impl Iterator<Item = &'a Dataset>) -> Vec<u64> {
+    let (by_id, is_attached) =
+        (dimensions_by_id(datasets), has(variable, "DIMENSION_LIST") || has(variable, "CLASS"));
+    (0..variable.ndim())
+        .map_while(|axis| dimension_of(variable, axis, &by_id).filter(|_| is_attached))
+        .collect()
+}
+
+/// And for each unlimited axis.
+fn unlimited_dimensions(dataset: &Dataset, by_id: &HashMap<i32, u64>) -> Vec<(usize, u64)> {
     let axes = dataset.max_dims().unwrap_or_default().iter().take(dataset.ndim()).enumerate();
-    axes.filter(|(_, len)| **len == u64::MAX).filter_map(|(axis, _)| Some((axis, address(axis)?))).collect()
+    let unlimited = axes.filter(|(_, len)| **len == u64::MAX);
+    unlimited.filter_map(|(axis, _)| Some((axis, dimension_of(dataset, axis, by_id)?))).collect()
 }
 
 /// An unlimited dimension is as long as the longest variable along it, and the others end in cells never written.
@@ -71,9 +92,7 @@ pub(super) fn shape_of<'a>(
     datasets: impl Iterator<Item = &'a Dataset> + Clone,
 ) -> Vec<usize> {
     let mut shape: Vec<_> = variable.shape().iter().map(|&len| len as usize).collect();
-    let id_of =
-        |dataset: &Dataset| Some((*dimension_ids(dataset, "_Netcdf4Dimid").first()?, dataset.address()));
-    let by_id = datasets.clone().filter(|dataset| has(dataset, "CLASS")).filter_map(id_of).collect();
+    let by_id = dimensions_by_id(datasets.clone());
     let mut lengths = HashMap::new();
     for dataset in datasets.filter(|dataset| !is_bare_dimension(dataset)) {
         for (axis, dimension) in unlimited_dimensions(dataset, &by_id) {

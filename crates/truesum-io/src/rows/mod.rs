@@ -8,6 +8,8 @@ pub(crate) mod text;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
+use truesum_frames::{Batch, Decimal, Kind, Value, spell};
+
 use crate::table::headings::Headings;
 use crate::{Cause, Cell, Findings, Stated, Totals, reject};
 
@@ -15,6 +17,8 @@ use crate::{Cause, Cell, Findings, Stated, Totals, reject};
 pub const KEY_SEPARATOR: u8 = 0xff;
 /// The cell of a key that is empty text, where a format tells that from no value, whose cell has no bytes.
 pub const EMPTY_TEXT: &[u8] = &[0xfe];
+/// A batch of a wide table has about so many cells.
+pub const BATCH_CELLS: usize = 1 << 18;
 
 /// What to read of a table. A column is named in any letter case, with or without its unit, or numbered from 1.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +28,10 @@ pub struct Selection {
     pub columns: Vec<String>,
     /// The columns of keys.
     pub keys: Vec<String>,
+    /// One more column of numbers, which is not among the others unless it is named there too.
+    pub weights: Option<String>,
+    /// Columns with the same text in every row, by their names. One is taken if it is named, and the table has no such column.
+    pub constants: Vec<(String, String)>,
     /// Words that stand for an empty cell.
     pub missing: Vec<String>,
     /// What is not to be guessed of text.
@@ -32,6 +40,10 @@ pub struct Selection {
     pub reports_others: bool,
     /// Cells are only counted, so any text will do.
     pub takes_text: bool,
+    /// Dates and times will do, where the table stores them as such.
+    pub takes_times: bool,
+    /// A number in text that is not whole is the decimal that was typed, and not the nearest f64.
+    pub has_exact_decimals: bool,
     /// With none, a row of text that is labelled as a total is an error.
     pub totals: Option<Totals>,
 }
@@ -43,12 +55,22 @@ pub struct Selection {
 pub struct Chosen {
     pub keys: Vec<Column>,
     pub columns: Vec<Column>,
+    pub weights: Option<Column>,
+    /// How many the table has, if it says so before they are read.
+    pub rows: Option<u64>,
     pub findings: Findings,
 }
 
 impl Chosen {
+    /// The columns of numbers, and last the weights.
+    pub fn values(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().chain(&self.weights)
+    }
+
+    /// Those of the keys and of the values, less the constants.
     fn places(&self) -> [Vec<usize>; 2] {
-        [&self.keys, &self.columns].map(|columns| columns.iter().map(|column| column.place).collect())
+        let place = |column: &Column| column.place;
+        [self.keys.iter().filter_map(place).collect(), self.values().filter_map(place).collect()]
     }
 }
 
@@ -58,22 +80,69 @@ impl Chosen {
 pub struct Column {
     /// As the selection has it, or else as the table does, so that it finds the same column in another table.
     pub name: String,
+    /// What the table stores it as, unless the table is text.
+    pub kind: Option<Kind>,
+    /// Its text, if it is one of the selection's constants. Rows and batches then leave it out.
+    pub constant: Option<String>,
+    place: Option<usize>,
+}
+
+impl Column {
     /// Whether the table stores it as f32 or narrower.
-    pub is_narrow: bool,
-    /// If the table stores it as decimals, their places.
-    pub scale: Option<u8>,
-    /// If the table stores it as durations, what they count.
-    pub unit: Option<&'static str>,
-    place: usize,
+    pub fn is_narrow(&self) -> bool {
+        matches!(self.kind, Some(Kind::Number(dtype)) if dtype.is_float() && dtype.size() < 8)
+    }
 }
 
 /// What one thread does with its rows.
 pub trait Sink: Send {
     /// Takes a row's keys, as UTF-8 joined by [`KEY_SEPARATOR`], and its cells.
     fn row(&mut self, key: &[u8], cells: &[Cell]) -> truesum::Result<()>;
+
+    /// Takes some rows of a table that is stored by columns. By default it takes them one by one.
+    fn batch(&mut self, Batch { rows, keys, columns }: Batch<'_>, chosen: &Chosen) -> truesum::Result<()> {
+        let key_kinds = Vec::from_iter(chosen.keys.iter().filter_map(|key| key.kind));
+        let kinds = Vec::from_iter(chosen.values().filter_map(|column| column.kind));
+        let (mut key, mut decimals) = (Vec::new(), vec![Decimal::default(); columns.len()]);
+        for row in 0..rows {
+            key.clear();
+            for (at, (cells, &kind)) in keys.iter().zip(&key_kinds).enumerate() {
+                key.extend((at > 0).then_some(KEY_SEPARATOR));
+                let before = key.len();
+                spell(cells.value(row), kind, &mut key);
+                key.extend(if key.len() == before && cells.is_present(row) { EMPTY_TEXT } else { &[] });
+            }
+            let cells = columns.iter().zip(&kinds).zip(&mut decimals);
+            let cells = cells.map(|((strands, &kind), room)| cell_of(strands[0].value(row), kind, room));
+            self.row(&key, &Vec::from_iter(cells))?;
+        }
+        Ok(())
+    }
+}
+
+fn cell_of<'a>(value: Value<'_>, kind: Kind, room: &'a mut Decimal) -> Cell<'a> {
+    *room = match value {
+        Value::Null => return Cell::Empty,
+        Value::Real(real) => return Cell::Real(real),
+        // It is only to be counted.
+        Value::Bytes(_) => return Cell::Whole(0),
+        Value::Whole(whole) => match (whole.try_into(), kind) {
+            (Err(_), _) | (_, Kind::Decimal { .. }) => Decimal::new(whole, kind.scale()),
+            (Ok(whole), _) => return Cell::Whole(whole),
+        },
+        Value::Wide(decimal) => decimal,
+    };
+    Cell::Decimal(room)
 }
 
 impl Selection {
+    fn constant(&self, name: &str) -> Option<&String> {
+        let (exact, lower) = (self.constants.iter().find(|(own, _)| own == name), name.to_lowercase());
+        exact
+            .or_else(|| self.constants.iter().find(|(own, _)| own.to_lowercase() == lower))
+            .map(|(_, text)| text)
+    }
+
     /// `is_void` says that a column is known to hold nothing, so that there is no need to report it.
     fn find(
         &self,
@@ -83,19 +152,29 @@ impl Selection {
     ) -> Result<Chosen, Cause> {
         let at = |place: usize| Column {
             name: headings.name_of(place),
-            is_narrow: false,
-            scale: None,
-            unit: None,
-            place,
+            kind: None,
+            constant: None,
+            place: Some(place),
         };
-        let named = |name: &String| {
-            let column = at(headings.place_of(name)?);
-            Ok(if headings.named(name).is_empty() { column } else { Column { name: name.clone(), ..column } })
+        let named = |name: &String| match (headings.named(name), self.constant(name)) {
+            ([], Some(text)) => {
+                Ok(Column { name: name.clone(), kind: None, constant: Some(text.clone()), place: None })
+            }
+            ([], None) => headings.place_of(name).map(at).map_err(|cause| match &self.constants[..] {
+                [] => cause,
+                all => Cause::Contents(format!(
+                    "{cause}, and its path has {:?}",
+                    Vec::from_iter(all.iter().map(|x| &x.0))
+                )),
+            }),
+            _ => Ok(Column { name: name.clone(), ..at(headings.place_of(name)?) }),
         };
         let all_named = |names: &[String]| names.iter().map(named).collect::<Result<Vec<_>, Cause>>();
         let mut chosen = Chosen {
             keys: all_named(&self.keys)?,
             columns: all_named(&self.columns)?,
+            weights: self.weights.as_ref().map(named).transpose()?,
+            rows: None,
             findings: Findings::default(),
         };
         let others = |chosen: &Chosen| {
@@ -137,6 +216,9 @@ fn share_out<P, S: Send>(
             return Some((number, cause));
         }
     };
+    if let [only] = sinks {
+        return work(only).map_or(Ok(()), |(_, cause)| Err(cause));
+    }
     std::thread::scope(|scope| {
         let threads =
             sinks.iter_mut().map(|sink| std::thread::Builder::new().spawn_scoped(scope, || work(sink)));

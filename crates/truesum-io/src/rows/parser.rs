@@ -1,5 +1,7 @@
 //! From the records of a text table to its rows of keys and numbers.
 
+use truesum_frames::Decimal;
+
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink};
 use crate::Cause;
 use crate::table::blocks::Block;
@@ -7,7 +9,7 @@ use crate::table::fields::Fields;
 use crate::table::findings::LineCounts;
 use crate::table::layout::{COMMENT_OR_DATA, Fault, Layout};
 use crate::table::may_mean_no_value;
-use crate::table::numbers::{Notation, as_whole};
+use crate::table::numbers::{Notation, as_whole, typed_decimal};
 
 pub struct Parser<'a> {
     selection: &'a Selection,
@@ -135,6 +137,24 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// The cells, with each finite float as the decimal that was typed. `room` has a place for each.
+    #[inline(never)]
+    fn as_typed<'r>(
+        &self,
+        record: Fields<'_>,
+        cells: &[Cell<'static>],
+        room: &'r mut [Decimal],
+    ) -> Result<Vec<Cell<'r>>, Problem> {
+        let typed =
+            |((&cell, room), &(column, _)): ((&Cell<'static>, &'r mut Decimal), &(usize, Notation))| {
+                let Cell::Real(real) = cell else { return Ok(cell) };
+                let Some(decimal) = typed_decimal(record.get(column), real) else { return Ok(cell) };
+                *room = decimal.map_err(|problem| (column, problem))?;
+                Ok(Cell::Decimal(room))
+            };
+        cells.iter().zip(room).zip(&self.columns).map(typed).collect()
+    }
+
     #[cold]
     fn in_cell(&self, line: usize, (column, problem): Problem) -> Cause {
         let heading = Some(&self.layout.headings.all[column]).filter(|_| self.layout.has_header());
@@ -158,6 +178,8 @@ impl<'a> Parser<'a> {
 
     pub fn read(&self, block: &Block, sink: &mut impl Sink, seen: &mut Seen) -> Result<(), Cause> {
         let (mut room, mut cells, before) = (Vec::new(), vec![Cell::Empty; self.columns.len()], seen.rows);
+        let mut decimals =
+            vec![Decimal::default(); if self.selection.has_exact_decimals { cells.len() } else { 0 }];
         // It is quicker to ask this of a block than of each key.
         let is_ascii = block.text.is_ascii();
         self.layout.separator.each_record(
@@ -166,8 +188,17 @@ impl<'a> Parser<'a> {
             |byte, record| {
                 let is_row = self.layout.is_row(block, byte, record, &mut seen.lines);
                 if is_row.map_err(|fault| self.in_line(block.line_of(byte), fault))? {
-                    let key = self.parse(record, is_ascii, &mut room, &mut cells, &mut seen.sums);
-                    sink.row(key.map_err(|problem| self.in_cell(block.line_of(byte), problem))?, &cells)?;
+                    let parsed = self.parse(record, is_ascii, &mut room, &mut cells, &mut seen.sums);
+                    let in_cell = |problem| self.in_cell(block.line_of(byte), problem);
+                    let key = parsed.map_err(in_cell)?;
+                    let typed;
+                    let row = if decimals.is_empty() {
+                        &cells
+                    } else {
+                        typed = self.as_typed(record, &cells, &mut decimals).map_err(in_cell)?;
+                        &typed
+                    };
+                    sink.row(key, row)?;
                     seen.rows += 1;
                 }
                 Ok::<_, Cause>(())

@@ -15,7 +15,8 @@ pub fn read<S: Sink>(
     sink: impl Fn(&Chosen) -> S,
 ) -> Result<(Chosen, Vec<S>), Cause> {
     let &Selection { stated, totals, ref missing, .. } = selection;
-    let names = selection.columns.iter().chain(&selection.keys).map(String::as_str).collect();
+    let names = selection.columns.iter().chain(&selection.keys).chain(&selection.weights);
+    let names = names.map(String::as_str).filter(|name| selection.constant(name).is_none()).collect();
     let Text { layout, findings, sample, rest, judged: (rows, is_all) } =
         Text::open(bytes, &Request { stated, names, missing, totals, ..Request::default() })?;
     // The stump of any file could pass for a header.
@@ -35,20 +36,22 @@ pub fn read<S: Sink>(
     chosen.findings = crate::Findings { left_out: chosen.findings.left_out, ..findings };
     let parser = Parser::new(selection, layout, &mut chosen);
 
-    let mut parts = Vec::from_iter((0..threads).map(|_| (sink(&chosen), Seen::new(chosen.columns.len()))));
+    let read = Vec::from_iter(chosen.values().filter(|column| column.constant.is_none()));
+    let mut parts = Vec::from_iter((0..threads).map(|_| (sink(&chosen), Seen::new(read.len()))));
     share_out(sample.into_iter().map(Ok).chain(rest), &mut parts, |block, (sink, seen)| {
         parser.read(&block, sink, seen)
     })?;
     let (sinks, seen): (_, Vec<_>) = parts.into_iter().unzip();
-    seen.iter().for_each(|seen| chosen.findings.lines.merge(&seen.lines));
     if let Some((_, last)) = seen.iter().filter_map(|seen| seen.last.as_ref()).max_by_key(|(line, _)| *line)
         && totals != Some(Totals::Keep)
     {
-        let columns =
-            chosen.columns.iter().enumerate().map(|(at, column)| {
-                (&column.name[..], seen.iter().map(|seen| seen.sums[at]).sum(), last[at])
-            });
-        chosen.findings.doubts.extend(doubt_of_last_row(seen.iter().map(|seen| seen.rows).sum(), columns));
+        let columns = read
+            .iter()
+            .enumerate()
+            .map(|(at, column)| (&column.name[..], seen.iter().map(|seen| seen.sums[at]).sum(), last[at]));
+        let doubt = doubt_of_last_row(seen.iter().map(|seen| seen.rows).sum(), columns);
+        chosen.findings.doubts.extend(doubt);
     }
+    seen.iter().for_each(|seen| chosen.findings.lines.merge(&seen.lines));
     Ok((chosen, sinks))
 }

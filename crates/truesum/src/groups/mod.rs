@@ -7,9 +7,7 @@
 mod accumulator;
 mod grouping;
 mod inputs;
-mod keyed;
 mod state;
 
 pub use accumulator::Accumulator;
 pub use grouping::Grouping;
-pub use keyed::Keyed;

@@ -109,6 +109,31 @@ fn put_planes(bytes: &mut Vec<u8>, rule: &Rule, sums: &Superaccumulator) {
 }
 
 impl Accumulator {
+    /// The accumulator of a table's column, and of its weights, which has an output for each group. It has had `seen` rows.
+    #[doc(hidden)]
+    pub fn of_groups(
+        self,
+        (input, weights): (DType, Option<DType>),
+        seen: u64,
+        sums: Superaccumulator,
+    ) -> Accumulator {
+        let (shape, axes) = (PerAxis::from_slice(&[sums.outputs()]), Some(PerAxis::from_slice(&[0])));
+        Accumulator { state: Some(State { input, weights, shape, axes, seen, sums }), ..self }
+    }
+
+    /// What [`of_groups`](Self::of_groups) was given, if it was of these types and was called on one like `empty`.
+    #[doc(hidden)]
+    pub fn into_groups(
+        self,
+        empty: &Accumulator,
+        types: (DType, Option<DType>),
+    ) -> Option<(u64, Superaccumulator)> {
+        let State { input, weights, shape, seen, sums, .. } = self.state?;
+        ((self.statistic, self.options.skip_nan, (input, weights), shape.len())
+            == (empty.statistic, empty.options.skip_nan, types, 1))
+            .then_some((seen, sums))
+    }
+
     /// Its state and options, which depend on neither the machine, the chunks nor their order.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (statistic, (dtype, ddof), skip_nan, mut bytes) =

@@ -1,22 +1,26 @@
-//! Parquet, a row group to a thread.
+//! Parquet, by columns, a row group to a thread.
 
 mod arrow;
 mod column;
-mod spelling;
+mod pages;
+mod runs;
+pub(crate) mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
 
-use column::{Kind, Value};
+use pages::Pages;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
+use truesum::DType;
+use truesum_frames::{BATCH_ROWS, Batch, Cells, Kind, Value, spell};
 
-use super::{Cell, Chosen, Column, KEY_SEPARATOR, Selection, Sink, share_out};
+use super::{BATCH_CELLS, Chosen, Column, Selection, Sink, share_out};
 use crate::bytes::Bytes;
 use crate::table::headings::Headings;
 use crate::{Cause, reject};
 
-/// About so many values are decoded at a time.
-const BATCH: usize = 1 << 13;
+/// The pages of the file that were read are given back after about so many cells.
+const HELD_CELLS: usize = 1 << 21;
 
 impl From<ParquetError> for Cause {
     fn from(error: ParquetError) -> Cause {
@@ -42,52 +46,68 @@ fn guarded<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
     outcome.unwrap_or_else(|_| reject!("it is damaged, or a kind of Parquet that is not supported"))
 }
 
-/// The columns that are read, each as its place among the file's leaves and its kind.
+/// Whether a word of `--missing` is this value.
+fn is_spelt(value: Value<'_>, kind: Kind, word: &str) -> bool {
+    fn shortest(number: &str) -> &str {
+        if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
+    }
+    let spelt = || {
+        let mut text = Vec::new();
+        spell(value, kind, &mut text);
+        String::from_utf8(text).unwrap_or_default()
+    };
+    match (value, kind) {
+        (Value::Real(real), _) if real.is_nan() => word.eq_ignore_ascii_case("nan"),
+        (Value::Real(real), Kind::Number(DType::F32)) => word.parse() == Ok(real as f32),
+        (Value::Real(real), _) => word.parse() == Ok(real),
+        (Value::Whole(whole), Kind::Number(dtype)) if dtype != DType::Bool => word.parse() == Ok(whole),
+        (Value::Whole(whole), Kind::Duration { .. }) => word.parse() == Ok(whole),
+        (_, Kind::Decimal { .. }) => shortest(&spelt()) == shortest(word),
+        _ => spelt().eq_ignore_ascii_case(word),
+    }
+}
+
 struct Reading<'a> {
-    selection: &'a Selection,
-    keys: Vec<(usize, Kind)>,
-    columns: Vec<(usize, Kind)>,
+    missing: &'a [String],
+    chosen: &'a Chosen,
+    /// The columns that are read, each as its place among the file's leaves and its kind. So many are keys.
+    leaves: Vec<(usize, Kind)>,
+    keys: usize,
 }
 
 impl Reading<'_> {
-    fn cell<'v>(&self, value: &'v Value, kind: Kind) -> Cell<'v> {
-        match value {
-            Value::Null => Cell::Empty,
-            _ if self.selection.missing.iter().any(|word| spelling::is_spelt(value, kind, word)) => {
-                Cell::Empty
+    fn without_missing<'c>(&self, cells: Cells<'c>, kind: Kind, rows: usize) -> Cells<'c> {
+        let is_present =
+            |value| value != Value::Null && !self.missing.iter().any(|word| is_spelt(value, kind, word));
+        match self.missing {
+            [] => cells,
+            _ => {
+                Cells { present: Some((0..rows).map(|row| is_present(cells.value(row))).collect()), ..cells }
             }
-            Value::Whole(whole) => Cell::Whole(*whole),
-            Value::Real(real) => Cell::Real(*real),
-            Value::Decimal(decimal) if !self.selection.takes_text => Cell::Decimal(decimal),
-            // It is only to be counted.
-            _ => Cell::Whole(0),
         }
     }
 
-    fn read(&self, group: &dyn RowGroupReader, sink: &mut impl Sink) -> Result<(), Cause> {
-        let open = |&(leaf, kind): &(usize, Kind)| Ok((group.get_column_reader(leaf)?, kind));
-        let mut readers =
-            self.keys.iter().chain(&self.columns).map(open).collect::<Result<Vec<_>, Cause>>()?;
-        let Ok(rows) = usize::try_from(group.metadata().num_rows()) else { reject!("it is damaged") };
-        let (step, mut key) = (BATCH.div_ceil(readers.len()).max(16), Vec::new());
-        for len in (0..rows).step_by(step).map(|first| step.min(rows - first)) {
-            let batch = readers.iter_mut().map(|(reader, kind)| column::values(reader, *kind, len));
-            let batch = batch.collect::<Result<Vec<_>, _>>()?;
-            let ((keys, columns), mut cells) = (batch.split_at(self.keys.len()), Vec::new());
-            for row in 0..len {
-                key.clear();
-                for (number, (values, (_, kind))) in keys.iter().zip(&self.keys).enumerate() {
-                    key.extend((number > 0).then_some(KEY_SEPARATOR));
-                    spelling::write_key(&values[row], *kind, &mut key)?;
-                }
-                cells.clear();
-                cells.extend(
-                    columns
-                        .iter()
-                        .zip(&self.columns)
-                        .map(|(values, (_, kind))| self.cell(&values[row], *kind)),
-                );
-                sink.row(&key, &cells)?;
+    fn read(&self, group: &dyn RowGroupReader, bytes: &Bytes, sink: &mut impl Sink) -> Result<(), Cause> {
+        let open = |&(leaf, kind): &(usize, Kind)| {
+            let column = group.metadata().schema_descr().column(leaf);
+            Ok(Pages::new(group.get_column_page_reader(leaf)?, column, kind))
+        };
+        let mut columns = self.leaves.iter().map(open).collect::<Result<Vec<_>, Cause>>()?;
+        let Ok(mut left) = usize::try_from(group.metadata().num_rows()) else { reject!("it is damaged") };
+        let (step, mut held) = (BATCH_ROWS.min(BATCH_CELLS.div_ceil(columns.len().max(1))), 0);
+        while left > 0 {
+            let rows = columns
+                .iter_mut()
+                .try_fold(step.min(left), |rows, pages| pages.ready().map(|n| rows.min(n)))?;
+            let mut keys = columns.iter_mut().map(|pages| pages.take(rows)).collect::<Result<Vec<_>, _>>()?;
+            let values = keys.drain(self.keys..).zip(&self.leaves[self.keys..]);
+            let values =
+                values.map(|(cells, &(_, kind))| vec![self.without_missing(cells, kind, rows)]).collect();
+            sink.batch(Batch { rows, keys, columns: values }, self.chosen)?;
+            (left, held) = (left - rows, held + rows * self.leaves.len());
+            if held >= HELD_CELLS || left == 0 {
+                bytes.release();
+                held = 0;
             }
         }
         Ok(())
@@ -106,35 +126,45 @@ pub fn read<S: Sink>(
     let (headings, kinds): (Vec<String>, Vec<_>) = guarded(|| {
         let fields = schema.root_schema().get_fields().iter();
         Ok(fields
-            .map(|field| (field.name().into(), Kind::of(field, durations.get(field.name()).copied())))
+            .map(|field| (field.name().into(), column::kind_of(field, durations.get(field.name()).copied())))
             .unzip())
     })?;
+    let is_numeric =
+        |kind| matches!(kind, Kind::Null | Kind::Number(_) | Kind::Decimal { .. } | Kind::Duration { .. });
     // pandas stores its index under such a name.
-    let has_numbers = |at: usize| kinds[at].has_numbers() && !headings[at].starts_with("__index_level_");
+    let has_numbers = |at: usize| is_numeric(kinds[at]) && !headings[at].starts_with("__index_level_");
     let mut chosen = selection.find(&Headings::new(headings.clone()), has_numbers, |_| false)?;
-    if let Some(Column { place, name, .. }) =
-        chosen.keys.iter().chain(&chosen.columns).find(|column| kinds[column.place] == Kind::Nested)
+    chosen.rows = metadata.num_rows().try_into().ok();
+    let Chosen { keys, columns, weights, .. } = &mut chosen;
+    let (takes_text, takes_times) = (selection.takes_text, selection.takes_times);
+    let all = keys.iter_mut().map(|key| (key, true, true));
+    let all = all.chain(columns.iter_mut().map(|column| (column, takes_text, takes_times)));
+    for (column, takes_text, takes_times) in
+        all.chain(weights.iter_mut().map(|column| (column, false, false)))
     {
-        reject!("column {} ({name}) holds lists or records, which cannot be reduced or be keys", place + 1);
-    }
-    for column in chosen.columns.iter_mut().filter(|_| !selection.takes_text) {
-        let kind = kinds[column.place];
-        if !kind.has_numbers() {
-            reject!("column {} ({}) does not hold numbers", column.place + 1, column.name);
+        let Column { place: Some(place), ref name, .. } = *column else { continue };
+        let (kind, number) = (kinds[place], place + 1);
+        if kind == Kind::Nested {
+            reject!("column {number} ({name}) holds lists or records, which cannot be reduced or be keys");
+        } else if !(is_numeric(kind) || takes_text || (takes_times && kind.is_temporal())) {
+            let only = if kind.is_temporal() {
+                ", which have min, max, mean, median, quantile and count"
+            } else {
+                ""
+            };
+            reject!("column {number} ({name}) does not hold numbers, but {kind}{only}");
         }
-        (column.scale, column.unit) = (kind.scale(), kind.unit());
-    }
-    for column in &mut chosen.columns {
-        column.is_narrow = matches!(kinds[column.place], Kind::F16 | Kind::F32);
+        column.kind = Some(kind);
     }
 
     let roots = Vec::from_iter((0..schema.num_columns()).map(|leaf| schema.get_column_root_idx(leaf)));
-    let leaf_of = |place: usize| (roots.partition_point(|&root| root < place), kinds[place]);
-    let [keys, columns] = chosen.places().map(|places| places.into_iter().map(leaf_of).collect());
-    let (reading, mut sinks) =
-        (Reading { selection, keys, columns }, Vec::from_iter((0..threads).map(|_| sink(&chosen))));
+    let leaf_of = |&place: &usize| (roots.partition_point(|&root| root < place), kinds[place]);
+    let [keys, columns] = chosen.places();
+    let leaves = keys.iter().chain(&columns).map(leaf_of).collect();
+    let reading = Reading { missing: &selection.missing, chosen: &chosen, leaves, keys: keys.len() };
+    let mut sinks = Vec::from_iter((0..threads.min(file.num_row_groups()).max(1)).map(|_| sink(&chosen)));
     share_out((0..file.num_row_groups()).map(Ok), &mut sinks, |group, sink| {
-        guarded(|| reading.read(&*file.get_row_group(group)?, sink)).map(|()| bytes.release())
+        guarded(|| reading.read(&*file.get_row_group(group)?, &bytes, sink))
     })?;
     Ok((chosen, sinks))
 }
