@@ -183,6 +183,7 @@ def test_a_cuda_graph_captures_it(call, rng):
         (lambda: truesum.cumprod(np.full(10**7, 3)), OverflowError, "does not fit in i64"),
         (lambda: truesum.cumsum([1.0], 1), np.exceptions.AxisError, "axis 1"),
         (lambda: truesum.cumsum(np.ma.array([1, 2], mask=[0, 1])), TypeError, "MaskedArray"),
+        (lambda: truesum.median(np.array([1, 2], "m8[s]")), TypeError, "timedelta"),
         (lambda: truesum.quantile([1.0], 1.01), ValueError, "from 0 to 1, and q is 1.01"),
         (lambda: truesum.percentile([1.0], [5, -1]), ValueError, "from 0 to 100"),
         (lambda: truesum.quantile([1.0], "0.5"), TypeError, "q must be"),

@@ -23,7 +23,7 @@ def bincount(keys: Any, weights: Any = None, minlength: int = 0, *, device: Any 
     return result if restore is None else restore(result)
 
 
-def _bins(a: Any, bins: Any, range: Sequence[Any] | None, weights: Any) -> object:
+def _bins(a: Any, bins: Any, range: Any, weights: Any) -> object:
     """The number of equal bins, or else an array of edges."""
     if isinstance(bins, str):
         if weights is not None:
@@ -32,8 +32,8 @@ def _bins(a: Any, bins: Any, range: Sequence[Any] | None, weights: Any) -> objec
     if np.ndim(bins) > 0:
         return adopt(bins)[0]
     count = whole("bins", bins, 63)
-    # NumPy's own floats take part in the type of the edges.
-    if range is not None and any(isinstance(end, np.floating) for end in range) and 0 < count <= 2**27:
+    # NumPy's own scalars take part in the type of the edges.
+    if range is not None and any(isinstance(end, np.generic) for end in range) and 0 < count <= 2**27:
         dtype = type_name(a.dtype) if hasattr(a, "dtype") else "float64"
         return np.histogram_bin_edges(np.empty(0, dtype.replace("bfloat16", "float32")), count, range)
     return count

@@ -65,8 +65,8 @@ def refuse_unless_plain(tensor: Any) -> None:
 def capture_error() -> RuntimeError:
     return RuntimeError(
         "this call has to wait for the GPU, so a CUDA graph cannot capture it; only a reduction, `matmul`, "
-        "or `group` with a size can be captured, and its arrays must all be PyTorch's, or all CuPy's, "
-        "on one GPU"
+        "a scan, a window, a quantile, `group` with a size or `histogram` with a range can be captured, and "
+        "its arrays must all be PyTorch's, or all CuPy's, on one GPU"
     )
 
 

@@ -40,14 +40,14 @@ impl<'a> Binner<'a> {
     /// `lanes` become their keys.
     #[inline(always)]
     fn find_as(&self, lane: DType, lanes: &mut [u64], found: &mut [u64]) {
-        let (Bins { least, greatest, .. }, outside) = (self.bins, self.bins.count() as u64);
+        let (&Bins { ref least, greatest, .. }, outside) = (self.bins, self.bins.count() as u64);
         let (Some(&lowest), last) = (least.first(), least.len().saturating_sub(1) as f64) else {
             return found.fill(outside);
         };
         let Some((first, scale)) = self.even else {
             for (&bits, bin) in lanes.iter().zip(found) {
                 let key = Bins::key(lane, bits);
-                *bin = if (lowest..=*greatest).contains(&key) {
+                *bin = if (lowest..=greatest).contains(&key) {
                     least.partition_point(|&least| least <= key) as u64 - 1
                 } else {
                     outside
@@ -64,11 +64,12 @@ impl<'a> Binner<'a> {
             let (key, place) = (Bins::key(lane, *bits), (x - first) * scale);
             let nearest =
                 (if place < last { place } else { last } + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
-            (*bits, *bin) =
-                (key as u64, if (key >= lowest) & (key <= *greatest) { nearest } else { outside });
+            (*bits, *bin) = (key as u64, if (key >= lowest) & (key <= greatest) { nearest } else { outside });
         }
+        let (least, outside) = (&self.least[..], outside as usize);
+        assert!(outside < least.len());
         for (&key, bin) in lanes.iter().zip(found) {
-            *bin -= u64::from((key as i64) < self.least[*bin as usize]);
+            *bin -= u64::from((key as i64) < least[(*bin as usize).min(outside)]);
         }
     }
 
@@ -109,7 +110,7 @@ pub fn histogram(cpu: &Cpu, job: &Job<'_>, bins: &Bins, out: &mut [u8]) -> Resul
             }
             let (at, Dim { len, step }) = (plan.start + run.at, run.dim);
             // SAFETY: the run is one of the plan's.
-            vectorized!(level, unsafe { gather(binned, (at[KEYS], step[KEYS]), len, &mut gathered, 0) });
+            unsafe { gather(binned, (at[KEYS], step[KEYS]), len, &mut gathered, 0) };
             let lanes = widened(level, (binned.dtype, DType::F64), &mut gathered, &mut spare, len);
             binner.find(level, binned.dtype.lane(), lanes, &mut found[..len]);
             if !counts.is_empty() {
@@ -124,7 +125,7 @@ pub fn histogram(cpu: &Cpu, job: &Job<'_>, bins: &Bins, out: &mut [u8]) -> Resul
                 let outputs = unsafe { queue.push(at + parts.step * part, run.dim) }?;
                 outputs
                     .iter_mut()
-                    .zip(found)
+                    .zip(&found)
                     .for_each(|(output, bin)| *output = bin * parts.len as u64 + part as u64);
             }
         }

@@ -5,6 +5,7 @@
 
 #![allow(missing_docs)]
 
+mod copy;
 mod exact;
 mod histogram;
 mod scan;

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use num_bigint::BigInt;
 use num_traits::{One, Signed, Zero};
-use truesum::{DType, Op};
+use truesum::{DType, Method, Op};
 
 use crate::functions::{exp, log, log_1p};
 
@@ -136,7 +136,8 @@ impl Value {
     }
 
     /// The order of two numbers, with the zeros equal.
-    fn cmp(&self, other: &Value) -> Ordering {
+    #[allow(clippy::should_implement_trait)]
+    pub fn cmp(&self, other: &Value) -> Ordering {
         let rank = |value: &Value| match value {
             Value::Infinity { negative } => 1 - 2 * i32::from(*negative),
             _ => 0,
@@ -288,6 +289,48 @@ pub fn covariance(x: &[Value], y: &[Value], ddof: Option<u64>, output: DType) ->
         }
         _ => nan,
     }
+}
+
+/// In ascending order, with -0 before +0. With a NaN there is no order, and it gives nothing.
+pub fn sorted(values: &[Value]) -> Vec<Value> {
+    let mut sorted = if values.iter().any(Value::is_nan) { Vec::new() } else { values.to_vec() };
+    sorted.sort_by(|a, b| b.is_negative().cmp(&a.is_negative()).then_with(|| a.cmp(b)));
+    sorted
+}
+
+/// The quantile `q / whole`.
+pub fn quantile(values: &[Value], fraction: [f64; 2], method: Method, output: DType) -> u64 {
+    quantile_of_sorted(&sorted(values), fraction, method, output)
+}
+
+pub fn quantile_of_sorted(sorted: &[Value], [q, whole]: [f64; 2], method: Method, output: DType) -> u64 {
+    let (Some(last), Value::Finite { exact, .. }) =
+        (sorted.len().checked_sub(1), Value::of(DType::F64, q.to_bits()))
+    else {
+        return store(&Value::Nan, output).unwrap();
+    };
+    // The index, times the divisor.
+    let numpys = last as f64 * (q / whole);
+    let (index, divisor) = match method {
+        Method::Linear => (exact.mul(&Exact::whole(last)), whole as usize),
+        Method::Lower => (Exact::whole(numpys.floor() as usize), 1),
+        Method::Higher => (Exact::whole(numpys.ceil() as usize), 1),
+        Method::Nearest => (Exact::whole(numpys.round_ties_even() as usize), 1),
+        _ => (Exact::whole((numpys.floor() + numpys.ceil()) as usize), 2),
+    };
+    let past = |at: usize| index.add(&Exact::whole(at * divisor).neg());
+    let below = (0..=last.min(numpys as usize + 1)).rev().find(|&at| !past(at).0.is_negative()).unwrap();
+    let (lower, upper) = (&sorted[below], &sorted[last.min(below + 1)]);
+    if past(below).0.is_zero() || (lower.cmp(upper).is_eq() && lower.is_negative() == upper.is_negative()) {
+        return if output == DType::Bool {
+            u64::from(!lower.is_zero())
+        } else {
+            store(lower, output).unwrap()
+        };
+    }
+    let weighted =
+        lower.mul(&Value::finite(past(below + 1).neg())).add(&upper.mul(&Value::finite(past(below))));
+    quotient(&weighted, &Exact::whole(divisor), false, output)
 }
 
 pub struct Question {

@@ -1,10 +1,10 @@
-// A thread's own superaccumulator, from which an element can be taken back out. It has only every DIGITth plane of each sum.
+// A thread's own superaccumulator, from which an element can be taken back out. It has only every DIGITth plane of the sums that it needs.
 
 #define WORD_OF(slot) (LINEAR_DIGITS + ((slot) - LINEAR_DIGITS) / DIGIT)
-#define EACH_WORD(word) ROLLED for (u32 word = 0; word < WORD_OF(OP(HAS_QUADRATIC) ? SLOTS : QUADRATIC_DIGITS); word++)
+#define EACH_WORD(word) ROLLED for (u32 word = 0; word < EXACT_BYTES / 8; word++)
 
 typedef struct {
-    i64 words[WORD_OF(SLOTS)];
+    i64 words[EXACT_BYTES / 8];
 } Exact;
 
 INLINE void open_exact(const ExactJob* job, Exact* exact) { EACH_WORD(word) exact->words[word] = 0; }

@@ -6,7 +6,7 @@ use truesum_exact::{Result, Rule, Terms, refuse};
 use truesum_plan::{Place, ScanPlan};
 
 use super::job::Job;
-use super::source::{self, BRANCHES, CHUNK, EXACT_BYTES, STATE_BYTES};
+use super::source::{self, BRANCHES, CHUNK, STATE_BYTES};
 use crate::schedule::Schedule;
 
 /// A scan has about this many segments for each multiprocessor, which is two turns of its threads. They are multiples of a tile's steps.
@@ -93,7 +93,8 @@ pub fn schedule_scan(schedule: &mut Schedule, rule: &Rule, plan: &ScanPlan, valu
         .max(len.div_ceil(MOST_EXACT_SPANS[0]))
         .max((series * len).div_ceil(MOST_EXACT_SPANS[1]));
     let spans = if plan.window.is_none_or(|window| window.width() > 2 * span) { len / span } else { 0 };
-    let job = Job { totals: schedule.reserve(series * spans * EXACT_BYTES), span, ..job };
+    let job =
+        Job { totals: schedule.reserve(series * spans * source::exact_bytes(rule.terms())), span, ..job };
     if spans > 0 {
         Job { segment: span, segments: spans, ..job }.over_segments(
             schedule,

@@ -1,15 +1,15 @@
 //! Which files and constants make the kernels of series.
 
 use truesum_device::{File, Source, kernel_file};
+use truesum_exact::superaccumulator::{DIGIT, LINEAR, SLOTS};
 use truesum_exact::{DType, Op, Options, Rule, Statistic, Terms};
 
 use super::job::Job;
 use crate::exact::{self, FINISHER, PRODUCT, UNDECIDED};
 use crate::variant::Variant;
 
-/// The room for a running state, and for an exact one.
+/// The room for a running state.
 pub const STATE_BYTES: usize = 72;
-pub const EXACT_BYTES: usize = 1744;
 /// The nodes of a tree of totals that one node above them joins.
 pub const BRANCHES: usize = 16;
 /// A thread takes up to this many chunks of this many windows.
@@ -34,7 +34,6 @@ fn source(
     let sizes = [
         ("SERIES_JOB_BYTES", size_of::<Job>()),
         ("STATE_BYTES", STATE_BYTES),
-        ("EXACT_BYTES", EXACT_BYTES),
         ("BRANCHES", BRANCHES),
         ("CHUNK", CHUNK),
         ("SHORT_SERIES", SHORT_SERIES),
@@ -79,6 +78,12 @@ pub fn slide(rule: &Rule, is_along: bool) -> Source {
     running("slide", kernel_file!("series/slide.cl"), rule, &[("ALONG", is_along.into())])
 }
 
+/// The room for an exact state. A GPU sets that aside for every thread that it could run, so it is no more than the terms need.
+pub fn exact_bytes(terms: Terms) -> usize {
+    let digits = LINEAR.digits.start..if terms.has_quadratic_sum() { SLOTS } else { LINEAR.digits.end };
+    8 * (digits.start + digits.len() / DIGIT)
+}
+
 /// These are told the types and the operation at run time.
 pub fn settling(entry: &'static str, terms: Terms) -> Source {
     let exact: &[File] = match terms {
@@ -89,7 +94,7 @@ pub fn settling(entry: &'static str, terms: Terms) -> Source {
         entry,
         &[&[FINISHER, UNDECIDED, JOB], exact, &[kernel_file!("series/settle.cl")]].concat(),
         None,
-        &[],
+        &[("EXACT_BYTES", exact_bytes(terms))],
     )
 }
 

@@ -6,6 +6,8 @@ use truesum_simd::lanes::LANES;
 
 /// Rows from this length on are read eight at a time, and transposed in registers.
 const TRANSPOSED_FROM: usize = 48;
+/// From this length on, a few series are cut into segments to fill the lanes.
+const SEGMENTED_FROM: usize = 2048;
 /// With fewer long rows than this, the last octet's idle lanes would cost more than a first pass over segments.
 const FEW_ROWS: usize = 48;
 /// The octets that go side by side, and the words in a tile of them.
@@ -18,21 +20,26 @@ const TILE_WORDS: usize = 512;
 pub struct Strip {
     /// The first lane's series.
     pub at: Offsets,
-    pub lanes: Dim,
-    /// How many positions each lane is ahead of the one before, if they are segments of one series.
+    pub series: Dim,
+    /// If this is zero, each lane has a series. Otherwise each octet has one, and each of its lanes is so many positions ahead of the last.
     pub shift: usize,
     pub is_transposed: bool,
 }
 
 impl Strip {
+    pub fn lanes(&self) -> usize {
+        self.series.len * if self.shift == 0 { 1 } else { LANES }
+    }
+
     pub fn octets(&self) -> usize {
-        self.lanes.len.div_ceil(LANES)
+        self.lanes().div_ceil(LANES)
     }
 
     /// A lane's series, and its position when the first lane is at `position`.
     #[inline]
     pub fn lane(&self, lane: usize, position: isize) -> (Offsets, isize) {
-        (self.at + self.lanes.step * lane, position + (lane * self.shift) as isize)
+        let series = if self.shift == 0 { lane } else { lane / LANES };
+        (self.at + self.series.step * series, position + (lane % LANES * self.shift) as isize)
     }
 }
 
@@ -40,9 +47,10 @@ impl Strip {
 pub struct Cut {
     start: Offsets,
     outer: Dims,
-    /// The series that go side by side. With only one, the lanes are its segments.
+    /// The series that go side by side, and how many of them make a strip.
     across: Dim,
     abreast: usize,
+    has_segments_in_lanes: bool,
     is_transposed: bool,
     /// The tasks of each strip.
     pub parts: usize,
@@ -55,44 +63,55 @@ pub struct Cut {
 impl Cut {
     pub fn new(plan: &ScanPlan, threads: &Threads) -> Cut {
         let (mut outer, along) = (plan.series.clone(), plan.along);
-        let fills_lanes = |dim: &Dim| match along.pace() < dim.pace() && along.len >= 4096 {
-            true => dim.len >= FEW_ROWS || dim.len.is_multiple_of(LANES),
-            false => dim.len >= LANES / 2 || along.len < TRANSPOSED_FROM,
+        let is_row = |dim: &Dim| along.pace() < dim.pace();
+        let fills_lanes = |dim: &Dim| match along.len {
+            ..SEGMENTED_FROM => dim.len >= LANES / 2 || along.len < TRANSPOSED_FROM,
+            _ => dim.len >= if is_row(dim) { FEW_ROWS } else { LANES } || dim.len.is_multiple_of(LANES),
         };
-        let candidates = (0..outer.len()).filter(|&axis| fills_lanes(&outer[axis]));
-        let best = candidates.min_by_key(|&axis| (LANES.saturating_sub(outer[axis].len), outer[axis].pace()));
-        let across = best.map_or(Dim::ONCE, |axis| outer.remove(axis));
+        let filling = (0..outer.len()).filter(|&axis| fills_lanes(&outer[axis]));
+        let best = filling.min_by_key(|&axis| (LANES.saturating_sub(outer[axis].len), outer[axis].pace()));
+        let has_segments_in_lanes = best.is_none();
+        // A few columns share their cache lines, so they still go together.
+        let across =
+            best.or(outer.iter().rposition(|dim| !is_row(dim))).map_or(Dim::ONCE, |axis| outer.remove(axis));
         simplify(&mut outer);
 
+        let is_transposed = has_segments_in_lanes || (is_row(&across) && along.len >= TRANSPOSED_FROM);
         let (others, octets) = (plan.count() / across.len, across.len.div_ceil(LANES));
-        let is_transposed = across.len == 1 || (along.pace() < across.pace() && along.len >= TRANSPOSED_FROM);
         let most = if plan.window.is_some() { MOST_WINDOWS_ABREAST } else { MOST_ABREAST };
         let strips = octets
             .div_ceil(most)
             .next_multiple_of(threads.count().div_ceil(others))
             .min(octets.div_ceil(MOST_WINDOWS_ABREAST));
-        let abreast = if is_transposed { 1 } else { octets.div_ceil(strips) };
+        let abreast = across.len.min(LANES * if is_transposed { 1 } else { octets.div_ceil(strips) });
 
-        let (tasks, lanes) = (others * octets.div_ceil(abreast), if across.len == 1 { LANES } else { 1 });
+        let (tasks, lanes) =
+            (others * across.len.div_ceil(abreast), if has_segments_in_lanes { LANES } else { 1 });
         // Segments of a scan need a first pass for their totals, so there are no more than it takes to keep the threads busy.
         let parts = if tasks >= threads.count() {
             1
         } else {
-            threads.parts(tasks, along.len * across.len.min(abreast * LANES))
+            threads.parts(tasks, 4 * along.len * abreast).min(2 * threads.count())
         };
         // An odd number of cache lines keeps the lanes' streams out of each other's sets.
         let segment = (along.len.div_ceil(parts * lanes).div_ceil(16) | 1) * 16;
-        let (parts, steps) =
-            (along.len.div_ceil(segment * lanes), TILE_WORDS / abreast.max(2) / LANES * LANES);
-        Cut { start: plan.start, outer, across, abreast, is_transposed, parts, segment, steps }
-    }
-
-    pub fn has_segments_in_lanes(&self) -> bool {
-        self.across.len == 1
+        let steps = TILE_WORDS / (abreast * lanes).div_ceil(LANES).max(2) / LANES * LANES;
+        let parts = along.len.div_ceil(segment * lanes);
+        Cut {
+            start: plan.start,
+            outer,
+            across,
+            abreast,
+            has_segments_in_lanes,
+            is_transposed,
+            parts,
+            segment,
+            steps,
+        }
     }
 
     fn strips_across(&self) -> usize {
-        self.across.len.div_ceil(self.abreast * LANES)
+        self.across.len.div_ceil(self.abreast)
     }
 
     pub fn tasks(&self) -> usize {
@@ -101,17 +120,12 @@ impl Cut {
 
     /// A task's strip, and its first lane's first position.
     pub fn task(&self, task: usize) -> (Strip, usize) {
-        let (strip, first, is_transposed) =
-            (task / self.parts, task % self.parts * self.segment, self.is_transposed);
-        let lane = strip % self.strips_across() * self.abreast * LANES;
-        let at = self.start + locate(&self.outer, strip / self.strips_across()) + self.across.step * lane;
-        if self.has_segments_in_lanes() {
-            return (
-                Strip { at, lanes: Dim { len: LANES, ..Dim::ONCE }, shift: self.segment, is_transposed },
-                first * LANES,
-            );
-        }
-        let lanes = Dim { len: (self.abreast * LANES).min(self.across.len - lane), ..self.across };
-        (Strip { at, lanes, shift: 0, is_transposed }, first)
+        let (strip, first) = (task / self.parts, task % self.parts * self.segment);
+        let (before, is_transposed) = (strip % self.strips_across() * self.abreast, self.is_transposed);
+        let at = self.start + locate(&self.outer, strip / self.strips_across()) + self.across.step * before;
+        let series = Dim { len: self.abreast.min(self.across.len - before), ..self.across };
+        let (shift, first) =
+            if self.has_segments_in_lanes { (self.segment, first * LANES) } else { (0, first) };
+        (Strip { at, series, shift, is_transposed }, first)
     }
 }

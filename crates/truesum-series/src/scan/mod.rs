@@ -4,6 +4,7 @@
 //! go in blocks as long as one window: each is a suffix of one block of elements and a prefix of the next (van Herk, Gil and Werman).
 
 mod cut;
+mod mover;
 mod settle;
 mod tile;
 mod transpose;
@@ -12,8 +13,8 @@ mod walk;
 use std::ops::Range;
 
 use cut::Cut;
+use mover::Mover;
 use settle::Settler;
-use tile::Mover;
 use truesum_exact::{Result, Terms};
 use truesum_plan::{Memory, ScanJob};
 use truesum_simd::{Cpu, Threads};
@@ -30,7 +31,7 @@ pub fn scan(cpu: &Cpu, job: &ScanJob<'_>, out: Memory<'_>) -> Result<usize> {
     let cost = ENTRY_COST << (u8::from(plan.window.is_some()) + u8::from(job.rule.terms() == Terms::Moments));
     let threads = Threads::for_work(cpu, cost * plan.count() * plan.along.len)?;
     let (sweeps, cut) = (sweeps_for(level, &job.rule, plan.min_count()), Cut::new(plan, &threads));
-    let mover = Mover { job, level, lane: sweeps.setting().lane, out };
+    let mover = Mover { job, level, lane: sweeps.lane(), out };
     let settler = Settler::new(job, cpu, &threads, cut.segment)?;
     let mut course = Course {
         mover,

@@ -9,8 +9,9 @@ use truesum_simd::Threads;
 use truesum_simd::lanes::{LANES, Word};
 
 use super::cut::{Cut, Strip};
+use super::mover::Mover;
 use super::settle::{Cursor, Settler};
-use super::tile::{Mover, Tile};
+use super::tile::Tile;
 use crate::states::{Results, Sweeps};
 
 /// A long window's suffixes are kept for this many steps at a time, so that they stay in cache.
@@ -37,7 +38,7 @@ pub struct Walker<'a> {
     pending: Range<usize>,
     bits: Vec<Word>,
     undecided: Vec<u8>,
-    rows: Vec<Word>,
+    staging: Vec<Word>,
     /// For the lanes that have had an undecided entry.
     cursors: HashMap<usize, Cursor>,
     pub recomputed: usize,
@@ -45,8 +46,19 @@ pub struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(course: &'a Course<'a>) -> Walker<'a> {
-        let (strip, (tiles, bits, undecided, rows, cursors)) = (course.cut.task(0).0, Default::default());
-        Walker { course, task: 0, strip, tiles, pending: 0..0, bits, undecided, rows, cursors, recomputed: 0 }
+        let (strip, (tiles, bits, undecided, staging, cursors)) = (course.cut.task(0).0, Default::default());
+        Walker {
+            course,
+            task: 0,
+            strip,
+            tiles,
+            pending: 0..0,
+            bits,
+            undecided,
+            staging,
+            cursors,
+            recomputed: 0,
+        }
     }
 
     /// Returns the first lane's positions.
@@ -77,6 +89,7 @@ impl<'a> Walker<'a> {
         let entries = self.begin(task);
         match self.course.mover.job.plan.window {
             None => self.scan(entries),
+            Some(window) if window.width() <= SUFFIXES => self.slide_short(entries, window),
             Some(window) => self.slide(entries, window),
         }
     }
@@ -108,18 +121,16 @@ impl<'a> Walker<'a> {
         }
         let totals = &totals[self.task / cut.parts * cut.parts..][..cut.parts];
         for first in whole.clone() {
-            if !cut.has_segments_in_lanes() {
-                let pairs =
-                    states.chunks_mut(sweeps.words()).zip(totals[first as usize].chunks(sweeps.words()));
-                pairs.for_each(|(state, total)| sweeps.join(state, total));
-                continue;
-            }
-            let mut shifted = self.empty_states(1);
+            let mut shifted = self.empty_states(usize::from(self.strip.shift > 0));
             for (lane, own) in (0..LANES).filter_map(|lane| Some((lane, lane.checked_add_signed(first)?))) {
                 let words = shifted.iter_mut().zip(totals.get(own / LANES).into_iter().flatten());
                 words.for_each(|(to, from)| to.0[lane] = from.0[own % LANES]);
             }
-            sweeps.join(states, &shifted);
+            let others = if self.strip.shift > 0 { &shifted } else { &totals[first as usize] };
+            states
+                .chunks_mut(sweeps.words())
+                .zip(others.chunks(sweeps.words()))
+                .for_each(|(state, other)| sweeps.join(state, other));
         }
         self.add(states, start..whole.start * segment)?;
         self.add(states, whole.end * segment..end)
@@ -140,6 +151,32 @@ impl<'a> Walker<'a> {
                 sweeps.scan(state, self.tiles[0].run(&self.strip, some.clone(), octet), results);
             }
             self.flush(&mut states)?;
+        }
+        Ok(())
+    }
+
+    /// A tile has some whole blocks, and the elements that enter after them.
+    fn slide_short(&mut self, entries: Range<usize>, window: Window) -> Result<()> {
+        let (Course { mover, sweeps, cut, .. }, width) = (self.course, window.width());
+        let (steps, mut suffixes) =
+            ((2 * cut.steps).next_multiple_of(width), vec![Word::default(); width * sweeps.words()]);
+        for block in entries.clone().step_by(steps) {
+            let (len, first) = (steps.min(entries.end - block), block as isize - window.behind as isize);
+            let elements = first..first + (len.next_multiple_of(width) + width) as isize;
+            self.tiles[0].cover(mover, &self.strip, elements.clone(), 0);
+            self.extend_pending(len.next_multiple_of(width));
+            self.pending.end = block + len;
+            for octet in 0..self.strip.octets() {
+                let results =
+                    Results { bits: &mut self.bits[octet..], undecided: &mut self.undecided[octet..] };
+                sweeps.slide_blocks(
+                    width,
+                    self.tiles[0].run(&self.strip, elements.clone(), octet),
+                    &mut suffixes,
+                    results,
+                );
+            }
+            self.flush(&mut [])?;
         }
         Ok(())
     }
@@ -206,6 +243,7 @@ impl<'a> Walker<'a> {
             self.bits.resize(len, Word::default());
             self.undecided.resize(len, 0);
         }
+        self.undecided[place..len].fill(0);
         self.pending.end += steps;
         place
     }
@@ -217,11 +255,16 @@ impl<'a> Walker<'a> {
         let (first, steps) = (self.pending.start, self.pending.len());
         let undecided = &self.undecided[..steps * octets];
         let has_undecided = undecided.iter().fold(0, |any, lanes| any | lanes) != 0;
-        for lane in 0..if has_undecided { self.strip.lanes.len } else { 0 } {
+        for lane in 0..if has_undecided { self.strip.lanes() } else { 0 } {
             let ((at, position), octet) = (self.strip.lane(lane, first as isize), lane / LANES);
             let is_undecided = |step: usize| undecided[step * octets + octet] >> (lane % LANES) & 1 != 0;
             let (len, position) = (mover.within(position, steps).end, position as usize);
             let Some(step) = (0..len).find(|&step| is_undecided(step)) else { continue };
+            let len = if states.is_empty() {
+                (0..len).rfind(|&step| is_undecided(step)).unwrap_or(step) + 1
+            } else {
+                len
+            };
             let cursor = self.cursors.entry(lane).or_insert_with(Cursor::new);
             let wanted = |entry: usize| is_undecided(entry - position);
             for (entry, bits) in settler.settle(cursor, at, position + step..position + len, &wanted)? {
@@ -234,7 +277,7 @@ impl<'a> Walker<'a> {
                 sweeps.restart(state, lane % LANES, sum);
             }
         }
-        mover.store(&self.strip, (first, steps), &mut self.bits, &mut self.rows);
+        mover.store(&self.strip, (first, steps), &self.bits, &mut self.staging);
         self.pending.start = self.pending.end;
         Ok(())
     }

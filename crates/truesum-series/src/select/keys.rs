@@ -3,9 +3,11 @@
 use std::ops::{BitAnd, BitXor, Range, Shr};
 
 use truesum_exact::{Keying, Rule};
-use truesum_plan::copy::{Side, rectangle};
+use truesum_plan::copy::Side;
 use truesum_plan::{Dim, Operand, VALUES, runs};
 use truesum_simd::{Level, vectorized};
+
+use crate::copy::copy;
 
 pub trait Key:
     bytemuck::Pod
@@ -74,15 +76,13 @@ impl Series<'_> {
         let series = Side { len: across.len, from: across.step[VALUES], to: (steps[1] * size) as isize };
         for run in runs(self.dims, positions.clone()) {
             let along = Side { len: run.dim.len, from: run.dim.step[VALUES], to: (steps[0] * size) as isize };
-            let (outer, inner) = if steps[0] == 1 { (series, along) } else { (along, series) };
+            let sides = if steps[0] == 1 { [series, along] } else { [along, series] };
             let (from, to) = (
                 self.values.memory.host(self.start + run.at[VALUES]),
                 &mut to[(run.first - positions.start) * steps[0]..],
             );
             // SAFETY: these are elements of the series, and the room was just checked.
-            vectorized!(self.level, unsafe {
-                rectangle(size, self.values.swapped, from, to.as_mut_ptr().cast(), outer, inner)
-            });
+            unsafe { copy(size, self.values.swapped, from, to.as_mut_ptr().cast(), sides) };
         }
     }
 

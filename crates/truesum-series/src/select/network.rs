@@ -1,6 +1,7 @@
 //! Sorts many short series at once, with a word of them side by side at each position.
 
-use truesum_simd::lanes::Word;
+use truesum_simd::fearless_simd::{i8x64, i16x32, i32x16};
+use truesum_simd::lanes::*;
 use truesum_simd::{Level, vectorized};
 
 use super::keys::Key;
@@ -20,18 +21,20 @@ pub fn network(len: usize) -> Vec<[u16; 2]> {
 }
 
 pub fn sort<K: Key>(level: Level, network: &[[u16; 2]], words: &mut [Word]) {
-    vectorized!(
-        level,
-        for pair in network {
-            let [first, second] = pair.map(usize::from);
-            let (mut lesser, mut greater) = ([words[first]], [words[second]]);
-            let keys = bytemuck::cast_slice_mut::<_, K>(&mut lesser)
-                .iter_mut()
-                .zip(bytemuck::cast_slice_mut::<_, K>(&mut greater));
-            for (a, b) in keys {
-                (*a, *b) = ((*a).min(*b), (*a).max(*b));
-            }
-            (words[first], words[second]) = (lesser[0], greater[0]);
-        }
-    )
+    macro_rules! in_order {
+        ($vector:ident, $a:expr, $b:expr) => {{
+            let (a, b): ($vector<_>, $vector<_>) = ($a.bitcast(), $b.bitcast());
+            (a.min(b).bitcast(), a.max(b).bitcast())
+        }};
+    }
+    vectorized!(level, simd => for &[first, second] in network {
+        let (a, b) = (words[usize::from(first)].load(simd), words[usize::from(second)].load(simd));
+        let (lesser, greater): (f64x8<_>, f64x8<_>) = match size_of::<K>() {
+            1 => in_order!(i8x64, a, b),
+            2 => in_order!(i16x32, a, b),
+            4 => in_order!(i32x16, a, b),
+            _ => in_order!(i64x8, a, b),
+        };
+        (words[usize::from(first)], words[usize::from(second)]) = (Word(lesser.to_array()), Word(greater.to_array()));
+    })
 }

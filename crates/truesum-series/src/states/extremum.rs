@@ -4,10 +4,19 @@ use truesum_cpu::round::{Outcome, encode};
 use truesum_exact::{DType, Keying, Number};
 use truesum_simd::lanes::*;
 
-use super::{Setting, State};
+use super::{Form, Setting, State};
 
 #[derive(Clone, Copy)]
 pub struct Extremum<S: Simd>(i64x8<S>);
+
+impl<S: Simd> Extremum<S> {
+    /// Among floats, the keys of NaN and of nothing both give NaNs.
+    #[inline(always)]
+    fn bits(self, keying: Keying) -> u64x8<S> {
+        let flipped = self.0 ^ keying.flip;
+        (flipped ^ ((flipped >> 63) & keying.magnitude)).cast_unsigned()
+    }
+}
 
 impl<S: Simd> State<S> for Extremum<S> {
     #[inline(always)]
@@ -16,8 +25,8 @@ impl<S: Simd> State<S> for Extremum<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, setting: &Setting) {
-        let (Keying { magnitude, infinity, flip }, bits) = (setting.keying, x.to_bits().cast_signed());
+    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, form: Form) {
+        let (Keying { magnitude, infinity, flip }, bits) = (form.keying, x.to_bits().cast_signed());
         let key = bits ^ ((bits >> 63) & magnitude) ^ flip;
         let key = (bits & magnitude).simd_gt(infinity).select(i64x8::splat(x.simd, i64::MAX), key);
         self.0 = self.0.max(keep.select(key, i64x8::splat(x.simd, i64::MIN)));
@@ -28,11 +37,23 @@ impl<S: Simd> State<S> for Extremum<S> {
         Extremum(self.0.max(other.0))
     }
 
-    /// The keys of NaN and of nothing both stand for NaNs.
     #[inline(always)]
-    fn finish(self, count: f64x8<S>, Setting { rule, lane, keying, .. }: &Setting) -> Outcome<S> {
-        let (simd, flipped) = (count.simd, self.0 ^ keying.flip);
-        let bits = (flipped ^ ((flipped >> 63) & keying.magnitude)).cast_unsigned();
+    fn glances_at(form: Form) -> bool {
+        form.lane == DType::F64 && matches!(form.output, DType::F32 | DType::F64)
+    }
+
+    #[inline(always)]
+    fn glance(self, _: f64x8<S>, form: Form) -> Outcome<S> {
+        Outcome::certain(form.encoded(f64x8::from_bits(self.bits(form.keying))))
+    }
+
+    #[inline(always)]
+    fn finish(
+        self,
+        count: f64x8<S>,
+        Setting { rule, form: Form { lane, keying, .. }, .. }: &Setting,
+    ) -> Outcome<S> {
+        let (simd, bits) = (count.simd, self.bits(*keying));
         match (*lane, rule.output.format()) {
             (DType::F64, Some(format)) => Outcome::certain(encode(f64x8::from_bits(bits), format)),
             _ if rule.output == rule.input => Outcome::certain(bits),

@@ -4,9 +4,10 @@ use truesum_cpu::ball::{Ball, UNDERFLOW, two_product, two_sum};
 use truesum_cpu::finish::Finish;
 use truesum_cpu::partial::Pair;
 use truesum_cpu::round::Outcome;
+use truesum_exact::DType;
 use truesum_simd::lanes::*;
 
-use super::{Setting, State, with_special};
+use super::{Form, Setting, State, with_special};
 
 /// A compensated sum, whose error is at most 4u `drift`.
 ///
@@ -67,7 +68,7 @@ impl<S: Simd> State<S> for Moments<S> {
     /// d is two f64s. Where the second is not zero, its square is dropped and the cross term is rounded, which loses at most
     /// 4 u^2 d^2. A tiny d may lose to underflow, which any drift at all covers.
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: &Setting) {
+    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: Form) {
         self.pivot = (keep & self.pivot.is_nan()).select(x, self.pivot);
         let x = only(keep, x);
         let (high, low) = two_sum(x, -only(keep, self.pivot));
@@ -124,6 +125,47 @@ impl<S: Simd> State<S> for Moments<S> {
         let (squares, never) =
             (self.squares.ball().guarded(!self.specials.is_finite()), mask64x8::splat(simd, false));
         Pair(squares, sum.guarded(never)).finish(&setting.ending, count, self.pivot)
+    }
+
+    #[inline(always)]
+    fn glances_at(form: Form) -> bool {
+        matches!(form.output, DType::F32 | DType::F64)
+    }
+
+    /// The spread is n Q - S^2, with p the leading part of n Q. Each `low` is at most its drift, so the sums' errors and the roundings of
+    /// the terms that have a `low` come to less than 16u (n drift(Q) + drift(S) (|S| + 2 drift(S))). All other roundings, those of the
+    /// quotient and the root included, come to less than 64 u^2 p. The reach is twice both. A root's Newton step c is off by less than c^2 / root.
+    #[inline(always)]
+    fn glance(self, count: f64x8<S>, form: Form) -> Outcome<S> {
+        let (Moments { sum, squares, .. }, simd) = (self, count.simd);
+        let ((whole, whole_rest), (square, square_rest)) =
+            (two_product(squares.high, count), two_product(sum.high, sum.high));
+        let (high, lost) = two_sum(whole, -square);
+        let low = lost
+            + (squares.low.mul_add(count, whole_rest)
+                - sum.low.mul_add(sum.high.mul_add(2.0, sum.low), square_rest));
+        let drift = sum.drift.mul_add(sum.drift.mul_add(2.0, sum.high.abs()), count * squares.drift);
+
+        let divisor = (count - form.ddof) * if form.ratio.counts == 2 { count * count } else { count };
+        let scale = splat(simd, 1.0) / divisor;
+        let mut leading = high * scale;
+        let mut rest = ((-leading).mul_add_precise(divisor, high) + low) * scale;
+        let mut reach = whole.mul_add(two_to(-99), drift * two_to(-48)) * scale;
+        if form.ratio.root {
+            let root = leading.sqrt();
+            let inverse = splat(simd, 1.0) / root;
+            rest = ((-root).mul_add_precise(root, leading) + rest) * (inverse * 0.5);
+            (leading, reach) = (root, (rest + rest).mul_add(rest, reach) * inverse);
+        }
+        if form.output == DType::F32 {
+            reach = leading.abs().mul_add(two_to(-51), reach);
+        }
+        let (below, above) = (leading + (rest - reach), leading + (rest + reach));
+        let is_constant = squares.high.simd_eq(0.0) & squares.drift.simd_eq(0.0);
+        let (bits, is_in_range) =
+            (form.encoded(only(!is_constant, below)), whole.simd_gt(two_to(-700)) & below.simd_gt(0.0));
+        let is_certain = is_constant | (is_in_range & bits.simd_eq(form.encoded(above)));
+        Outcome { bits, decided: is_certain & divisor.simd_gt(0.0) & divisor.simd_lt(two_to(53)) }
     }
 
     #[inline(always)]

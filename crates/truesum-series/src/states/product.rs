@@ -6,7 +6,7 @@ use truesum_cpu::partial::{Partial, Scaled};
 use truesum_cpu::round::Outcome;
 use truesum_simd::lanes::*;
 
-use super::{Setting, State};
+use super::{Form, Setting, State};
 
 impl<S: Simd> State<S> for Scaled<S> {
     #[inline(always)]
@@ -16,7 +16,7 @@ impl<S: Simd> State<S> for Scaled<S> {
 
     /// Only the update of `low` rounds, by at most 2^-53 of its result, and not if `low` was zero or the factor is a power of two.
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: &Setting) {
+    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: Form) {
         let one = splat(x.simd, 1.0);
         let x = keep.select(x, one);
         let is_subnormal = x.abs().simd_lt(f64::MIN_POSITIVE);

@@ -1,12 +1,12 @@
 //! Counts, and sums of floats and of integers.
 
-use truesum_cpu::ball::Ball;
+use truesum_cpu::ball::{Ball, TINY};
 use truesum_cpu::finish::Finish;
 use truesum_cpu::round::{Outcome, encode};
-use truesum_exact::{DType, Format, Ratio};
+use truesum_exact::{DType, Format};
 use truesum_simd::lanes::*;
 
-use super::{Setting, State, with_special};
+use super::{Form, Setting, State, with_special};
 
 /// Every state has a count beside it, so this needs nothing.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ impl<S: Simd> State<S> for Count {
     }
 
     #[inline(always)]
-    fn add(&mut self, _: f64x8<S>, _: mask64x8<S>, _: &Setting) {}
+    fn add(&mut self, _: f64x8<S>, _: mask64x8<S>, _: Form) {}
 
     #[inline(always)]
     fn join(self, _: Self, _: f64x8<S>) -> Self {
@@ -40,27 +40,32 @@ pub struct Sum<S: Simd> {
 }
 
 impl<S: Simd> Sum<S> {
-    /// The commonest results, of sums that lost nothing. An infinity, a NaN or an overflow makes the error NaN.
+    /// The sum's rounding, the quotient's and the error, which is held to 2^-53 of the sum, move it less than four of its last places. So it
+    /// rounds as the exact value does unless it is that near a tie. With no `low` and no error it is one f64, whose mean may be rounded
+    /// twice, as `PLAIN_MEAN_COUNT` explains. Subnormal results have their ties elsewhere.
     #[inline(always)]
-    fn finish_plainly(self, count: f64x8<S>, rule: &truesum_exact::Rule) -> Option<u64x8<S>> {
-        let (Ball { high, low, error }, is_mean) = (self.ball, rule.definition.ratio() != Ratio::TOTAL);
-        let (nearest, is_exact) = (high + low, error.simd_eq(0.0));
-        match rule.output {
-            DType::F64 if !is_mean => is_exact.all_true().then_some(nearest.to_bits()),
-            // The sum's rounding, the quotient's and the error, which is held to 2^-53 of the sum, move it less than four of its last
-            // places. So it rounds as the exact value does unless it is that near a tie. With no `low` and no error it is one f64,
-            // whose mean may be rounded twice, as `PLAIN_MEAN_COUNT` explains. Subnormal results have their ties elsewhere.
-            DType::F32 => {
-                let value = if is_mean { nearest / count } else { nearest };
-                let past_tie = (value.to_bits() - ((1 << 28) - 4)) & ((1 << 29) - 1);
-                let is_clear = past_tie.cast_signed().simd_gt(8)
-                    & value.abs().simd_gt(two_to(-126))
-                    & (error * two_to(53)).simd_le(nearest.abs());
-                let is_one_number = is_exact & low.simd_eq(0.0) & count.simd_lt(two_to(28));
-                (is_clear | is_one_number).all_true().then(|| encode(value, Format::F32))
-            }
-            _ => None,
-        }
+    fn glance_at_f32(self, count: f64x8<S>, is_mean: bool) -> Outcome<S> {
+        let Ball { high, low, error } = self.ball;
+        let value = if is_mean { (high + low) / count } else { high + low };
+        let past_tie = (value.to_bits() - ((1 << 28) - 4)) & ((1 << 29) - 1);
+        let is_clear = past_tie.cast_signed().simd_gt(8)
+            & value.abs().simd_gt(two_to(-126))
+            & (error * two_to(53)).simd_le((high + low).abs());
+        let is_one_number = error.simd_eq(0.0) & low.simd_eq(0.0) & count.simd_lt(two_to(28));
+        Outcome { bits: encode(value, Format::F32), decided: is_clear | is_one_number }
+    }
+
+    /// Long division in two steps. If the second dividend is exact, so is all but its quotient's rounding, which cannot reach a tie of
+    /// the result: that is one or three halves of a last place away, the count times it is an f64, and any other f64 is too far from that.
+    #[inline(always)]
+    fn glance_at_mean(self, count: f64x8<S>) -> Outcome<S> {
+        let Ball { high, low, error } = self.ball.normalized();
+        let leading = high / count;
+        let remainder = (-leading).mul_add_precise(count, high);
+        let rest = remainder + low;
+        let is_exact = error.simd_eq(0.0) & (rest - remainder).simd_eq(low) & (rest - low).simd_eq(remainder);
+        let is_in_range = (high.abs().simd_gt(TINY) | high.simd_eq(0.0)) & count.simd_lt(two_to(50));
+        Outcome { bits: (leading + rest / count).to_bits(), decided: is_exact & is_in_range }
     }
 }
 
@@ -71,7 +76,7 @@ impl<S: Simd> State<S> for Sum<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: &Setting) {
+    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, _: Form) {
         let x = only(keep, x);
         *self = Sum { ball: self.ball.plus_number(x), specials: with_special(self.specials, x) };
     }
@@ -83,14 +88,29 @@ impl<S: Simd> State<S> for Sum<S> {
 
     #[inline(always)]
     fn finish(self, count: f64x8<S>, setting: &Setting) -> Outcome<S> {
-        if let Some(bits) = self.finish_plainly(count, &setting.rule) {
-            return Outcome::certain(bits);
-        }
         let (simd, is_finite) = (count.simd, self.specials.is_finite());
         let ball = self.ball.guarded(mask64x8::splat(simd, false)).or(is_finite, Ball::exact(self.specials));
         // An integer too long for f64 is loaded as infinity.
         ball.finish(&setting.ending, count, count)
             .only_if(is_finite | mask64x8::splat(simd, setting.rule.input.is_float()))
+    }
+
+    #[inline(always)]
+    fn glances_at(form: Form) -> bool {
+        matches!(form.output, DType::F32 | DType::F64)
+    }
+
+    /// An infinity, a NaN or an overflow makes the error NaN.
+    #[inline(always)]
+    fn glance(self, count: f64x8<S>, form: Form) -> Outcome<S> {
+        match (form.output, form.ratio.divides()) {
+            (DType::F32, is_mean) => self.glance_at_f32(count, is_mean),
+            (_, true) => self.glance_at_mean(count),
+            _ => Outcome {
+                bits: (self.ball.high + self.ball.low).to_bits(),
+                decided: self.ball.error.simd_eq(0.0),
+            },
+        }
     }
 
     #[inline(always)]
@@ -120,9 +140,9 @@ impl<S: Simd> State<S> for WholeSum<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, setting: &Setting) {
+    fn add(&mut self, x: f64x8<S>, keep: mask64x8<S>, form: Form) {
         let low = only(keep, x).to_bits();
-        let high = (low.cast_signed() >> 63) & -i64::from(setting.lane == DType::I64);
+        let high = (low.cast_signed() >> 63) & -i64::from(form.lane == DType::I64);
         *self = self.join(WholeSum { low, high }, x);
     }
 
@@ -132,11 +152,21 @@ impl<S: Simd> State<S> for WholeSum<S> {
         WholeSum { low, high: self.high + other.high - low.simd_lt(other.low).to_vector() }
     }
 
+    #[inline(always)]
+    fn finish(self, count: f64x8<S>, setting: &Setting) -> Outcome<S> {
+        self.glance(count, setting.form)
+    }
+
+    #[inline(always)]
+    fn glances_at(_: Form) -> bool {
+        true
+    }
+
     /// One that does not fit is undecided, and the exact path reports it.
     #[inline(always)]
-    fn finish(self, _: f64x8<S>, setting: &Setting) -> Outcome<S> {
-        let (WholeSum { low, high }, unused) = (self, 64 - 8 * setting.rule.output.size() as u32);
-        let decided = match setting.rule.output.is_signed_integer() {
+    fn glance(self, _: f64x8<S>, form: Form) -> Outcome<S> {
+        let (WholeSum { low, high }, unused) = (self, 64 - 8 * form.output.size() as u32);
+        let decided = match form.output.is_signed_integer() {
             true => {
                 high.simd_eq(low.cast_signed() >> 63)
                     & ((low << unused).cast_signed() >> unused).simd_eq(low.cast_signed())

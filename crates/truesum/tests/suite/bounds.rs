@@ -39,7 +39,7 @@ fn check(op: Op, dtype: DType, x: &[u64], y: Option<&[u64]>) {
 
 /// Positive values that round at nearly every step. All kinds but the first repeat a value, which rounds the
 /// same way each time: beside a large one, below the last place of a long sum, or below a small one.
-fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
+pub fn lossy(rng: &mut ChaCha8Rng, kind: u64, len: usize) -> Vec<f64> {
     let (spread, repeated) = (*[0, 3, 30, 60].choose(rng).unwrap(), rng.random_range(1.0..2.0));
     let element = |at: usize| match (kind, at) {
         (_, 0) => rng.random_range(1.0..2.0),

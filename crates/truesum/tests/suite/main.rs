@@ -11,5 +11,6 @@ mod hard_inputs;
 mod matrices;
 mod paths;
 mod properties;
+mod series;
 mod streams;
 mod webgpu;

@@ -1,47 +1,20 @@
 //! Scans and windows of a table's column, whose rows come a batch at a time, each in one of many groups.
 
-use std::collections::VecDeque;
+mod group;
 
-use truesum_exact::{Adder, BATCH, DType, Error, Format, Number, Product, Result, Rule, Scalar};
-use truesum_exact::{Superaccumulator, Terms, Totals, refuse};
-use truesum_plan::Bins;
+pub use group::Question;
+use group::{Group, is_nan};
+use truesum_exact::{Adder, BATCH, DType, Dyadic, Error, Number, Result, Rule, Scalar};
+use truesum_exact::{Sums, Superaccumulator, Terms, Totals, refuse};
 
 use crate::exact::{counting, finish, negated, run_totals};
-use crate::select::halves::{Halves, MOST_SLOTS};
-
-/// Rows cannot be read again, so a product has enough limbs for all but contrived ones from the start.
-const PRODUCT_LIMBS: usize = 6;
-
-/// What is found of the cells.
-#[derive(Clone, Copy)]
-pub struct Question {
-    /// For cells of f64. A median has the maximum's.
-    pub rule: Rule,
-    /// The type of the result while all of a group's cells are whole, if it is not the same.
-    pub whole_output: Option<DType>,
-    pub is_median: bool,
-    /// The rows in a window, and the fewest cells that give a number.
-    pub window: Option<[usize; 2]>,
-}
-
-#[derive(Default)]
-struct Group {
-    rows: usize,
-    /// The cells in its window, and how many of those are numbers and NaNs.
-    window: VecDeque<Option<Scalar>>,
-    count: usize,
-    nans: usize,
-    has_reals: bool,
-    /// The keys that are greater than all later ones, each with its row.
-    leaders: VecDeque<(i64, usize)>,
-    whole_leader: Option<i64>,
-    halves: Halves,
-    product: Option<Box<Product>>,
-}
+use crate::select::halves::MOST_SLOTS;
 
 /// Its memory is that of the windows, however many rows pass.
 pub struct RunningColumn {
     question: Question,
+    /// For decimals: the power of ten that each cell is to be divided by.
+    unit: Option<Dyadic>,
     groups: Vec<Group>,
     sums: Superaccumulator,
     adder: Box<Adder>,
@@ -51,10 +24,6 @@ pub struct RunningColumn {
 struct Change {
     cells: [Option<Scalar>; 2],
     whole_output: Option<DType>,
-}
-
-fn is_nan(cell: Option<Scalar>) -> bool {
-    matches!(cell, Some(Scalar::Float(x)) if x.is_nan())
 }
 
 fn scalar_of(bits: u64, dtype: DType) -> Scalar {
@@ -71,10 +40,20 @@ impl RunningColumn {
         }
         Ok(RunningColumn {
             question,
+            unit: None,
             groups: Vec::new(),
             sums: Superaccumulator::new(0),
             adder: Box::default(),
         })
+    }
+
+    /// Takes each cell, and each whole result, as a decimal with so many places.
+    pub fn with_scale(self, scale: u8) -> Result<RunningColumn> {
+        if scale > 0 && self.question.rule.terms() == Terms::Factors {
+            refuse!(Unsupported, "decimals have no running product; store them as floats");
+        }
+        let unit = (0..scale).map(|_| Dyadic::whole(10)).reduce(|unit, ten| unit.times(&ten));
+        Ok(RunningColumn { unit, ..self })
     }
 
     /// The type of the results that are not whole numbers.
@@ -108,8 +87,11 @@ impl RunningColumn {
             let output = whole_output.unwrap_or(question.rule.output);
             let bits = match question.rule.terms() {
                 Terms::Factors => group.product(Rule { output, ..question.rule }, cell)?,
-                _ if question.is_median => group.median(question, cell)?,
-                _ => group.extremum(question, cell).cast(output).ok_or(Error::Overflow(output))?,
+                _ if question.is_median => group.median(question, self.unit.as_ref(), cell)?,
+                _ => group
+                    .extremum(question, self.unit.as_ref(), cell)
+                    .cast(output)
+                    .ok_or(Error::Overflow(output))?,
             };
             let is_nan = group.nans > 0 || group.count < question.window.map_or(0, |[_, least]| least);
             results.push(if is_nan { Scalar::Float(f64::NAN) } else { scalar_of(bits, output) });
@@ -180,77 +162,16 @@ impl RunningColumn {
         let totals = rules.each_ref().map(|rule| Totals::new(rule, &states));
         for (row, change) in changes.iter().enumerate() {
             let kind = usize::from(change.whole_output.is_some());
-            let bits = finish(&rules[kind], &totals[kind], row, window.map_or(0, |[_, least]| least))?;
+            let (count, least) = (totals[kind].count(row), window.map_or(0, |[_, least]| least));
+            let bits = match &self.unit {
+                Some(unit) if kind == 0 && count >= least as u64 => {
+                    Sums { count, totals: totals[0].totals(row), unit: Some(unit.clone()), pivot: None }
+                        .finish(&rule)?
+                }
+                _ => finish(&rules[kind], &totals[kind], row, least)?,
+            };
             results.push(scalar_of(bits, rules[kind].output));
         }
         Ok(())
-    }
-}
-
-/// A number's key as an f64, and back.
-fn in_order(bits: u64) -> i64 {
-    Bins::key(DType::F64, bits)
-}
-
-fn number_of(key: i64) -> Number {
-    Number::decode(DType::F64, in_order(key as u64) as u64)
-}
-
-impl Group {
-    fn product(&mut self, rule: Rule, cell: Option<Scalar>) -> Result<u64> {
-        let product = self.product.get_or_insert_with(|| Box::new(Product::new(PRODUCT_LIMBS)));
-        cell.inspect(|&cell| product.multiply_if_kept(&rule, Number::from_scalar(cell), true));
-        let input = if self.has_reals { DType::F64 } else { DType::I64 };
-        match product.finish(&Rule { input, ..rule })? {
-            Some(bits) => Ok(bits),
-            None => refuse!(
-                Unsupported,
-                "this product is too near a tie to round as its rows pass; scan it as an array"
-            ),
-        }
-    }
-
-    /// Rounding keeps the order, so each cell is first rounded to the result's type.
-    fn extremum(
-        &mut self,
-        &Question { rule, window, whole_output, .. }: &Question,
-        cell: Option<Scalar>,
-    ) -> Number {
-        let (flip, format) =
-            (-i64::from(rule.terms() == Terms::Least), rule.output.format().unwrap_or(Format::F64));
-        if let Some(cell) = cell.filter(|_| !is_nan(cell)) {
-            let rounded = Number::decode(rule.output, Number::from_scalar(cell).round(format));
-            let key = in_order(rounded.to_f64().to_bits()) ^ flip;
-            while self.leaders.pop_back_if(|leader| leader.0 <= key).is_some() {}
-            self.leaders.extend((window.is_some() || self.leaders.is_empty()).then_some((key, self.rows)));
-            if let Scalar::Int(whole) = cell {
-                self.whole_leader = self.whole_leader.max(Some(whole ^ flip));
-            }
-        }
-        self.leaders.pop_front_if(|leader| window.is_some_and(|[rows, _]| self.rows - leader.1 >= rows));
-        match self.whole_leader.filter(|_| whole_output.is_some() && !self.has_reals) {
-            Some(whole) => Number::from_scalar(Scalar::Int(whole ^ flip)),
-            None => self.leaders.front().map_or(Number::Nan, |leader| number_of(leader.0 ^ flip)),
-        }
-    }
-
-    fn median(&mut self, &Question { rule, window, .. }: &Question, cell: Option<Scalar>) -> Result<u64> {
-        if let Some(Scalar::Int(whole)) = cell
-            && whole as f64 as i128 != whole.into()
-        {
-            refuse!(
-                Unsupported,
-                "a moving median of a table takes only integers that f64 holds, and not {whole}; scan it as an array"
-            );
-        }
-        let key =
-            cell.filter(|_| !is_nan(cell)).map(|cell| in_order(Number::from_scalar(cell).to_f64().to_bits()));
-        self.halves.replace((self.rows - 1) % window.map_or(usize::MAX, |[rows, _]| rows), key);
-        let format = rule.output.format().unwrap_or(Format::F64);
-        Ok(match self.halves.middle() {
-            None => format.nan(),
-            Some((_, [lower, upper])) if lower == upper => number_of(lower).round(format),
-            Some((rank, keys)) => rank.interpolate(keys.map(number_of), format),
-        })
     }
 }
