@@ -30,6 +30,10 @@ CASES = {
     "std": (lambda m, x: m.std(x, dim=-1, keepdim=True), [(6, 5)]),
     "biased std": (lambda m, x: m.std(x, False), [(6, 5)]),
     "prod": (lambda m, x: m.prod(x, 1), [(6, 5)]),
+    "cumsum": (lambda m, x: m.cumsum(x, 1), [(3, 6, 5)]),
+    "cumsum to f64": (lambda m, x: m.cumsum(x, 0, dtype=torch.float64), [()]),
+    "cumprod": (lambda m, x: m.cumprod(x, -2), [(6, 5)]),
+    "cumprod with zeros": (lambda m, x: m.cumprod(x.masked_fill(x > 0.8, 0), 1), [(6, 5)]),
     "amax": (lambda m, x: m.amax(x, (0, 1)), [(2, 6, 5)]),
     "amin": (lambda m, x: m.amin(x), [(6, 5)]),
     "logsumexp": (lambda m, x: m.logsumexp(x, 1), [(6, 5)]),
@@ -58,6 +62,7 @@ class stock:
     vector_norm = torch.linalg.vector_norm
     linear, layer_norm, rms_norm = F.linear, F.layer_norm, F.rms_norm
     sum, mean, var, std, prod = torch.sum, torch.mean, torch.var, torch.std, torch.prod
+    cumsum, cumprod = torch.cumsum, torch.cumprod
     amax, amin, logsumexp, matmul = torch.amax, torch.amin, torch.logsumexp, torch.matmul
     softmax, log_softmax, index_add = torch.softmax, torch.log_softmax, torch.index_add
 

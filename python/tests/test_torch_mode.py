@@ -32,8 +32,7 @@ def is_exact():
             lambda: torch.linalg.det(torch.eye(3)),
             r"aten\._linalg_det.* truesum has no form of it.*strict=False",
         ),
-        (lambda: torch.ones(3).cumsum(0), "aten.cumsum.*only for integers"),
-        (lambda: torch.arange(3).cumsum(0, dtype=torch.float32), "aten.cumsum"),
+        (lambda: torch.ones(3).cummax(0), "aten.cummax"),
         (lambda: torch.ones(3, dtype=torch.complex64).exp(), "aten.exp.*complex numbers"),
         (lambda: torch.ones(3) * 1j, "aten.mul.*complex numbers"),
         (lambda: torch.ones(3, dtype=torch.complex64).sum(), "aten.sum.*complex"),
@@ -84,15 +83,15 @@ def test_autocast_is_refused(place):
 def test_a_refused_operator_has_changed_nothing():
     x = torch.ones(3)
     with pytest.raises(tt.NotReproducibleError), tt.reproducible():
-        x.cumsum_(0)
+        x.atan_()
     assert x.tolist() == [1, 1, 1]
 
 
 def test_a_lenient_block_lists_what_it_let_through():
-    with pytest.warns(RuntimeWarning, match="aten.cumsum.default, aten.atan.default"):
+    with pytest.warns(RuntimeWarning, match="aten.tan.default, aten.atan.default"):
         with tt.reproducible(), tt.reproducible(strict=False) as block:
-            assert torch.ones(3).cumsum(0).atan().sum().item() > 0 and is_exact()
-        assert list(block.unchecked) == ["aten.cumsum.default", "aten.atan.default"]
+            assert torch.ones(3).tan().atan().sum().item() > 0 and is_exact()
+        assert list(block.unchecked) == ["aten.tan.default", "aten.atan.default"]
 
 
 def test_pytorchs_own_random_numbers_go_on_from_block_to_block():
@@ -148,7 +147,7 @@ def test_it_decorates_and_holds_in_compiled_code_and_on_meta_tensors():
     with tt.reproducible():
         assert torch.compile(lambda x: x.sum() * 2)(torch.tensor(CANCELLING)).item() == 2
         with torch.device("meta"):
-            assert nn.Linear(3, 4)(torch.randn(2, 3)).cumsum(0).shape == (2, 4)
+            assert nn.Linear(3, 4)(torch.randn(2, 3)).tan().shape == (2, 4)
 
 
 def test_every_form_of_an_operator_is_replaced(place):

@@ -141,7 +141,7 @@ def test_sampled_text_follows_from_the_seed(place):
         model, start = models.made("gpt2", device=device).eval(), torch.tensor([[5, 6, 7]], device=device)
         with tt.reproducible(seed=seed):
             return model.generate(
-                start, do_sample=True, top_k=20, temperature=0.8, max_new_tokens=12
+                start, do_sample=True, top_k=20, top_p=0.9, temperature=0.8, max_new_tokens=12
             ).tolist()
 
     assert sampled(1, place) == sampled(1, "cpu") != sampled(2, place)

@@ -13,6 +13,8 @@ from ._distributed import all_reduce, ddp_hook
 from ._functions import (
     amax,
     amin,
+    cumprod,
+    cumsum,
     index_add,
     layer_norm,
     linear,
@@ -36,6 +38,8 @@ __all__ = [
     "all_reduce",
     "amax",
     "amin",
+    "cumprod",
+    "cumsum",
     "ddp_hook",
     "index_add",
     "layer_norm",

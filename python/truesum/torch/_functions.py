@@ -68,6 +68,20 @@ def prod(
     return _reduce("prod", input, dim, keepdim, dtype)
 
 
+def cumsum(input: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
+    """`torch.cumsum`, with each entry exact and rounded once."""
+    x = as_type(input, dtype)
+    check("cumsum", x)
+    return _operators.cumsum(torch.atleast_1d(x), _from_end(x, dim), dtype or x.dtype, False).view(x.shape)
+
+
+def cumprod(input: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
+    """`torch.cumprod`, with each entry exact and rounded once."""
+    x = as_type(input, dtype)
+    check("cumprod", x)
+    return _operators.cumprod(torch.atleast_1d(x), _from_end(x, dim), dtype or x.dtype).view(x.shape)
+
+
 def _spread(
     name: str, x: Tensor, dim: Dims, unbiased: bool, keepdim: bool, correction: float | None
 ) -> Tensor:

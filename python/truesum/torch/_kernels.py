@@ -90,6 +90,12 @@ def reduce(
     )
 
 
+def scan(op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None, reverse: bool = False) -> Tensor:
+    options, caller = (_float_name(dtype or x.dtype), False, None), (x, None, empty, False)
+    result = _tensor(_native.scan(op, x, (dim, reverse, None), options, (True, caller)))
+    return result if x.dim() else result.squeeze(0)
+
+
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> Tensor:
     return _tensor(
         _native.matmul(a, b, bias, _float_name(dtype or a.dtype), None, True, (a, None, empty, False))

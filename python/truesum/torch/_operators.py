@@ -80,6 +80,33 @@ _reduce_backward: Call = define(
 )
 
 
+def _scanned(x: Tensor, dim: int, dtype: torch.dtype, *_: Any) -> Tensor:
+    return x.new_empty(x.shape, dtype=dtype)
+
+
+cumsum: Call = define(
+    "cumsum(Tensor x, int dim, ScalarType dtype, bool reverse) -> Tensor",
+    lambda *arguments: _kernels.scan("sum", *arguments),
+    _scanned,
+    batch_first,
+    keep=lambda _, x, dim, dtype, reverse: (dim, x.dtype, not reverse),
+    backward=lambda gradient, _, *kept: [cumsum(gradient, *kept)],
+)
+cumprod = define(
+    "cumprod(Tensor x, int dim, ScalarType dtype) -> Tensor",
+    lambda *arguments: _kernels.scan("prod", *arguments),
+    _scanned,
+    batch_first,
+    keep=lambda _, x, dim, dtype: (x, dim),
+    backward=lambda gradient, _, *kept: [_cumprod_backward(gradient, *kept)],
+)
+_cumprod_backward: Call = define(
+    "cumprod_backward(Tensor gradient, Tensor x, int dim) -> Tensor",
+    _sums.cumprod_backward,
+    lambda gradient, x, dim: _like(x),
+)
+
+
 def _fake_matmul(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
     torch._check(a.shape[-1] == b.shape[-2], lambda: f"shapes {a.shape} and {b.shape} cannot be multiplied")
     return a.new_empty(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])

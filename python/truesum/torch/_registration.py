@@ -44,7 +44,9 @@ def batch_first(operator: Call) -> Call:
 
 
 def _refuse_gradient(*_: Any) -> None:
-    raise RuntimeError("this function of truesum has no second derivative; sum, mean, matmul and linear do")
+    raise RuntimeError(
+        "this function of truesum has no second derivative; sum, mean, cumsum, matmul and linear do"
+    )
 
 
 def define(

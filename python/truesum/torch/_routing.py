@@ -32,7 +32,6 @@ Route = Callable[..., Any]
 
 _HINTS = {
     "allreduce_": "use truesum.torch.all_reduce, or register truesum.torch.ddp_hook with the model",
-    "cumsum": "it is safe only for integers",
 }
 
 

@@ -1,4 +1,4 @@
-"""Reductions and matrix products, rounded once."""
+"""Reductions, scans and matrix products, rounded once."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _gradients
-from ._kernels import REPLACEMENTS, NotReproducibleError, formula, matmul, reduce, replaces, wide
+from ._kernels import REPLACEMENTS, NotReproducibleError, formula, matmul, reduce, replaces, scan, wide
 
 Dims = Sequence[int] | int | None
 
@@ -37,6 +37,10 @@ def _reduction(
     return reduce(op, as_type(x, dtype), listed(x, dim), keepdim, dtype)
 
 
+def _cumulative(op: str, x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
+    return scan(op, as_type(x, dtype), dim, dtype)
+
+
 def _extremum(op: str, x: Tensor, *dim: Any) -> Any:
     # Along a dimension, every device picks the first of equal elements.
     return NotImplemented if dim else reduce(op, x)
@@ -58,6 +62,7 @@ def _spread_and_mean(
 
 REPLACEMENTS.update(
     {op: partial(_reduction, op) for op in ("sum", "mean", "prod", "logsumexp")}
+    | {f"cum{op}": partial(_cumulative, op) for op in ("sum", "prod")}
     | {f"a{op}": partial(_reduction, op) for op in ("max", "min")}
     | {op: partial(_extremum, op) for op in ("max", "min")}
     | {op: partial(spread, op) for op in ("var", "std")}
@@ -106,6 +111,22 @@ def reduction_backward(
         return like_x("norm_backward", gradient, x, result, parameter) if parameter else torch.zeros_like(x)
     count = math.prod(x.shape[dim] for dim in dims)
     return _gradients.of_reduction(op, (gradient, x, result), count, parameter, over, like_x)
+
+
+def cumprod_backward(gradient: Tensor, x: Tensor, dim: int) -> Tensor:
+    """An element's gradient sums the products that it is in, less itself.
+
+    Past the first zero those are all zero. At that zero they are the products with a one in its place.
+    """
+
+    def later_sums(factors: Tensor) -> Tensor:
+        products = scan("prod", factors, dim, torch.float64)
+        return scan("sum", formula("product", products, products, gradient), dim, reverse=True)
+
+    is_zero = x == 0
+    is_first_zero = is_zero & (is_zero.cumsum(dim) == 1)
+    sums = later_sums(x.masked_fill(is_first_zero, 1)).where(is_first_zero, later_sums(x))
+    return formula("quotient", sums, sums, x.masked_fill(is_zero, 1), dtype=x.dtype)
 
 
 def _check_factors(ranks: tuple[int, int], a: Tensor, b: Tensor) -> None:
