@@ -19,6 +19,7 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.
 COMMANDS = [
     "reduce",
     "merge",
+    "scan",
     "matmul",
     "verify",
     "devices",
@@ -74,7 +75,8 @@ def folder(tmp_path_factory):
             file["frames"] = echoes
         with netcdf.Dataset("sst.nc", "w") as file:
             dimensions = [
-                file.createDimension(*dimension) for dimension in zip(["time", "lat", "lon"], echoes.shape, strict=True)
+                file.createDimension(*dimension)
+                for dimension in zip(["time", "lat", "lon"], echoes.shape, strict=True)
             ]
             sst = file.createVariable("sst", "i2", dimensions)
             sst.scale_factor = 0.01
@@ -84,6 +86,9 @@ def folder(tmp_path_factory):
         sales = "region,day,price,units,volume\nnorth,1,2.5,3,4\nsouth,1,1.25,5,6\nnorth,2,4.5,1,2\n"
         for name in "sales", "january":
             Path(f"{name}.csv").write_text(sales)
+        closes = ["2026-01-05,ACME,10.1,300", "2026-01-05,BOLT,7,50", "2026-01-06,ACME,10.4,200"]
+        closes += ["2026-01-06,BOLT,7,80", "2026-01-07,ACME,9.9,100", "2026-01-07,BOLT,7,20"]
+        Path("prices.csv").write_text("\n".join(["day,ticker,close,volume", *closes, ""]))
         Path("sales.csv.gz").write_bytes(gzip.compress(sales.encode()))
         for name in "january", "february", "january/first":
             parquet.write_table(tables.read_csv("sales.csv"), f"{name}.parquet")

@@ -11,6 +11,7 @@ mod bmode;
 mod claim;
 mod completions;
 mod devices;
+mod dimensions;
 #[cfg(feature = "lattice")]
 mod lattice;
 mod matmul;
@@ -21,6 +22,7 @@ mod options;
 mod paths;
 mod present;
 mod reduce;
+mod scan;
 #[cfg(feature = "settings")]
 mod settings;
 mod signals;
@@ -55,6 +57,7 @@ struct Cli {
 enum Command {
     Reduce(Box<reduce::Reduce>),
     Merge(reduce::Merge),
+    Scan(Box<scan::Scan>),
     Matmul(matmul::Matmul),
     Verify(verify::Verify),
     Devices(devices::Devices),
@@ -116,6 +119,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Reduce(command) => command.run(&mut out),
         Command::Merge(command) => command.run(&mut out),
+        Command::Scan(command) => command.run(&mut out),
         Command::Matmul(command) => command.run(&mut out),
         Command::Verify(command) => command.run(&mut out),
         Command::Devices(command) => command.run(&mut out),

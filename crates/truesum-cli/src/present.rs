@@ -15,7 +15,7 @@ use crate::stdout::is_unread;
 /// A terminal is shown this many rows and columns from each end of a large result.
 const EDGE: usize = 10;
 /// And this many records.
-const MOST_ALIGNED: usize = 1000;
+pub const MOST_ALIGNED: usize = 1000;
 
 /// The element of a host array with this index in C order.
 pub fn element(array: &Array, index: usize) -> String {
@@ -128,6 +128,24 @@ pub fn csv_rows(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) ->
         writer.write_record(row)?;
     }
     writer.flush()
+}
+
+/// A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. The cell is the end of `text`.
+pub fn keep_as_text(text: &mut Vec<u8>, start: usize) {
+    let cell = &text[start..];
+    let is_formula =
+        cell.iter().find(|&&byte| byte != b' ').is_some_and(|first| b"=+-@\t\r\n".contains(first));
+    if is_formula && !String::from_utf8_lossy(cell).parse().is_ok_and(f64::is_finite) {
+        text.insert(start, b'\'');
+    }
+}
+
+/// Puts quotes around the end of `text`, if CSV needs them.
+pub fn quote(text: &mut Vec<u8>, start: usize) {
+    if text[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        let cell = String::from_utf8_lossy(&text.split_off(start)).replace('"', "\"\"");
+        text.extend(format!("\"{cell}\"").bytes());
+    }
 }
 
 /// A bar on standard error, if that is a terminal. It is cleared when it is dropped.

@@ -1,10 +1,11 @@
-//! The flags that overrule what is guessed of a table in text, and the report of how one was read.
+//! The flags that say how a table is read, and the report of how one was read.
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
-use truesum_io::{Findings, Header, Lines, Separator, Stated};
+use truesum_io::{Findings, Header, Lines, Selection, Separator, Stated, Totals};
 
 use crate::options::first_given;
 use crate::present::{say, warn};
@@ -58,6 +59,62 @@ impl TextFlags {
             None => Ok(()),
         }
     }
+}
+
+/// Which cells of a table's rows are read.
+#[derive(clap::Args)]
+pub struct RowFlags {
+    /// The columns of numbers, by name or from 1 [default: all that hold numbers]
+    #[arg(long, visible_alias = "columns", value_name = "NAME", help_heading = "Tables")]
+    column: Vec<String>,
+
+    /// The columns whose cells make a group
+    #[arg(long, value_name = "NAME", help_heading = "Tables")]
+    by: Vec<String>,
+
+    /// A word that stands for an empty cell, such as NA
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
+    missing: Vec<String>,
+
+    #[command(flatten)]
+    text: TextFlags,
+
+    /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
+    #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
+    #[arg(value_parser = PossibleValuesParser::new(["skip", "keep"]).map(totals))]
+    totals: Option<Totals>,
+}
+
+impl RowFlags {
+    pub fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        (selection.columns, selection.keys) = (names(&self.column), names(&self.by));
+        (selection.missing, selection.stated, selection.totals) =
+            (self.missing.clone(), self.text.stated(), self.totals);
+        selection
+    }
+
+    pub fn first_given(&self) -> Option<&'static str> {
+        first_given([
+            ("--column", !self.column.is_empty()),
+            ("--by", !self.by.is_empty()),
+            ("--missing", !self.missing.is_empty()),
+            ("--totals", self.totals.is_some()),
+        ])
+        .or(self.text.first_given())
+    }
+}
+
+fn totals(action: String) -> Totals {
+    if action.eq_ignore_ascii_case("skip") { Totals::Skip } else { Totals::Keep }
+}
+
+/// Names as they are typed: one to a flag, or several with commas. `\,` is a comma within a name.
+pub fn names(flags: &[String]) -> Vec<String> {
+    let split = |flag: &String| {
+        Vec::from_iter(flag.replace("\\,", "\0").split(',').map(|name| name.trim().replace('\0', ",")))
+    };
+    flags.iter().flat_map(split).collect()
 }
 
 pub fn note(message: impl std::fmt::Display) {

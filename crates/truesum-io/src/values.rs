@@ -63,7 +63,7 @@ impl StoredArray {
     }
 
     /// All its values, with NaN for those that are missing, for which whole ones become floats.
-    pub(crate) fn values_or_nan(&self) -> Result<Values, Cause> {
+    pub fn values_or_nan(&self) -> Result<Values, Cause> {
         let conventions = self.conventions_that_matter()?.cloned().map(Conventions::giving_floats);
         self.decoded(self.view(), conventions.as_ref(), true, SLAB_LEN)
     }

@@ -8,7 +8,7 @@ use truesum::{Accumulator, Array, Device, Error, Op, Reduction, Statistic, View}
 use truesum_io::{StoredArray, Values};
 
 use super::Reduce;
-use super::dimensions::{Alignment, Axes, Misfit, check_same};
+use crate::dimensions::{Alignment, Axes, Misfit, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
 use crate::{missing, present};

@@ -3,7 +3,6 @@ mod arrays;
 mod collector;
 mod delivery;
 mod digest;
-mod dimensions;
 mod heading;
 mod merge;
 mod parts;
@@ -20,10 +19,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use delivery::Delivery;
-use dimensions::Axes;
 pub use merge::Merge;
 use truesum::{DType, Op, Scalar};
 
+use crate::dimensions::Axes;
 use crate::options::{Common, Numbers, Source, first_given};
 
 /// Reduce arrays (.npy, .npz, safetensors, MATLAB, NetCDF, HDF5, raw) or tables (CSV, TSV, Parquet, folders of those)

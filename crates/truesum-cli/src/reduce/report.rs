@@ -12,29 +12,11 @@ use truesum_io::shortest_decimal;
 use truesum_simd::Threads;
 
 use super::digest::Digest;
-use crate::present;
+use crate::present::{self, keep_as_text, quote};
 
 /// A thread spells so many rows at a time, each of which costs about as much as so many elements of a plain sum.
 const SHARE_ROWS: usize = 1 << 13;
 const ROW_COST: usize = 256;
-
-/// A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. The cell is the end of `text`.
-fn keep_as_text(text: &mut Vec<u8>, start: usize) {
-    let cell = &text[start..];
-    let is_formula =
-        cell.iter().find(|&&byte| byte != b' ').is_some_and(|first| b"=+-@\t\r\n".contains(first));
-    if is_formula && !String::from_utf8_lossy(cell).parse().is_ok_and(f64::is_finite) {
-        text.insert(start, b'\'');
-    }
-}
-
-/// Puts quotes around the end of `text`, if CSV needs them.
-fn quote(text: &mut Vec<u8>, start: usize) {
-    if text[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
-        let cell = String::from_utf8_lossy(&text.split_off(start)).replace('"', "\"\"");
-        text.extend(format!("\"{cell}\"").bytes());
-    }
-}
 
 fn spelt(spell: impl FnOnce(&mut Vec<u8>)) -> String {
     let mut text = Vec::new();

@@ -3,67 +3,30 @@
 use std::io::Write;
 
 use anyhow::{Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use truesum::Statistic;
 use truesum_frames::Operation;
-use truesum_io::{Input, Selection, Totals};
+use truesum_io::Input;
 
 use super::Reduce;
 use super::parts::{digest_of, parts_of};
 use super::question::Question;
 use crate::options::first_given;
-use crate::tables::TextFlags;
+use crate::tables::RowFlags;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The columns to reduce, by name or from 1 [default: all that hold numbers]
-    #[arg(long, visible_alias = "columns", value_name = "NAME", help_heading = "Tables")]
-    column: Vec<String>,
-
-    /// The columns whose cells make a group
-    #[arg(long, value_name = "NAME", help_heading = "Tables")]
-    by: Vec<String>,
-
-    /// A word that stands for an empty cell, such as NA
-    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Tables")]
-    missing: Vec<String>,
+    #[command(flatten)]
+    rows: RowFlags,
 
     /// Take each number in text as the decimal that was typed, so that 0.10 + 0.20 is 0.30 [default: the nearest f64]
     #[arg(long, help_heading = "Tables")]
     exact_decimals: bool,
-
-    #[command(flatten)]
-    text: TextFlags,
-
-    /// What becomes of rows labelled Total, Sum or the like [default: they are an error]
-    #[arg(long, value_name = "ACTION", ignore_case = true, help_heading = "Tables")]
-    #[arg(value_parser = PossibleValuesParser::new(["skip", "keep"]).map(totals))]
-    totals: Option<Totals>,
 }
 
 impl Flags {
     pub fn first_given(&self) -> Option<&'static str> {
-        first_given([
-            ("--column", !self.column.is_empty()),
-            ("--by", !self.by.is_empty()),
-            ("--missing", !self.missing.is_empty()),
-            ("--exact-decimals", self.exact_decimals),
-            ("--totals", self.totals.is_some()),
-        ])
-        .or(self.text.first_given())
+        self.rows.first_given().or(self.exact_decimals.then_some("--exact-decimals"))
     }
-}
-
-fn totals(action: String) -> Totals {
-    if action.eq_ignore_ascii_case("skip") { Totals::Skip } else { Totals::Keep }
-}
-
-/// Names as they are typed: one to a flag, or several with commas. `\,` is a comma within a name.
-fn names(flags: &[String]) -> Vec<String> {
-    let split = |flag: &String| {
-        Vec::from_iter(flag.replace("\\,", "\0").split(',').map(|name| name.trim().replace('\0', ",")))
-    };
-    flags.iter().flat_map(split).collect()
 }
 
 impl Reduce {
@@ -77,7 +40,7 @@ impl Reduce {
             skip_nan: self.skip_nan,
             ddof: self.ddof.or(operations[0].statistic().filter(|_| operations.len() == 1).map(usual_ddof)),
             dtype: self.dtype,
-            by: names(&self.tables.by),
+            by: self.tables.rows.selection().keys,
             has_weights: self.with.is_some(),
             operations,
         };
@@ -102,17 +65,14 @@ impl Reduce {
             );
         }
         self.common.chosen_device(None)?;
-        let (question, flags, mut selection) = (self.question()?, &self.tables, Selection::default());
+        let (question, flags, mut selection) = (self.question()?, &self.tables, self.tables.rows.selection());
         if self.delivery.save_state.is_some()
             && question.operations.iter().any(|each| each.statistic().is_none())
         {
             bail!("a median or a quantile needs every value, and so has no state for --save-state");
         }
-        (selection.columns, selection.keys) = (names(&flags.column), question.by.clone());
         selection.weights =
             self.with.as_ref().map(|name| name.to_string_lossy().replace("\\,", ",").trim().into());
-        (selection.missing, selection.stated, selection.totals) =
-            (flags.missing.clone(), flags.text.stated(), flags.totals);
         selection.takes_text = question.operations == [Operation::COUNT];
         selection.takes_times = question.operations.iter().all(|each| each.takes_times());
         selection.has_exact_decimals = flags.exact_decimals && !selection.takes_text;
