@@ -249,6 +249,17 @@ def test_views_and_dictionaries_are_their_values():
         }
 
 
+@pytest.mark.parametrize("longest", [12, 40, 90])
+def test_text_that_differs_in_any_one_byte_is_apart(rng, longest):
+    words = ["a" * size for size in range(longest)]
+    words = sorted(words + [word[:at] + "b" + word[at + 1 :] for word in words for at in range(len(word))])
+    places = rng.permutation(50 * len(words)) % len(words)
+    result = truesum.aggregate(
+        arrow.table({"k": arrow.array(words).take(places), "x": places}), "k", x=("sum", "x")
+    )
+    assert result.to_pydict() == {"k": words, "x": list(range(0, 50 * len(words), 50))}
+
+
 def test_zeros_are_one_key_and_so_are_nans():
     table = arrow.table({"k": [math.nan, -0.0, None, 0.0, -math.nan, math.inf], "x": range(6)})
     assert (

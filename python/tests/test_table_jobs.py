@@ -177,7 +177,7 @@ def test_a_decimal_total_that_parquet_cannot_hold_is_named():
     assert os.listdir() == ["t.parquet"] and succeeds("reduce sum t.parquet") == f"{18 * 10**35}.00\n"
 
 
-@pytest.mark.parametrize("suffix", [".parquet", "", ".csv", ".CSV.gz"])
+@pytest.mark.parametrize("suffix", [".parquet", ".parquet.gzip", "", ".csv", ".CSV.gz"])
 def test_a_folder_is_its_parts_and_its_paths_are_columns(suffix):
     parts = {"year=2020/desk=a%2Fb/0": [1, 2], "year=2020/desk=a%2Fb/1": [4], "year=999/desk=c/0": [8]}
     parts["year=__HIVE_DEFAULT_PARTITION__/desk=c/0"] = [16]
@@ -219,6 +219,7 @@ def test_a_files_own_column_comes_before_its_paths():
         ("b.parquet", {"k": [1], "x": ["1"]}, "", "t/b.parquet: column 2 (x) does not hold numbers"),
         ("b.parquet", "", "", "t/b.parquet is not a table"),
         ("b.csv", "k,x\n1,1\n", "", "both Parquet and CSV"),
+        ("b.csv.zst", "", "", "t/b.csv.zst: text is read plain or in gzip"),
         ("_delta_log/0.json", "{}", "", "Delta Lake"),
         ("metadata/v1.metadata.json", "{}", "", "Iceberg"),
         ("notes.txt", "", "-o t/totals.parquet", "would be taken for one of its parts"),

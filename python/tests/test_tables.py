@@ -112,6 +112,8 @@ def test_other_shapes_of_table(text, flags, expected):
     ("text", "flags", "words"),
     [
         ('k,x\r\n"a\r\nb",1\r\n\r\nc,two\r\n', "", 'line 5, column 2 (x): "two" is not a number'),
+        ("k,x\na,1.5\nb,1.2.3\n", "", '"1.2.3" is not a number'),
+        ("k,x\na,1.5\nb,12:45\n", "", '"12:45" is not a number'),
         ("k;x\na;1.000\n", "", 'line 2, column 2 (x): "1.000" could be 1 or 1000'),
         ("k,x\na,1\nb,NA\n", "", "add --missing NA"),
         ("k,x\na,1,5\n", "--column x", "line 2: it has 3 cells"),

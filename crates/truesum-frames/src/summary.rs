@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use truesum::{Cpu, Result, refuse};
-use truesum_simd::Level;
+use truesum_simd::{Level, Threads};
 
 use crate::groups::{Arrivals, Groups};
 use crate::keys::{KeyList, values_of};
@@ -18,6 +18,8 @@ use crate::tally::{Lane, Lanes, Tally, Window};
 use crate::{Kind, Question, Value, spell};
 
 const MOST_ROWS: u64 = 1 << 53;
+/// A look at a key costs about as much as so many elements of a plain sum.
+const KEY_COST: usize = 16;
 /// Enough that a thread seldom waits, and few enough that each has a good share of a batch.
 const SHARDS_A_THREAD: usize = 4;
 const SHARDS: (usize, usize) = (32, 256);
@@ -158,6 +160,7 @@ impl Summary {
     /// Whether its keys, which are of these kinds, would stay apart and in the same order if they were [spelt](spell).
     pub fn is_as_spelt(&self, kinds: &[Kind]) -> Result<bool> {
         let is_spelt = |value: Value<'_>| match value {
+            Value::Bytes(bytes @ [first, .., last]) if bytes.is_ascii() => *first.min(last) > b' ',
             Value::Bytes(bytes) => {
                 std::str::from_utf8(bytes).is_ok_and(|text| text.trim().len() == text.len())
             }
@@ -166,9 +169,9 @@ impl Summary {
         let are_spelt = |shard| {
             locked::<Groups>(shard).table.keys().iter().all(|key| values_of(key, kinds).all(is_spelt))
         };
-        self.gather()?;
+        let threads = Threads::for_work(&Cpu::new(), KEY_COST * self.gather()?)?;
         Ok(!kinds.contains(&Kind::Binary)
-            && (!kinds.contains(&Kind::Text) || self.shards.iter().all(are_spelt)))
+            && (!kinds.contains(&Kind::Text) || !threads.map(&self.shards, are_spelt).contains(&false)))
     }
 
     /// Moves in the groups of another summary of the same question. Its keys are of these kinds, and are [spelt](spell), for

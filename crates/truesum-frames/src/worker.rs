@@ -15,6 +15,8 @@ use crate::{Batch, Cells, Summary};
 
 /// A thread keeps its groups to itself while they and their tallies are no more than this, which is a few MiB.
 const OWN_ENTRIES: usize = 1 << 17;
+/// However wide the table, it keeps so many, for shards would each get too few rows to repay a visit.
+const OWN_GROUPS: usize = 1 << 10;
 /// It then takes so many rows through all the steps at a time, which keeps them in the nearest cache.
 const STEP_ROWS: usize = 1 << 10;
 /// The free memory is looked at each time that so many more values have been kept.
@@ -106,7 +108,7 @@ impl Worker {
             own.find(plans, arrivals, 0..few.len())?;
             arrivals.codes.assign(&arrivals.groups);
             for step in steps(rows) {
-                let Arrivals { groups, codes: Codes { of_rows, table }, .. } = arrivals;
+                let Arrivals { groups, codes: Codes { of_rows, table, .. }, .. } = arrivals;
                 groups.clear();
                 groups.extend(of_rows[step.clone()].iter().map(|&number| table[number as usize]));
                 own.add(plans, &columns, step, arrivals)?;
@@ -115,7 +117,7 @@ impl Worker {
             arrivals.set(rows, keys)?;
             steps(rows).try_for_each(|step| add(own, &columns, step, arrivals))?;
         }
-        if own.len() > 1 && own.len() * (1 + plans.len()) > OWN_ENTRIES {
+        if own.len() > OWN_GROUPS && own.len() * (1 + plans.len()) > OWN_ENTRIES {
             summary.is_sharded.store(true, Relaxed);
         }
         if own.len() > 0 && summary.is_sharded.load(Relaxed) {

@@ -7,6 +7,8 @@ use crate::{Cause, Error, Input, reject};
 
 const PARQUET: [&str; 3] = ["parquet", "parq", "pq"];
 const TEXT: [&str; 2] = ["csv", "tsv"];
+/// What may come after those. Parquet is compressed within, and text is read only in the first two.
+const PACKED: [&str; 9] = ["gz", "gzip", "br", "bz2", "lz4", "snappy", "xz", "zst", "zstd"];
 /// What marks a table whose log says which of its files still count.
 const LOGS: [(&str, &str); 4] = [
     ("_delta_log", "Delta Lake"),
@@ -65,16 +67,22 @@ impl Folder {
             inside.sort();
             return Ok(inside);
         }
-        let is_parquet =
-            match name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').unwrap_or_default().1 {
-                _ if !metadata.is_file() => None,
-                extension if PARQUET.contains(&extension) => Some(true),
-                // Spark writes a part with no rows as a file with no bytes.
-                extension if TEXT.contains(&extension) => (metadata.len() > 0).then_some(false),
-                // Hive gives its parts no extension.
-                "" => Input::open(path).map_err(|error| error.cause)?.is_parquet().then_some(true),
-                _ => None,
-            };
+        let mut extensions = name.rsplit('.').take(name.matches('.').count()).peekable();
+        let packing = extensions.next_if(|last| PACKED.contains(last));
+        let is_parquet = match extensions.next().unwrap_or_default() {
+            _ if !metadata.is_file() => None,
+            extension if PARQUET.contains(&extension) => Some(true),
+            extension
+                if TEXT.contains(&extension) && packing.is_some_and(|own| !PACKED[..2].contains(&own)) =>
+            {
+                reject!("text is read plain or in gzip; unpack it first")
+            }
+            // Spark writes a part with no rows as a file with no bytes.
+            extension if TEXT.contains(&extension) => (metadata.len() > 0).then_some(false),
+            // Hive gives its parts no extension.
+            "" => Input::open(path).map_err(|error| error.cause)?.is_parquet().then_some(true),
+            _ => None,
+        };
         match is_parquet {
             None => self.others.push(path.into()),
             Some(is_parquet) if *self.is_parquet.get_or_insert(is_parquet) == is_parquet => {

@@ -18,14 +18,17 @@ const KEY_COST: usize = 64;
 
 /// The same for cells that are one number, or that differ only in letter case, Unicode's form or a full stop.
 fn fingerprint(cell: &[u8], room: &mut String) -> u64 {
-    let text = String::from_utf8_lossy(cell);
+    if cell.len() < 16 && cell.iter().all(u8::is_ascii_digit) {
+        return (cell.iter().fold(0, |whole, digit| 10 * whole + i64::from(digit - b'0')) as f64).to_bits();
+    }
+    let text = std::str::from_utf8(cell).unwrap_or_default();
     // Past 2^53, neighbours are the same f64.
     if let Some(number) = text.parse().ok().filter(|number: &f64| number.abs() < 9e15) {
         return (number + 0.0).to_bits();
     }
     room.clear();
     if text.is_ascii() {
-        room.push_str(&text);
+        room.push_str(text);
         room.make_ascii_lowercase();
     } else {
         room.extend(text.nfkc().flat_map(char::to_lowercase));
@@ -42,11 +45,14 @@ pub fn warn_of_keys(names: &[String], outcome: &Outcome) -> Result<()> {
         let cell =
             |row: u32| if let Value::Bytes(cell) = outcome.value(column, row as usize) { cell } else { b"" };
         check_room(rows, rows * size_of::<(u64, u32)>())?;
-        let mut prints =
-            Vec::from_iter((0..rows as u32).filter(|&row| !cell(row).is_empty()).map(|row| (0, row)));
+        let mut prints = Vec::from_iter((0..rows as u32).map(|row| (0, row)));
         threads.map(prints.chunks_mut(SHARE), |prints| {
             let mut room = String::new();
-            prints.iter_mut().for_each(|(print, row)| *print = fingerprint(cell(*row), &mut room));
+            for (print, row) in prints {
+                *print = Some(cell(*row))
+                    .filter(|cell| !cell.is_empty())
+                    .map_or(u64::MAX, |cell| fingerprint(cell, &mut room));
+            }
         });
         threads
             .enter(|| if threads.count() > 1 { prints.par_sort_unstable() } else { prints.sort_unstable() });

@@ -8,27 +8,14 @@ use truesum::{Accumulator, Array, Device, Error, Op, Reduction, Statistic, View}
 use truesum_io::{StoredArray, Values};
 
 use super::Reduce;
-use crate::dimensions::{Alignment, Axes, Misfit, check_same};
+use super::companions::Mask;
+use crate::dimensions::{Axes, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
 use crate::{missing, present};
 
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
 const VALUES_FOR_EACH_RESULT: usize = 8;
-
-/// The array of --where.
-pub(super) struct Mask {
-    stored: Values,
-    /// As bool, if it is a NetCDF variable.
-    converted: Option<Array>,
-    alignment: Alignment,
-}
-
-impl Mask {
-    pub fn view(&self) -> Result<View<'_>> {
-        self.alignment.apply(self.converted.as_ref().map_or(self.stored.view(), Array::view))
-    }
-}
 
 impl Reduce {
     /// An array has only one.
@@ -112,41 +99,6 @@ impl Reduce {
         } else {
             self.whole(op, reduction, array)
         }
-    }
-
-    /// The array of --with or --where, how it lies beside the first, and whether it is a NetCDF variable.
-    fn companion(
-        &self,
-        first: &StoredArray,
-        (file, name): (&Option<PathBuf>, &Option<String>),
-        flag: &str,
-    ) -> Result<Option<(Values, Alignment, bool)>> {
-        let Some(path) = file.as_ref().or(name.as_ref().map(|_| &self.files[0])) else { return Ok(None) };
-        let array = self.source.open_named(path, name.as_deref(), flag)?;
-        let subject = format!("{}: {}", path.display(), name.as_deref().unwrap_or("its array"));
-        let alignment = match Alignment::of(&array, first) {
-            Ok(alignment) => alignment,
-            Err(Misfit::Foreign(problem)) if !self.axis.as_ref().is_some_and(Axes::has_names) => {
-                present::warn(format_args!(
-                    "{subject} {problem}; so the two are paired by position, and not by name"
-                ));
-                Alignment::default()
-            }
-            Err(Misfit::Foreign(problem) | Misfit::Length(problem)) => bail!("{subject} {problem}"),
-        };
-        Ok(Some((missing::values_of(&array, path)?, alignment, array.is_from_netcdf())))
-    }
-
-    pub(super) fn mask_for(&self, array: &StoredArray) -> Result<Option<Mask>> {
-        let mask = self.companion(array, (&self.mask, &self.mask_array), "--where-array")?;
-        let of = |(stored, alignment, is_netcdf): (Values, _, bool)| {
-            Ok(Mask {
-                converted: is_netcdf.then(|| missing::mask_of(&stored)).transpose()?,
-                stored,
-                alignment,
-            })
-        };
-        mask.map(of).transpose()
     }
 
     fn whole(&self, op: Op, reduction: Reduction<'_>, array: &StoredArray) -> Result<Array> {

@@ -40,8 +40,8 @@ impl Waiting {
     }
 
     #[inline(always)]
-    fn put(&mut self, row: usize, cell: Cell<'_>, skips_nan: bool) {
-        match cell {
+    fn put(&mut self, row: usize, cell: &Cell<'_>, skips_nan: bool) {
+        match *cell {
             Cell::Empty => self.types[row] = Type::Empty,
             Cell::Whole(whole) if self.decimals.is_empty() => {
                 (self.types[row], self.wholes[row]) = (Type::Whole, whole)
@@ -219,7 +219,7 @@ impl Sink for Collector {
     fn row(&mut self, key: &[u8], cells: &[Cell]) -> Result<()> {
         self.key_text.extend_from_slice(key);
         self.key_ends.push(self.key_text.len());
-        for ((waiting, _), &cell) in self.columns.iter_mut().zip(cells) {
+        for ((waiting, _), cell) in self.columns.iter_mut().zip(cells) {
             waiting.put(self.rows, cell, self.skips_nan);
         }
         self.rows += 1;

@@ -1,6 +1,7 @@
 mod alike;
 mod arrays;
 mod collector;
+mod companions;
 mod delivery;
 mod digest;
 mod heading;

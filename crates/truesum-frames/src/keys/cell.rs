@@ -32,10 +32,9 @@ fn cell_of(payload: u128, len: usize) -> Packed {
 #[inline(always)]
 pub fn joined(first: Packed, second: Packed) -> Packed {
     let bytes = |[low, high]: Packed| u128::from(high << 8 >> 8) << 64 | u128::from(low);
-    match len_of(first) + len_of(second) {
-        len @ ..=MOST_PACKED => with_len(bytes(first) | bytes(second) << (8 * len_of(first) % 128), len),
-        _ => LONG,
-    }
+    let len = len_of(first) + len_of(second);
+    let both = with_len(bytes(first) | bytes(second) << (8 * len_of(first) % 128), len % 256);
+    std::hint::select_unpredictable(len <= MOST_PACKED, both, LONG)
 }
 
 #[inline(always)]
@@ -66,7 +65,7 @@ pub fn pack_real(real: f64) -> Packed {
 
 /// At most 16 bytes as a little-endian number, from loads that may overlap.
 #[inline(always)]
-fn number_of(bytes: &[u8]) -> u128 {
+pub fn number_of(bytes: &[u8]) -> u128 {
     let len = bytes.len();
     if let Some((first, last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
         u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << (8 * (len - 8))
@@ -83,7 +82,8 @@ fn number_of(bytes: &[u8]) -> u128 {
 
 #[inline(always)]
 pub fn pack_bytes(bytes: &[u8]) -> Packed {
-    if bytes.len() < MOST_PACKED { cell_of(number_of(bytes), bytes.len()) } else { LONG }
+    let start = &bytes[..bytes.len().min(MOST_PACKED - 1)];
+    std::hint::select_unpredictable(bytes.len() < MOST_PACKED, cell_of(number_of(start), start.len()), LONG)
 }
 
 /// Cells that have been written.

@@ -1,7 +1,6 @@
 //! Keys side by side: those of a batch's rows, or of some groups.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::quality::FixedState;
@@ -30,9 +29,20 @@ fn is_long(packed: Packed) -> bool {
     len_of(packed) > MOST_PACKED
 }
 
+/// Those of the long keys, or of the others. The two may come in any order, so they are told apart once, with no branch.
+fn places_of<const LONG_ONES: bool>(keys: &[Packed]) -> Vec<usize> {
+    let (mut places, mut count) = (vec![0; keys.len()], 0);
+    for (at, &key) in keys.iter().enumerate() {
+        places[count] = at;
+        count += usize::from(is_long(key) == LONG_ONES);
+    }
+    places.truncate(count);
+    places
+}
+
 /// Keys of up to 32 bytes are compared with no call.
 #[inline(always)]
-fn are_same(a: &[u8], b: &[u8]) -> bool {
+pub fn are_same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         len if len != b.len() => false,
         16..=32 => (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk()),
@@ -77,11 +87,21 @@ impl KeyList {
     #[inline(never)]
     pub(super) fn unlike(&self, places: &[u32], other: &KeyList, first: usize) -> Vec<usize> {
         let (own, mut unlike) = (&self.packed[..], Vec::with_capacity(places.len() / 2));
+        let wanted = &other.packed[first..][..places.len()];
         if !other.long.is_empty() {
-            unlike.extend((0..places.len()).filter(|&k| !self.has_at(places[k] as usize, other, first + k)));
+            unlike.extend(
+                places_of::<true>(wanted)
+                    .into_iter()
+                    .filter(|&k| !self.has_at(places[k] as usize, other, first + k)),
+            );
+            unlike.extend(
+                places_of::<false>(wanted)
+                    .into_iter()
+                    .filter(|&k| own.get(places[k] as usize) != Some(&wanted[k])),
+            );
             return unlike;
         }
-        for (k, (&at, wanted)) in places.iter().zip(&other.packed[first..]).enumerate() {
+        for (k, (&at, wanted)) in places.iter().zip(wanted).enumerate() {
             if own.get(at as usize).is_none_or(|own| (own[0] ^ wanted[0]) | (own[1] ^ wanted[1]) != 0) {
                 unlike.push(k);
             }
@@ -99,11 +119,11 @@ impl KeyList {
     #[inline(always)]
     pub(super) fn prefetch_long(&self, places: impl Iterator<Item = u32>) {
         if !self.long.is_empty() {
-            for packed in
-                places.filter_map(|at| self.packed.get(at as usize)).filter(|&&packed| is_long(packed))
-            {
-                let start = self.long.as_ptr().wrapping_add((packed[1] ^ LONG[1]) as usize);
-                [0, 32].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
+            for &packed in places.filter_map(|at| self.packed.get(at as usize)) {
+                let place = std::hint::select_unpredictable(is_long(packed), packed[1] ^ LONG[1], 0);
+                [0, 32]
+                    .into_iter()
+                    .for_each(|more| prefetch(self.long.as_ptr().wrapping_add(place as usize + more)));
             }
         }
     }
@@ -136,15 +156,11 @@ impl KeyList {
         Ok([0, LONG[1] | place as u64])
     }
 
-    fn hash_long(&mut self, some: Range<usize>) {
-        let hasher = FixedState::with_seed(SEEDS[3]);
-        for at in some {
-            if is_long(self.packed[at]) {
-                let mut state = hasher.build_hasher();
-                state.write(self.get(at));
-                self.packed[at][0] = state.finish();
-            }
-        }
+    #[inline(always)]
+    fn hash_long(&mut self, at: usize, hasher: &FixedState) {
+        let mut state = hasher.build_hasher();
+        state.write(self.get(at));
+        self.packed[at][0] = state.finish();
     }
 
     /// `packed` is its own, or for a long one that of another list.
@@ -158,7 +174,11 @@ impl KeyList {
     }
 
     pub fn push(&mut self, key: &[u8]) -> Result<()> {
-        self.push_packed(pack_key(key), key).map(|()| self.hash_long(self.len() - 1..self.len()))
+        self.push_packed(pack_key(key), key)?;
+        if key.len() > MOST_PACKED {
+            self.hash_long(self.len() - 1, &FixedState::with_seed(SEEDS[3]));
+        }
+        Ok(())
     }
 
     #[inline]
@@ -204,17 +224,17 @@ impl KeyList {
             pack(level, values, &mut self.packed, at == 0, present.as_deref());
         }
         if vectorized!(level, self.packed.iter().fold(0, |any, key| any | key[1])) >= LONG[1] {
-            for row in 0..rows {
-                if is_long(self.packed[row]) {
-                    self.packed[row] = self.store(|long| {
-                        columns.iter().try_for_each(|cells| match &cells.values {
-                            Values::Bytes(all) if cells.is_present(row) => write_payload(all[row], long),
-                            _ => write_cell(cells.value(row), long),
-                        })
-                    })?;
-                }
+            let (long, hasher) = (places_of::<true>(&self.packed), FixedState::with_seed(SEEDS[3]));
+            for &row in &long {
+                self.packed[row] = self.store(|long| {
+                    columns.iter().try_for_each(|cells| match &cells.values {
+                        Values::Bytes(all) if cells.is_present(row) => write_payload(all[row], long),
+                        _ => write_cell(cells.value(row), long),
+                    })
+                })?;
             }
-            self.hash_long(0..rows);
+            // Bytes that have only just been written are slow to read in other widths, so this is a pass of its own.
+            long.into_iter().for_each(|row| self.hash_long(row, &hasher));
         }
         Ok(())
     }

@@ -27,6 +27,9 @@ const SHARE: usize = 1 << 14;
 const FILLED: u8 = 0x80;
 
 fn number_in(text: &[u8]) -> Option<f64> {
+    if (1..16).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some(text.iter().fold(0, |whole, digit| 10 * whole + i64::from(digit - b'0')) as f64);
+    }
     // A duration is spelt as a number of seconds.
     std::str::from_utf8(text.strip_suffix(b" s").unwrap_or(text)).ok()?.parse().ok()
 }
@@ -45,9 +48,13 @@ fn write_whole(is_negative: bool, magnitude: &[u8], bytes: &mut Vec<u8>) {
 
 /// It ends with a zero, and the two least bytes are escaped, so that text comes before any that continues it.
 fn write_text(text: &[u8], bytes: &mut Vec<u8>) {
-    for &byte in text {
-        bytes.extend((byte < 2).then_some(1));
-        bytes.push(byte + u8::from(byte < 2));
+    if text.iter().fold(u8::MAX, |least, &byte| least.min(byte)) >= 2 {
+        bytes.extend_from_slice(text);
+    } else {
+        for &byte in text {
+            bytes.extend((byte < 2).then_some(1));
+            bytes.push(byte + u8::from(byte < 2));
+        }
     }
     bytes.push(0);
 }
@@ -129,15 +136,18 @@ fn sort<T: Send>(threads: &Threads, all: &mut [T], compare: impl Fn(&T, &T) -> O
 
 /// The places of distinct keys, in order.
 pub fn in_order(keys: &KeyList, kinds: &[Kind], order: Order, threads: &Threads) -> Result<Vec<u32>> {
+    let shares = || (0..keys.len()).step_by(SHARE).map(|first| first..keys.len().min(first + SHARE));
     let is_number = |value| !matches!(value, Value::Bytes(text @ [_, ..]) if number_in(text).is_none());
     let has_numbers = |column: usize| {
-        let is_text = (order, kinds[column]) == (Order::AsPrinted, Kind::Text);
-        is_text && keys.iter().flat_map(|key| values_of(key, kinds).nth(column)).all(is_number)
+        let are_numbers = |share: Range<usize>| {
+            share.flat_map(|at| values_of(keys.get(at), kinds).nth(column)).all(is_number)
+        };
+        (order, kinds[column]) == (Order::AsPrinted, Kind::Text)
+            && !threads.map(shares(), are_numbers).contains(&false)
     };
     let mut ranking =
         Ranking { keys, kinds, order, are_numbers: (0..kinds.len()).map(has_numbers).collect(), shared: 0 };
-    let shares = (0..keys.len()).step_by(SHARE).map(|first| first..keys.len().min(first + SHARE));
-    ranking.shared = threads.map(shares, |share| ranking.shared_by(share)).into_iter().min().unwrap_or(0);
+    ranking.shared = threads.map(shares(), |share| ranking.shared_by(share)).into_iter().min().unwrap_or(0);
     let mut entries = collected((0..keys.len()).map(|at| at as u128))?;
     threads.map(entries.chunks_mut(SHARE), |entries| {
         let mut bytes = Vec::new();

@@ -5,11 +5,12 @@ use truesum_frames::Decimal;
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink};
 use crate::Cause;
 use crate::table::blocks::Block;
+use crate::table::decimals::typed_decimal;
 use crate::table::fields::Fields;
 use crate::table::findings::LineCounts;
 use crate::table::layout::{COMMENT_OR_DATA, Fault, Layout};
 use crate::table::may_mean_no_value;
-use crate::table::numbers::{Notation, as_whole, typed_decimal};
+use crate::table::numbers::{Notation, as_whole};
 
 pub struct Parser<'a> {
     selection: &'a Selection,
@@ -61,14 +62,6 @@ impl<'a> Parser<'a> {
     fn is_missing(&self, cell: &[u8]) -> bool {
         cell.is_empty()
             || self.selection.missing.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
-    }
-
-    #[inline(always)]
-    fn cell(&self, cell: &[u8], notation: Notation) -> Result<Cell<'static>, String> {
-        if self.is_missing(cell) {
-            return Ok(Cell::Empty);
-        }
-        notation.read_plainly(cell).map_or_else(|| self.unusual_cell(cell, notation), Ok)
     }
 
     #[inline(never)]
@@ -123,8 +116,17 @@ impl<'a> Parser<'a> {
         sums: &mut [f64],
     ) -> Result<&'k [u8], Problem> {
         for ((cell, sum), &(column, notation)) in cells.iter_mut().zip(sums).zip(&self.columns) {
-            *cell = self.cell(record.get(column), notation).map_err(|problem| (column, problem))?;
-            *sum += roughly(*cell);
+            let text = record.get(column);
+            // Each usual kind is stored from its own arm, since a copy of a whole cell would wait for its parts.
+            match notation.read_plainly(text).filter(|_| !self.is_missing(text)) {
+                Some(Cell::Real(real)) => (*cell, *sum) = (Cell::Real(real), *sum + real),
+                Some(Cell::Whole(whole)) => (*cell, *sum) = (Cell::Whole(whole), *sum + whole as f64),
+                _ if self.is_missing(text) => *cell = Cell::Empty,
+                _ => {
+                    *cell = self.unusual_cell(text, notation).map_err(|problem| (column, problem))?;
+                    *sum += roughly(*cell);
+                }
+            }
         }
         let plain = match self.keys[..] {
             [] => Some(&[][..]),

@@ -4,6 +4,7 @@
 //! then streamed by `rows`, or taken in order by [`Table`] and [`read_grid`].
 
 pub(crate) mod blocks;
+pub(crate) mod decimals;
 pub(crate) mod fields;
 pub(crate) mod findings;
 mod grid;

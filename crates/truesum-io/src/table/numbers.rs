@@ -41,7 +41,7 @@ fn is_grouped(whole: &str, mark: char) -> bool {
 }
 
 /// The number, if its decimal mark is this one.
-fn with_mark(cell: &str, decimal: char) -> Option<f64> {
+pub(super) fn with_mark(cell: &str, decimal: char) -> Option<f64> {
     if let Some(plain) = cell.parse().ok().filter(|_| decimal == '.' || !cell.contains('.')) {
         return Some(plain);
     }
@@ -105,42 +105,25 @@ pub fn as_whole(text: &str, read: f64) -> Option<i64> {
     (digits as f64 == read.abs()).then_some(if read < 0.0 { -digits } else { digits })
 }
 
-/// The commonest decimals: at most 18 digits, with one mark that cannot be grouping them.
-fn plain_decimal(cell: &[u8], read: f64) -> Option<Decimal> {
-    let digits = Some(cell.strip_prefix(b"-").unwrap_or(cell)).filter(|digits| digits.len() <= 19)?;
-    let mark = digits.iter().position(|&byte| byte == b'.' || byte == b',')?;
-    let (whole, fraction) = (&digits[..mark], &digits[mark + 1..]);
-    let mut each = whole.iter().chain(fraction);
-    let unscaled =
-        each.try_fold(0, |sum, &byte| byte.is_ascii_digit().then(|| 10 * sum + i64::from(byte - b'0')))?;
-    let is_grouped = fraction.len() == 3 && unscaled != 0 && read.abs() == unscaled as f64;
-    (!is_grouped).then(|| {
-        Decimal::new(if cell[0] == b'-' { -unscaled } else { unscaled }.into(), fraction.len() as u8)
-    })
-}
-
-/// The decimal that was typed in a cell which was read as this float, unless it is a word such as `nan`.
-pub fn typed_decimal(cell: &[u8], read: f64) -> Option<Result<Decimal, String>> {
-    if let Some(plain) = plain_decimal(cell, read) {
-        return Some(Ok(plain));
+/// The digits of four to eight bytes that have one decimal mark after the first, and how many are after that. It finds them
+/// all at once, in a word.
+#[inline(always)]
+fn in_one_word(cell: &[u8], mark: u8) -> Option<(i64, usize)> {
+    const EACH: u64 = u64::MAX / 0xff;
+    let (first, last) = cell.first_chunk().zip(cell.last_chunk()).filter(|_| cell.len() <= 8)?;
+    let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(*half) ^ 0x3030_3030));
+    // The last byte is on top, and each digit is now its value.
+    let word = first << (64 - 8 * cell.len()) | last << 32;
+    let others = (word | ((word & (0x7f * EACH)) + 0x76 * EACH)) & (0x80 * EACH);
+    let after = others.leading_zeros() as usize / 8;
+    if !others.is_power_of_two() || after + 1 == cell.len() || cell[cell.len() - 1 - after] != mark {
+        return None;
     }
-    let text = std::str::from_utf8(cell).ok().filter(|text| text.contains(|c: char| c.is_ascii_digit()))?;
-    let mark =
-        if with_mark(text, '.').is_some_and(|point| point.to_bits() == read.to_bits()) { '.' } else { ',' };
-    let (number, exponent) = text.split_once(['e', 'E', 'd', 'D']).unwrap_or((text, "0"));
-    let places = number.split_once(mark).map_or(0, |(_, fraction)| fraction.len());
-    let decimal = exponent.replace('−', "-").parse::<i16>().ok().and_then(|exponent| {
-        let scale = places as isize - isize::from(exponent);
-        let digits = number.bytes().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
-        let zeros = std::iter::repeat_n(0, (-scale).max(0) as usize);
-        Decimal::from_digits(read.is_sign_negative(), digits.chain(zeros), scale.max(0).try_into().ok()?)
-    });
-    let most = Decimal::MOST_DIGITS;
-    Some(
-        decimal.ok_or_else(|| {
-            format!("{text:.40?} has more than the {most} digits or places of an exact decimal")
-        }),
-    )
+    let below = (others >> 7) - 1;
+    let digits = (word & below) << 8 | word & !(below << 8 | 0xff);
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, after))
 }
 
 impl Notation {
@@ -171,7 +154,12 @@ impl Notation {
     pub fn read_plainly(self, cell: &[u8]) -> Option<Cell<'static>> {
         const TENS: [f64; 15] =
             [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-        let (sign, digits) = if let [b'-', rest @ ..] = cell { (-1, rest) } else { (1, cell) };
+        // Signs come in no order, so there is no branch on one.
+        let is_negative = *cell.first()? == b'-';
+        let (sign, digits) = (1 - 2 * i64::from(is_negative), &cell[usize::from(is_negative)..]);
+        if let Some((whole, decimals)) = in_one_word(digits, self.plain_mark) {
+            return Some(Cell::Real(sign as f64 * (whole as f64 / TENS[decimals])));
+        }
         let (mut whole, mut decimals) = (0, None);
         if !(1..=15).contains(&digits.len()) {
             return None;
