@@ -58,7 +58,7 @@ def memory() -> None:
 
 def more() -> None:
     rows, rng = ROWS // 3, np.random.default_rng(1)
-    for groups in 100, MILLION:
+    for groups in 100, 5000, MILLION:
         in_memory(f"mean by text, {groups} groups", table_of(rows, groups, True), ["key"], mean=("mean", "x"))
     days = pyarrow.array([datetime.date(2026, 1, 1) + datetime.timedelta(day) for day in range(250)])
     table = table_of(rows, 100).append_column(

@@ -10,7 +10,7 @@ use crate::groups::{Arrivals, Groups, Strands, pairs};
 use crate::keys::Codes;
 use crate::memory::{can_keep, no_room, too_many_to_keep};
 use crate::summary::{Desk, locked};
-use crate::tally::Lane;
+use crate::tally::{Lane, Window};
 use crate::{Batch, Cells, Summary};
 
 /// A thread keeps its groups to itself while they and their tallies are no more than this, which is a few MiB.
@@ -35,6 +35,16 @@ fn present_in([x, y]: [&Cells<'_>; 2], rows: usize) -> usize {
         (Some(_), None) => x.count(rows),
         _ => y.count(rows),
     }
+}
+
+/// The strands that have any of so many rows, each with the exponent of its window.
+fn placed<'a>(strands: &'a [Cells<'_>], rows: usize, window: &Window) -> Result<Strands<'a>> {
+    let place = |cells: &'a Cells<'_>| {
+        let numbers = cells.numbers(rows)?;
+        let exponent = window.place(&numbers);
+        Ok((numbers, exponent))
+    };
+    strands.iter().filter(|cells| cells.count(rows) > 0).map(place).collect()
 }
 
 fn steps(rows: usize) -> impl Iterator<Item = Range<usize>> {
@@ -71,18 +81,9 @@ impl Worker {
             groups: Groups::default(),
             arrivals: Arrivals::new(summary.level),
         });
-        let columns = columns.iter().zip(&summary.windows).map(|(strands, window)| {
-            let strands =
-                strands.iter().filter(|cells| cells.count(rows) > 0).map(|cells| cells.numbers(rows));
-            strands
-                .map(|cells| {
-                    cells
-                        .map(|cells| (window.place(&cells), cells))
-                        .map(|(exponent, cells)| (cells, exponent))
-                })
-                .collect()
-        });
-        let mut columns: Vec<Strands<'_>> = columns.collect::<Result<_>>()?;
+        let placed =
+            columns.iter().zip(&summary.windows).map(|(strands, window)| placed(strands, rows, window));
+        let mut columns = placed.collect::<Result<Vec<_>>>()?;
         for (at, plan) in plans.iter().enumerate() {
             for pair in pairs(plan, &columns).map(|pair| pair.map(|(cells, _)| cells)) {
                 let lanes = pair.map(|cells| Lane::of(&cells.values, plan.terms()));

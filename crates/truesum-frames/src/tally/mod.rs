@@ -97,7 +97,7 @@ fn lanes_in<'a>(values: &'a Values<'_>) -> &'a [u64] {
     match values {
         Values::Whole(wholes) => bytemuck::cast_slice(wholes),
         Values::Real(reals) => bytemuck::cast_slice(reals),
-        _ => unreachable!("only whole numbers and floats are spilt"),
+        _ => unreachable!("only whole numbers and floats are spilled"),
     }
 }
 
