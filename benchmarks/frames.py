@@ -98,10 +98,11 @@ def parquet() -> None:
 
 def csv() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for kind, is_text in ("whole", False), ("text", True):
-            table = polars.from_arrow(table_of(CSV_ROWS, MILLION, is_text))
+        for rows, kind in (CSV_ROWS, "whole"), (CSV_ROWS, "text"), (CSV_ROWS // 4, "whole"):
+            table = polars.from_arrow(table_of(rows, MILLION, kind == "text"))
             table.write_csv(path := Path(folder, "t.csv"), float_precision=4)
-            from_file(f"mean of CSV, {MILLION} groups, {kind} keys", path, pandas.read_csv, polars.scan_csv)
+            title = f"mean of {rows} rows of CSV, {MILLION} {kind} keys"
+            from_file(title, path, pandas.read_csv, polars.scan_csv)
 
 
 def peak() -> None:
@@ -123,8 +124,7 @@ def peak() -> None:
                 mib = peak_mib(
                     [op if word == "mean" else word for word in mean_of(parts, Path(folder, "out.csv"))]
                 )
-                each = f"{mib * 2**20 / found:.0f} bytes a group"
-                print(f"{op} of {rows} rows in {found} groups: peak {mib} MiB, {each}")
+                print(f"{op} of {rows} rows in {found} groups: peak {mib} MiB")
 
 
 if __name__ == "__main__":

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use truesum::{DType, Result};
+use truesum::Result;
 
-use crate::memory::{collected, reserve};
-use crate::{Decimal, Kind};
+use crate::Decimal;
+use crate::memory::collected;
 
 /// A batch of about so many rows repays its setting up, and stays in the cache.
 pub const BATCH_ROWS: usize = 1 << 13;
 
-/// One cell. What it means is for its column's [`Kind`] to say.
+/// One cell. What it means is for its column's [`Kind`](crate::Kind) to say.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value<'a> {
     Null,
@@ -61,10 +61,6 @@ pub struct Batch<'a> {
 
 fn taken<T: Copy>(elements: &[T], rows: &[u32]) -> Result<Vec<T>> {
     collected(rows.iter().map(|&row| elements[row as usize]))
-}
-
-fn append<T: Copy>(elements: &mut Cow<'_, [T]>, more: &[T]) -> Result<()> {
-    reserve(elements.to_mut(), more.len()).map(|()| elements.to_mut().extend_from_slice(more))
 }
 
 impl<'a> Values<'a> {
@@ -191,57 +187,5 @@ impl<'a> Cells<'a> {
     pub(crate) fn taken(&self, rows: &[u32]) -> Result<Cells<'a>> {
         let present = self.present.as_ref().map(|present| taken(present, rows)).transpose()?;
         Ok(Cells { values: self.values.taken(rows)?, present: present.map(Cow::Owned) })
-    }
-
-    /// A column of results, each of this kind or null.
-    pub(crate) fn of_results(
-        kind: Kind,
-        results: impl ExactSizeIterator<Item = Result<Value<'static>>>,
-    ) -> Result<Cells<'static>> {
-        let (mut present, rows) = (Vec::new(), results.len());
-        let (mut wholes, mut reals, mut unscaled, mut decimals) = Default::default();
-        let is_long = !matches!(kind, Kind::Number(dtype) if dtype != DType::U64);
-        let is_wide = matches!(kind, Kind::Decimal { digits, .. } if digits > Decimal::USUAL_DIGITS);
-        reserve(&mut present, rows)?;
-        match kind {
-            _ if kind.is_float() => reserve(&mut reals, rows),
-            _ if is_wide => reserve(&mut decimals, rows),
-            _ if is_long => reserve(&mut unscaled, rows),
-            _ => reserve(&mut wholes, rows),
-        }?;
-        for result in results {
-            let result = result?;
-            present.push(result != Value::Null);
-            let whole = if let Value::Whole(whole) = result { whole } else { 0 };
-            match result {
-                Value::Real(real) => reals.push(real),
-                Value::Wide(decimal) => decimals.push(decimal),
-                _ if kind.is_float() => reals.push(f64::NAN),
-                _ if is_wide => decimals.push(Decimal::new(whole, kind.scale())),
-                _ if is_long => unscaled.push(whole),
-                _ => wholes.push(whole as i64),
-            }
-        }
-        let values = match kind {
-            _ if kind.is_float() => Values::Real(reals.into()),
-            _ if is_wide => Values::Decimals(decimals.into()),
-            _ if is_long => Values::Unscaled(unscaled.into(), kind.scale()),
-            _ => Values::Whole(wholes.into()),
-        };
-        Ok(Cells { values, present: (!kind.is_float()).then(|| present.into()) })
-    }
-
-    /// Adds more results of the same kind.
-    pub(crate) fn append(&mut self, more: &Cells<'_>) -> Result<()> {
-        if let Some((ours, theirs)) = self.present.as_mut().zip(more.present.as_ref()) {
-            append(ours, theirs)?;
-        }
-        match (&mut self.values, &more.values) {
-            (Values::Whole(ours), Values::Whole(theirs)) => append(ours, theirs),
-            (Values::Real(ours), Values::Real(theirs)) => append(ours, theirs),
-            (Values::Unscaled(ours, _), Values::Unscaled(theirs, _)) => append(ours, theirs),
-            (Values::Decimals(ours), Values::Decimals(theirs)) => append(ours, theirs),
-            _ => unreachable!("results of one kind have one form"),
-        }
     }
 }

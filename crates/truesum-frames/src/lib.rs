@@ -14,6 +14,7 @@ mod kind;
 mod memory;
 mod outcome;
 mod question;
+mod results;
 mod saved;
 mod scaled;
 mod spelling;

@@ -97,7 +97,7 @@ impl Summary {
         for part in parts {
             let (more_keys, more) = part?;
             keys.append(&more_keys)?;
-            results.iter_mut().zip(more).try_for_each(|(all, more)| all.append(&more))?;
+            results.iter_mut().zip(more).try_for_each(|(all, more)| all.append(more))?;
         }
         let order = in_order(&keys, &how.kinds[..self.question.keys], how.order, &threads)?;
         let results =
