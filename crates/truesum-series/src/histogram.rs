@@ -91,7 +91,7 @@ pub fn histogram(cpu: &Cpu, job: &Job<'_>, bins: &Bins, out: &mut [u8]) -> Resul
     let (Job { rule, inputs, plan }, level, binner) = (job, cpu.level()?, Binner::new(bins));
     let (binned, len, parts) =
         (inputs[KEYS].expect("the elements are an input"), plan.positions(), plan.inner_kept());
-    let threads = Threads::for_work(cpu, ELEMENT_COST * len)?;
+    let threads = Threads::helping_caller(cpu, ELEMENT_COST * len)?;
     let add = |positions: Range<usize>, into: &mut Superaccumulator| {
         // Neighbours count in different copies, so that none waits for the one before.
         let copies = if bins.count() <= 1 << 10 { 4 } else { 1 };
@@ -143,5 +143,5 @@ pub fn histogram(cpu: &Cpu, job: &Job<'_>, bins: &Bins, out: &mut [u8]) -> Resul
         let mut sums = Superaccumulator::new((bins.count() + 1) * parts.len);
         add(part * share..len.min((part + 1) * share), &mut sums).map(|()| sums)
     })?;
-    truesum_cpu::finish(&threads.for_part(32 * bins.count()), rule, &sums, &|_| rule.empty(), out)
+    truesum_cpu::finish(&Threads::for_work(cpu, 32 * bins.count())?, rule, &sums, &|_| rule.empty(), out)
 }

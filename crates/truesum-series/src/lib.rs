@@ -10,6 +10,7 @@ mod exact;
 mod histogram;
 mod scan;
 mod select;
+mod shares;
 mod states;
 mod stream;
 

@@ -10,7 +10,7 @@ mod tile;
 mod transpose;
 mod walk;
 
-use std::ops::Range;
+use std::sync::OnceLock;
 
 use cut::Cut;
 use mover::Mover;
@@ -20,6 +20,7 @@ use truesum_plan::{Memory, ScanJob};
 use truesum_simd::{Cpu, Threads};
 use walk::{Course, Walker};
 
+use crate::shares::in_shares;
 use crate::states::sweeps_for;
 
 /// An entry costs about as much as this many elements of a plain sum.
@@ -29,7 +30,7 @@ const ENTRY_COST: usize = 8;
 pub fn scan(cpu: &Cpu, job: &ScanJob<'_>, out: Memory<'_>) -> Result<usize> {
     let (plan, level) = (&job.plan, cpu.level()?);
     let cost = ENTRY_COST << (u8::from(plan.window.is_some()) + u8::from(job.rule.terms() == Terms::Moments));
-    let threads = Threads::for_work(cpu, cost * plan.count() * plan.along.len)?;
+    let threads = Threads::helping_caller(cpu, cost * plan.count() * plan.along.len)?;
     let (sweeps, cut) = (sweeps_for(level, &job.rule, plan.min_count()), Cut::new(plan, &threads));
     let mover = Mover { job, level, lane: sweeps.lane(), out };
     let settler = Settler::new(job, cpu, &threads, cut.segment)?;
@@ -42,19 +43,17 @@ pub fn scan(cpu: &Cpu, job: &ScanJob<'_>, out: Memory<'_>) -> Result<usize> {
         totals: Vec::new(),
     };
 
-    let share = cut.tasks().div_ceil(8 * threads.count());
-    let shares = || (0..cut.tasks()).step_by(share).map(|first| first..cut.tasks().min(first + share));
     // Totals spare a long window's first block from being read whole by every lane.
     if plan.window.map_or(plan.along.len, |window| window.width() / 3) > cut.segment {
-        let of_share = |tasks: Range<usize>| {
+        let totals = vec![OnceLock::new(); cut.tasks()];
+        in_shares(&threads, cut.tasks(), 1, &|mut tasks| {
             let mut walker = Walker::new(&course);
-            tasks.map(|task| walker.total(task)).collect::<Vec<_>>()
-        };
-        course.totals = threads.map(shares(), of_share).into_iter().flatten().collect::<Result<_>>()?;
+            tasks.try_for_each(|task| walker.total(task).map(|total| _ = totals[task].set(total))).map(|()| 0)
+        })?;
+        course.totals = totals.into_iter().filter_map(OnceLock::into_inner).collect();
     }
-    let of_share = |mut tasks: Range<usize>| {
+    in_shares(&threads, cut.tasks(), 1, &|mut tasks| {
         let mut walker = Walker::new(&course);
         tasks.try_for_each(|task| walker.walk(task)).map(|()| walker.recomputed)
-    };
-    threads.map(shares(), of_share).into_iter().sum()
+    })
 }

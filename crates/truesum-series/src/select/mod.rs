@@ -19,6 +19,8 @@ use truesum_plan::{Dim, Layout, Memory, OUT, Offsets, Operand, Selection, VALUES
 use truesum_simd::lanes::Word;
 use truesum_simd::{Cpu, Level, Threads};
 
+use crate::shares::in_shares;
+
 /// An element costs about as much as this many of a plain sum.
 const ELEMENT_COST: usize = 8;
 const NETWORK_UP_TO: usize = 1024;
@@ -30,27 +32,41 @@ const COLUMN_BYTES: usize = 48 << 20;
 /// Writes each output's quantiles.
 pub fn select(cpu: &Cpu, selection: &Selection<'_>, values: Operand<'_>, out: Memory<'_>) -> Result<()> {
     let (outputs, level) = (selection.plan.outputs(), cpu.level()?);
-    let threads = Threads::for_work(cpu, ELEMENT_COST * outputs * selection.plan.positions())?;
-    let share = outputs.div_ceil(8 * threads.count()).next_multiple_of(if outputs >= 64 * threads.count() {
+    let (len, fractions) = (selection.plan.positions(), selection.fractions.len());
+    let threads = Threads::helping_caller(cpu, ELEMENT_COST * outputs * len)?;
+    // A few long series go one after another, each with all the threads.
+    let is_sifted = len >= BRACKETS_FROM && fractions <= MOST_BRACKETS.min(len / BRACKETS_FROM);
+    let is_each_shared = is_sifted && outputs < 2 * threads.count();
+    let within = threads.for_part(if is_each_shared { ELEMENT_COST * len } else { 0 });
+    let unit = if within.count() > 1 {
+        outputs
+    } else if outputs >= 64 * threads.count() {
         64
     } else {
         1
-    });
-    let of_share = |first: usize| {
+    };
+    let of_share = |outputs| {
         let interpolator = Interpolator::new(&selection.rule, level);
-        let (mut selector, outputs) = (
-            Selector { selection, values, out, level, threads: &threads, interpolator },
-            first..outputs.min(first + share),
-        );
+        let mut selector = Selector {
+            selection,
+            values,
+            out,
+            level,
+            threads: &within,
+            copies: threads.count(),
+            is_sifted,
+            interpolator,
+        };
         match values.dtype.size() {
             1 => selector.of_outputs::<i8>(outputs),
             2 => selector.of_outputs::<i16>(outputs),
             4 => selector.of_outputs::<i32>(outputs),
             _ => selector.of_outputs::<i64>(outputs),
-        }
-        .map(|()| selector.interpolator.flush())
+        }?;
+        selector.interpolator.flush();
+        Ok(0)
     };
-    threads.map((0..outputs).step_by(share), of_share).into_iter().collect()
+    in_shares(&threads, outputs, unit, &of_share).map(drop)
 }
 
 struct Selector<'a> {
@@ -58,7 +74,10 @@ struct Selector<'a> {
     values: Operand<'a>,
     out: Memory<'a>,
     level: Level,
+    /// Those that work on one series, and how many series may be copied at a time.
     threads: &'a Threads,
+    copies: usize,
+    is_sifted: bool,
     interpolator: Interpolator<'a>,
 }
 
@@ -117,7 +136,7 @@ impl<'a> Selector<'a> {
         let is_sorted = len <= NETWORK_UP_TO && inner >= width.min(4 * (1 + len / 128));
         let is_staged = plan.layout() == Layout::Columns
             && inner > 1
-            && len * size_of::<Word>() * self.threads.count() <= COLUMN_BYTES;
+            && len * size_of::<Word>() * self.copies <= COLUMN_BYTES;
         let network = if is_sorted { network::network(len) } else { Vec::new() };
         let mut words = vec![Word::default(); if is_sorted || is_staged { len } else { 0 }];
         let (mut ranks, mut copy, abreast) =
@@ -183,13 +202,8 @@ impl<'a> Selector<'a> {
         copy: &mut Vec<K>,
     ) -> Result<()> {
         let (fractions, len) = (self.selection.fractions, series.len());
-        if len >= BRACKETS_FROM && fractions.len() <= MOST_BRACKETS.min(len / BRACKETS_FROM) {
-            let threads = self.threads.for_part(if self.selection.plan.outputs() < self.threads.count() {
-                ELEMENT_COST * len
-            } else {
-                0
-            });
-            let (mut brackets, nans) = bracket::brackets::<K>(series, fractions, &threads)?;
+        if self.is_sifted {
+            let (mut brackets, nans) = bracket::brackets::<K>(series, fractions, self.threads)?;
             let ranks = ranks.among(self.selection, nans);
             let neighbours =
                 ranks.ranks.iter().zip(&mut brackets).map(|(rank, bracket)| {

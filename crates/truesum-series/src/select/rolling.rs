@@ -1,11 +1,14 @@
 //! Moving medians.
 
+use std::ops::Range;
+
 use truesum_exact::{Result, refuse};
 use truesum_plan::{Memory, OUT, ScanJob, VALUES, locate};
 use truesum_simd::{Cpu, Threads};
 
 use super::halves::{Halves, MOST_SLOTS};
 use super::{Interpolator, key_of};
+use crate::shares::in_shares;
 
 /// An entry costs about as much as this many elements of a plain sum.
 const ENTRY_COST: usize = 128;
@@ -18,14 +21,13 @@ pub fn rolling_median(cpu: &Cpu, job: &ScanJob<'_>, out: Memory<'_>) -> Result<(
     if slots > MOST_SLOTS {
         refuse!(Invalid, "the window of a median may have at most 2^31 - 1 elements");
     }
-    let threads = Threads::for_work(cpu, (plan.count() * len).saturating_mul(ENTRY_COST))?;
+    let threads = Threads::helping_caller(cpu, (plan.count() * len).saturating_mul(ENTRY_COST))?;
     // A segment first fills its window, so it should be longer than that.
     let segment = len.div_ceil(threads.parts(plan.count(), len.saturating_mul(ENTRY_COST))).max(slots);
     let (segments, tasks) = (len.div_ceil(segment), plan.count() * len.div_ceil(segment));
-    let share = tasks.div_ceil(8 * threads.count());
-    let of_share = |first: usize| {
+    let of_share = |tasks: Range<usize>| {
         let (mut halves, mut interpolator) = (Halves::default(), Interpolator::new(rule, level));
-        for task in first..tasks.min(first + share) {
+        for task in tasks {
             let (at, first) = (plan.start + locate(&plan.series, task / segments), task % segments * segment);
             let (start, mut slot, mut last_nan) = (plan.covered_by(first).start, 0, None);
             halves.clear();
@@ -51,7 +53,7 @@ pub fn rolling_median(cpu: &Cpu, job: &ScanJob<'_>, out: Memory<'_>) -> Result<(
             }
         }
         interpolator.flush();
-        Ok(())
+        Ok(0)
     };
-    threads.map((0..tasks).step_by(share), of_share).into_iter().collect()
+    in_shares(&threads, tasks, 1, &of_share).map(drop)
 }
