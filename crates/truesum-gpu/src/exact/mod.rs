@@ -11,7 +11,7 @@ pub use job::{defines, source, source_of};
 pub use planes::Planes;
 pub use settle::{REGION, Settling, TALLY_BYTES, undecided_bits};
 use truesum_exact::{Result, Rule};
-use truesum_plan::{Dim, Offsets, Place};
+use truesum_plan::{Dim, OUT, Offsets, Place};
 
 use crate::schedule::Schedule;
 
@@ -23,6 +23,13 @@ pub fn schedule_cast(
     start: Offsets,
     dims: &[Dim],
 ) -> Result<()> {
+    // A launch would add a temporary's offset to the indices.
+    let (to, start) = match to {
+        Place::Temporary(offset) => {
+            (Place::Temporary(0), start + Offsets::of(OUT, (offset / rule.output.size()) as isize))
+        }
+        array => (array, start),
+    };
     let elements = Elements { places: [Some(from), None, None, Some(to)], start, dims };
     Job::new(rule, None).over_elements(schedule, &source("cast", true, None), elements, &|_| Ok(()))
 }

@@ -6,7 +6,6 @@ use truesum_exact::{Result, Rule};
 use truesum_plan::{Dim, OUT, Offsets, Place, ScanPlan};
 
 use crate::exact;
-use crate::mailbox::MOST_COUNTS;
 use crate::schedule::{NOWHERE, Schedule};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,6 +34,11 @@ pub struct Job {
     pub ddof: f64,
 }
 
+/// Some tasks, and the blocks that have a thread for each.
+pub fn by_threads(tasks: usize) -> [usize; 2] {
+    [tasks, tasks.div_ceil(BLOCK_SIZE)]
+}
+
 impl Job {
     pub fn new(schedule: &mut Schedule, rule: &Rule, start: Offsets, loops: [&[Dim]; 2]) -> Result<Job> {
         let mut exact = exact::Job::new(rule, None);
@@ -59,16 +63,15 @@ impl Job {
         Job { segment, segments: self.exact.elements.div_ceil(segment), ..self }
     }
 
-    /// Adds a launch whose threads, or whose blocks, take turns over some tasks. Each block may have a count in the mailbox.
+    /// Adds a launch of at most so many blocks. They, or their threads, take turns over some tasks.
     pub fn launch(
         self,
         schedule: &mut Schedule,
         source: &Source,
-        (tasks, at_once): (usize, usize),
+        [tasks, blocks]: [usize; 2],
         values: Place,
     ) -> Result<()> {
-        let most = if source.entry == "settle_entries" { MOST_COUNTS } else { usize::MAX };
-        let blocks = tasks.div_ceil(at_once).min(schedule.gpu().limits().groups).min(most);
+        let blocks = blocks.min(schedule.gpu().limits().groups);
         schedule.push(
             source,
             blocks,
@@ -80,6 +83,6 @@ impl Job {
 
     /// The same, with a thread for each segment.
     pub fn over_segments(self, schedule: &mut Schedule, source: &Source, values: Place) -> Result<()> {
-        self.launch(schedule, source, (self.segments * self.exact.outputs, BLOCK_SIZE), values)
+        self.launch(schedule, source, by_threads(self.segments * self.exact.outputs), values)
     }
 }

@@ -1,12 +1,12 @@
 //! The launches of a scan or of moving windows: totals of spans and the tree above them, then the entries, and last the exact kernels
 //! for any that were left undecided.
 
-use truesum_device::BLOCK_SIZE;
 use truesum_exact::{Result, Rule, Terms, refuse};
 use truesum_plan::{Place, ScanPlan};
 
-use super::job::Job;
+use super::job::{Job, by_threads};
 use super::source::{self, BRANCHES, CHUNK, STATE_BYTES};
+use crate::mailbox::MOST_COUNTS;
 use crate::schedule::Schedule;
 
 /// A scan has about this many segments for each multiprocessor, which is two turns of its threads. They are multiples of a tile's steps.
@@ -43,7 +43,7 @@ fn with_totals(
         Job { level_len, ..job }.launch(
             schedule,
             &source::join_level(rule),
-            (level_len / BRANCHES * job.exact.outputs, BLOCK_SIZE),
+            by_threads(level_len / BRANCHES * job.exact.outputs),
             values,
         )?;
         job.level += level_len;
@@ -102,9 +102,13 @@ pub fn schedule_scan(schedule: &mut Schedule, rule: &Rule, plan: &ScanPlan, valu
             values,
         )?;
     }
-    Job { spans, ..job }.in_segments(segment).over_segments(
+    // Each block has a count in the mailbox.
+    let job = Job { spans, ..job }.in_segments(segment);
+    let [tasks, blocks] = by_threads(series * job.segments);
+    job.launch(
         schedule,
         &source::settling("settle_entries", rule.terms()),
+        [tasks, blocks.min(MOST_COUNTS)],
         values,
     )
 }

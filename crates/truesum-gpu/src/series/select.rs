@@ -4,7 +4,7 @@ use truesum_device::BLOCK_SIZE;
 use truesum_exact::{Result, Rule, refuse};
 use truesum_plan::{Layout, Place, ScanPlan, Selection, VALUES};
 
-use super::job::Job;
+use super::job::{Job, by_threads};
 use super::source::{self, SEARCH_BYTES, SHORT_SERIES, interpolating};
 use crate::schedule::Schedule;
 
@@ -38,7 +38,7 @@ pub fn schedule_selection(
     (job.fraction_count, job.fraction_step) = (fractions.len(), *fraction_step);
     (job.method, job.whole) = (fractions[0].method as usize, fractions[0].whole);
     if len <= SHORT_SERIES {
-        return job.launch(schedule, &source::select_short(rule), (outputs, BLOCK_SIZE), ELEMENTS);
+        return job.launch(schedule, &source::select_short(rule), by_threads(outputs), ELEMENTS);
     }
 
     let is_along = plan.layout() != Layout::Columns;
@@ -51,11 +51,11 @@ pub fn schedule_selection(
         schedule.fill(Place::Temporary(job.totals), &[0], searches * SEARCH_BYTES)?;
         for _ in 0..(8 * rule.input.size()).div_ceil(if abreast == 1 { 11 } else { 8 }) {
             let split = job.in_segments(len.div_ceil(splits).next_multiple_of(BLOCK_SIZE));
-            split.launch(schedule, &source, (searches * split.segments, 1), ELEMENTS)?;
+            split.launch(schedule, &source, [searches * split.segments; 2], ELEMENTS)?;
             job.exact.pass += 1;
         }
     }
-    job.in_segments(len).launch(schedule, &source, (searches, 1), ELEMENTS)
+    job.in_segments(len).launch(schedule, &source, [searches; 2], ELEMENTS)
 }
 
 /// Adds the launch that writes the median of each window.
@@ -76,10 +76,5 @@ pub fn schedule_rolling_median(schedule: &mut Schedule, rule: &Rule, plan: &Scan
     let tasks = job.segments * plan.count();
     job.nodes = most.min(tasks);
     job.totals = schedule.reserve(job.nodes * bytes);
-    job.launch(
-        schedule,
-        &source::rolling_median(rule),
-        (tasks, tasks.div_ceil(job.nodes.div_ceil(BLOCK_SIZE))),
-        ELEMENTS,
-    )
+    job.launch(schedule, &source::rolling_median(rule), [tasks, job.nodes.div_ceil(BLOCK_SIZE)], ELEMENTS)
 }

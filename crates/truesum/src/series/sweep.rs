@@ -124,6 +124,7 @@ impl Sweep {
         RunningColumn::new(Question {
             rule,
             whole_output: whole_output.is_integer().then_some(whole_output),
+            needs_wholes: self.options.dtype.is_some(),
             is_median: self.is_median(),
             window,
         })

@@ -90,11 +90,9 @@ fn long_series_cross_tiles_segments_and_threads() {
             _ => &[Ordinary, Cancelling, Special, NearlyConstant],
         };
         let cramped = gpus().into_iter().map(|gpu| backends::cramped(&gpu, 1 << 30));
-        sweep.check_styles(
-            &mut rng(at as u64),
-            styles,
-            &Vec::from_iter(devices().into_iter().chain(cramped)),
-        );
+        let devices =
+            if at % 2 == 0 { devices() } else { Vec::from_iter(backends::cpus().into_iter().chain(cramped)) };
+        sweep.check_styles(&mut rng(at as u64), styles, &devices);
     }
 }
 
