@@ -478,3 +478,27 @@ def test_memory_grows_with_the_groups_and_no_column_is_copied(library, groups):
     pytest.importorskip(library)
     more = int(subprocess.check_output([sys.executable, "-c", MEASURE, "5000000", str(groups), library]))
     assert more < max(16 << 20, 200 * groups)
+
+
+def test_pandas_objects_lose_nothing_on_their_way_to_arrow():
+    pandas = pytest.importorskip("pandas")
+
+    def frame(*keys):
+        durations = pandas.Series([pandas.Timedelta(1500)] * 2, dtype=object)
+        return pandas.DataFrame({"k": pandas.Series(keys, dtype=object), "d": durations})
+
+    times = pandas.Timestamp(1), pandas.Timestamp(2)
+    assert truesum.aggregate(frame(*times), "k").k.tolist() == list(times)
+    assert truesum.aggregate(frame(*times), s=("sum", "d")).s[0] == pandas.Timedelta(3000)
+    morning = datetime.datetime(2020, 1, 1, 5)
+    for keys in (
+        (morning.date(), morning),
+        (morning, morning.replace(tzinfo=datetime.timezone.utc)),
+        ("a", b"a"),
+    ):
+        with pytest.raises(TypeError, match=r'column "k".*mixes'):
+            truesum.aggregate(frame(*keys), "k")
+    with pytest.raises(OverflowError, match="NaT"):
+        truesum.aggregate(pandas.DataFrame({"d": pandas.to_timedelta([-(2**62)] * 2)}), s=("sum", "d"))
+    with pytest.raises(TypeError, match="by takes a column's name"):
+        truesum.aggregate(frame(*times), pandas.Series([0, 1]))

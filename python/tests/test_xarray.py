@@ -383,3 +383,18 @@ def test_a_cluster_that_loses_a_worker_half_way_gives_the_same_bits(tmp_path):
                 check(result, expected.values)
     (killed,) = tmp_path.iterdir()
     assert int(killed.name) in workers
+
+
+def test_a_point_correlated_with_its_own_field_has_the_fields_coordinates():
+    result = SST.sel(lat=0, lon=90).truesum.corr(SST, "time")
+    assert result.coords.to_dataset().identical(SST.isel(time=0, drop=True).coords.to_dataset())
+    assert result.sel(lat=0, lon=90) == 1
+
+
+@pytest.mark.parametrize("chunks", CHUNKS[:2])
+def test_too_few_elements_give_nan(chunks):
+    data = SST if chunks is None else SST.chunk(chunks)
+    for least in 1, 190:
+        expected = SST.truesum.sum("time").where(SST.count("time") >= least)
+        assert data.truesum.sum("time", min_count=least).identical(expected)
+    assert data.truesum.sum(by="time.month", min_count=1)[:, 0, 0].isnull().all()

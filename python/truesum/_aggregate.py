@@ -37,6 +37,8 @@ def aggregate(
     ``"max"`` of decimals are exact decimals. Dates, times and durations keep their type.
     """
     keys = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    if not all(isinstance(key, Hashable) for key in keys):
+        raise TypeError(f"by takes a column's name or a list of names, not a {type(by).__name__} of values")
     asked = [_checked(name, measure) for name, measure in measures.items()]
     names = [*keys, *measures]
     if not names:

@@ -112,7 +112,20 @@ class _Pandas(Adapter):
             raise ValueError(f"the frame has more than one column {label!r}")
         return series
 
+    def _of_one_kind(self, label: Any, objects: Any) -> Any:
+        """Arrow would cut objects down to the first one's type, and times to microseconds."""
+        kind = self.pandas.api.types.infer_dtype(objects, skipna=True)
+        if kind.startswith(("datetime", "timedelta")):
+            objects = self.pandas.Series(objects.tolist())
+            is_mixed = objects.dtype == object
+        else:
+            is_mixed = kind in ("date", "mixed") and len({*map(type, objects.dropna())}) > 1
+        if is_mixed:
+            raise TypeError(f'column "{label}": it mixes types or time zones; convert it to one')
+        return objects
+
     def _converted(self, label: Any, values: Any, from_pandas: bool) -> Any:
+        values = self._of_one_kind(label, values) if values.dtype == object else values
         try:
             return self.arrow.array(values, from_pandas=from_pandas)
         except (self.arrow.ArrowException, TypeError, OverflowError) as error:
@@ -143,6 +156,11 @@ class _Pandas(Adapter):
     def _restored(self, array: Any, dtype: Any, is_key: bool) -> Any:
         """``dtype`` is that of the column that it came from."""
         pandas, types = self.pandas, self.arrow.types
+        if (
+            types.is_duration(array.type)
+            and np.iinfo(np.int64).min in array.cast("int64").drop_null().to_numpy()
+        ):
+            raise OverflowError(f"a result does not fit in {dtype}, where it would be NaT")
         if is_key and isinstance(dtype, pandas.CategoricalDtype):
             return pandas.Categorical.from_codes(array.fill_null(-1).to_numpy(), dtype=dtype)
         if is_key and hasattr(dtype, "__from_arrow__"):

@@ -38,12 +38,14 @@ skipna : bool
     Leave NaN and NaT out, as is the default. ``skip_nan`` means the same.
 ddof, dtype
     As in `truesum.var`.
+min_count : int, optional
+    An output of fewer elements than this is NaN.
 keep_attrs : bool
     Keep the attributes, as is the default.
 """
 
 
-def _skips(skipna: bool | None = None, skip_nan: bool | None = None) -> bool:
+def _skips(skipna: bool | None, skip_nan: bool | None) -> bool:
     return all(choice is None or choice for choice in (skipna, skip_nan))
 
 
@@ -59,11 +61,12 @@ def _reduction(op: str, summary: str) -> Callable[..., Any]:
         skip_nan: bool | None = None,
         ddof: int | None = None,
         dtype: Any = None,
+        min_count: int | None = None,
         keep_attrs: bool = True,
     ) -> Any:
         weights = weights if weights is None else aligned("weights", weights, self._data)
         statistic = Statistic(op, dtype, _skips(skipna, skip_nan), ddof)
-        return self._reduce(statistic, dim, by, keep_attrs, weights, where)
+        return self._reduce(statistic, dim, by, keep_attrs, weights, where, min_count)
 
     method.__name__, method.__qualname__, method.__doc__ = op, f"Accessor.{op}", summary + _PARAMETERS
     return method
@@ -94,10 +97,16 @@ class Accessor:
     norm2 = _reduction("norm2", "The square root of the exact sum of the squares, rounded once.")
 
     def median(
-        self, dim: Any = None, *, by: Any = None, keep_attrs: bool = True, **skipna: bool | None
+        self,
+        dim: Any = None,
+        *,
+        by: Any = None,
+        keep_attrs: bool = True,
+        skipna: bool | None = None,
+        skip_nan: bool | None = None,
     ) -> Any:
-        """The exact median. The parameters are those of `sum`."""
-        return self._reduce(Statistic("median", skip_nan=_skips(**skipna)), dim, by, keep_attrs)
+        """The exact median. Its parameters mean what they do in `sum`."""
+        return self._reduce(Statistic("median", skip_nan=_skips(skipna, skip_nan)), dim, by, keep_attrs)
 
     def quantile(
         self,
@@ -107,12 +116,13 @@ class Accessor:
         method: str = "linear",
         by: Any = None,
         keep_attrs: bool = True,
-        **skipna: bool | None,
+        skipna: bool | None = None,
+        skip_nan: bool | None = None,
     ) -> Any:
-        """`truesum.quantile`, with the coordinate ``quantile``. The other parameters are those of `sum`."""
+        """`truesum.quantile`, with the coordinate ``quantile``. Its other parameters are as in `sum`."""
         if np.ndim(q) > 1:
             raise ValueError(f"q must be a number or a list of them, and has the shape {np.shape(q)}")
-        statistic = Statistic("quantile", skip_nan=_skips(**skipna), q=to_numpy(q), method=method)
+        statistic = Statistic("quantile", skip_nan=_skips(skipna, skip_nan), q=to_numpy(q), method=method)
         return self._reduce(statistic, dim, by, keep_attrs).assign_coords(quantile=statistic.q)
 
     def cov(
@@ -123,19 +133,27 @@ class Accessor:
         ddof: int = 1,
         where: Any = None,
         by: Any = None,
-        **skipna: bool | None,
+        skipna: bool | None = None,
+        skip_nan: bool | None = None,
     ) -> Any:
         """The exact covariance with a DataArray. That is matched as weights are, but may add dimensions.
 
         A pair is left out if either is NaN. The other parameters are those of `sum`.
         """
-        return self._with(other, Statistic("cov", None, _skips(**skipna), ddof), dim, by, where)
+        return self._with(other, Statistic("cov", None, _skips(skipna, skip_nan), ddof), dim, by, where)
 
     def corr(
-        self, other: Any, dim: Any = None, *, where: Any = None, by: Any = None, **skipna: bool | None
+        self,
+        other: Any,
+        dim: Any = None,
+        *,
+        where: Any = None,
+        by: Any = None,
+        skipna: bool | None = None,
+        skip_nan: bool | None = None,
     ) -> Any:
         """Pearson's correlation, exact and rounded once. It is NaN if either is constant. See `cov`."""
-        return self._with(other, Statistic("corr", None, _skips(**skipna)), dim, by, where)
+        return self._with(other, Statistic("corr", None, _skips(skipna, skip_nan)), dim, by, where)
 
     def cumulative(self, op: str, dim: Any = None, *, keep_attrs: bool = True, **options: Any) -> Any:
         """`truesum.cumulative` along one dimension. It skips NaN unless ``skipna`` is false."""
@@ -187,10 +205,20 @@ class Accessor:
         return self._reduce(statistic, dim, by, False, other, where)
 
     def _reduce(
-        self, statistic: Statistic, dim: Any, by: Any, keep_attrs: bool, second: Any = None, where: Any = None
+        self,
+        statistic: Statistic,
+        dim: Any,
+        by: Any,
+        keep_attrs: bool,
+        second: Any = None,
+        where: Any = None,
+        min_count: int | None = None,
     ) -> Any:
         data, coords = self._data, self._data.coords.to_dataset()
         if second is not None:
+            # A point of a field keeps its place as scalars, which give way to the field's own coordinates.
+            spanned = {*second.dims, *(name for name, each in second.coords.items() if each.ndim)}
+            coords = coords.drop_vars([name for name in spanned if name in coords and not coords[name].ndim])
             added = [
                 name
                 for name, each in second.coords.items()
@@ -204,8 +232,13 @@ class Accessor:
 
         def reduce(variable: Any) -> Any:
             variables = others.map(lambda other: other.variable)._replace(values=variable)
-            is_along = keys and set(keys.dimensions) & set(variable.dims)
-            return reduced(statistic, variables, names, keys if is_along else None, data.sizes)
+            own_keys = keys if keys and set(keys.dimensions) & set(variable.dims) else None
+            result = reduced(statistic, variables, names, own_keys, data.sizes)
+            if not min_count:
+                return result
+            counting = Statistic("count", skip_nan=statistic.skip_nan)
+            counts = reduced(counting, variables._replace(second=None), names, own_keys, data.sizes)
+            return result.where(counts >= min_count)
 
         coords = coords.drop_dims(names, errors="ignore")
         coords = (
