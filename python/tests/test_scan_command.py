@@ -83,11 +83,24 @@ def test_whole_cells_stay_whole_until_one_is_not(here):
     totals = ["9007199254740993", "2", "9007199254740993", "9007199254740995", "2.5", "3.5"]
     assert [row[1] for row in rows_of(succeeds("scan sum t.csv --by k"))[1:]] == totals
     assert succeeds("scan min t.csv --column n").split() == ["n", totals[0], "2", "2", "2", "0.5", "0.5"]
+    assert "gives a float, not i64" in fails("scan sum t.csv --dtype i64")
     found = json.loads(succeeds("scan mean t.csv --by k --window 2 --json"))
     assert (found["op"], found["rows"], found["empty"]) == ("mean", 6, {"n": 1})
     assert found["result"][3:] == [{"k": "a", "n": "nan"}, {"k": "b", "n": 1.25}, {"k": "b", "n": 0.75}]
     assert json.loads(succeeds("scan sum t.csv --json -o out.csv"))["rows"] == 6
     assert len(rows_of((here / "out.csv").read_text())) == 7
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_empty_row_is_a_missing_value_or_is_reported(ending, here):
+    def scanned(*lines):
+        (here / "t.csv").write_bytes(ending.join(lines).encode())
+        done = command("scan", "sum", "t.csv", "--window", "2", "--column", "v")
+        return done.stdout.split()[1:], "1 gap of empty rows (line 3)" in done.stderr
+
+    assert scanned("v", "10", '""', "3", "50", "", "") == (["nan", "nan", "nan", "53.0"], False)
+    assert scanned("v", "10", "", "3", "50") == (["nan", "13.0", "53.0"], True)
+    assert scanned("v,w", "10,1", ",", "3,1", "50,1", ",") == (["nan", "13.0", "53.0"], True)
 
 
 def test_parquets_decimals_are_exact():

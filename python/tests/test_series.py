@@ -1,5 +1,6 @@
 """Scans, windows, quantiles and histograms from Python. The Rust suite holds each entry to the oracle."""
 
+import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -126,6 +127,28 @@ def test_a_histogram_has_numpys_edges_and_counts(dtype, rng):
             assert_same(counts, np.histogram(a.astype("f8"), expected.astype("f8"))[0])
 
 
+@pytest.mark.parametrize("bins", [3, "sturges"])
+def test_rounded_edges_lose_no_long_integer(bins):
+    assert truesum.histogram(np.array([0, 5, 2**53 + 1]), bins)[0].tolist() == [2, 0, 1]
+
+
+def test_the_launches_of_a_large_gpu():
+    """PoCL is told that it has as many units as a large GPU, which decide how the work is cut."""
+    require("opencl")
+    program = """
+import numpy, truesum
+x = numpy.random.default_rng(0).standard_normal((6, 140_000), "f4")
+for call in (
+    lambda **on: truesum.rolling("median", x, 3, 0, **on),
+    lambda **on: truesum.cumsum(x, **on),
+    lambda **on: truesum.median(x, **on),
+):
+    assert call(device="opencl").tobytes() == call().tobytes()
+"""
+    units = {"POCL_MAX_PTHREAD_COUNT": "132", "POCL_CPU_MAX_CU_COUNT": "132"}
+    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | units)
+
+
 def test_weighted_totals_are_the_groups_sums(rng):
     keys, weights = rng.integers(0, 9, 5000), rng.normal(size=5000).astype("f4")
     sums = truesum.group("sum", weights, keys)
@@ -193,6 +216,7 @@ def test_a_cuda_graph_captures_it(call, rng):
         (lambda: truesum.histogram([1.0], 0), ValueError, "bins, not 0"),
         (lambda: truesum.histogram([1.0], 10**12), ValueError, "2\\^27 bins"),
         (lambda: truesum.histogram([1.0, np.nan]), ValueError, "must be finite"),
+        (lambda: truesum.histogram([-1e308, 1e308]), ValueError, "too wide for f64"),
         (lambda: truesum.histogram([1.0], [2, 1]), ValueError, "must ascend"),
         (lambda: truesum.histogram(np.array([1000, 1001], "f2")), ValueError, "use fewer"),
         (lambda: truesum.histogram([1.0], weights=[1, 2]), ValueError, "weights have the shape"),

@@ -75,7 +75,10 @@ def histogram(
         raise ValueError(f"range must be two numbers, not {range!r}")
     range = None if np.ndim(bins) > 0 else range
     a = a if hasattr(a, "__dlpack__") else to_numpy(a)
-    bins, device = _bins(a, bins, range, weights), device_name(device)
+    is_rule, bins, device = isinstance(bins, str), _bins(a, bins, range, weights), device_name(device)
+    # The outer edges may be rounded, and must still hold the extremes.
+    if is_rule and range is None and (host := to_numpy(a)).dtype.kind in "iu" and host.size:
+        range = host.min(), host.max()
     has_edges = range is not None or not isinstance(bins, int)
     queued = caller_of((a, weights), device, bool(wait)) if has_edges else None
     a, restore = (lent(a, queued), None) if queued else adopt(a)

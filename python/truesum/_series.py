@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import adopt, type_name
+from ._arrays import adopt, is_time, type_name
 from ._call import filled, type_of_out
 from ._options import device_name, whole
 from ._streams import caller_of, lent
@@ -32,6 +32,11 @@ def call(
     wait: bool,
 ) -> Any:
     """Runs one of the native module's calls on series. ``own`` has the options that only it takes."""
+    if is_time(a):
+        raise TypeError(
+            f"scans, windows and quantiles do not take dates or durations, such as {a.dtype}; "
+            "divide durations by np.timedelta64(1, unit) to get numbers"
+        )
     name, device = dtype if dtype is None else type_name(dtype), device_name(device)
     name = name if out is None else type_of_out(out, name)
     queued = caller_of((a, out), device, bool(wait))

@@ -197,7 +197,7 @@ impl Scan {
         let mut selection = self.rows.selection();
         let keys = selection.keys.len();
         selection.keys.extend(names(&self.keep));
-        selection.takes_text = self.op == "count";
+        (selection.is_series, selection.takes_text) = (true, self.op == "count");
         let output = Output::new(out, self.output.as_deref(), self.common.json)?;
         let (labels, (groups, columns, plot, path)) = (selection.keys.len(), Default::default());
         let mut pass =

@@ -38,6 +38,8 @@ pub struct Selection {
     pub stated: Stated,
     /// The columns were not named by the user, but found in another table, so any others are reported.
     pub reports_others: bool,
+    /// The rows are a series, so empty ones between others are reported. In a lone column, `""` is then an empty cell.
+    pub is_series: bool,
     /// Cells are only counted, so any text will do.
     pub takes_text: bool,
     /// Dates and times will do, where the table stores them as such.

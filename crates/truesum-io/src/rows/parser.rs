@@ -3,7 +3,6 @@
 use truesum_frames::Decimal;
 
 use super::{Cell, Chosen, KEY_SEPARATOR, Selection, Sink};
-use crate::Cause;
 use crate::table::blocks::Block;
 use crate::table::decimals::typed_decimal;
 use crate::table::fields::Fields;
@@ -11,6 +10,8 @@ use crate::table::findings::LineCounts;
 use crate::table::layout::{COMMENT_OR_DATA, Fault, Layout};
 use crate::table::may_mean_no_value;
 use crate::table::numbers::{Notation, as_whole};
+use crate::table::record::ends_in_a_gap;
+use crate::{Cause, Lines};
 
 pub struct Parser<'a> {
     selection: &'a Selection,
@@ -28,11 +29,13 @@ pub struct Seen {
     pub sums: Vec<f64>,
     /// The first line of its last block with any row, and the last row of that.
     pub last: Option<(usize, Vec<f64>)>,
+    /// Whether there has been an empty row since the last of data.
+    is_in_gap: bool,
 }
 
 impl Seen {
     pub fn new(columns: usize) -> Seen {
-        Seen { lines: LineCounts::default(), rows: 0, sums: vec![0.0; columns], last: None }
+        Seen { lines: LineCounts::default(), rows: 0, sums: vec![0.0; columns], last: None, is_in_gap: false }
     }
 }
 
@@ -178,6 +181,25 @@ impl<'a> Parser<'a> {
         Cause::Contents(format!("line {line}: it {problem}"))
     }
 
+    /// Whether a record is a row of a series, whose blocks come in their order.
+    fn is_in_series(
+        &self,
+        block: &Block,
+        byte: usize,
+        record: Fields<'_>,
+        is_row: bool,
+        seen: &mut Seen,
+    ) -> bool {
+        let (before, rest) = block.text.split_at(byte);
+        let is_empty = record.label().is_none();
+        let is_row = is_row || (is_empty && self.layout.columns.len() == 1 && rest.starts_with(b"\""));
+        seen.is_in_gap |= ends_in_a_gap(before) || matches!(before, b"\n" | b"\r\n") || (is_empty && !is_row);
+        if is_row && std::mem::take(&mut seen.is_in_gap) && seen.rows > 0 {
+            seen.lines.add(Lines::Gaps, || block.line_of(byte) - 1);
+        }
+        is_row
+    }
+
     pub fn read(&self, block: &Block, sink: &mut impl Sink, seen: &mut Seen) -> Result<(), Cause> {
         let (mut room, mut cells, before) = (Vec::new(), vec![Cell::Empty; self.columns.len()], seen.rows);
         let mut decimals =
@@ -189,7 +211,12 @@ impl<'a> Parser<'a> {
             #[inline(always)]
             |byte, record| {
                 let is_row = self.layout.is_row(block, byte, record, &mut seen.lines);
-                if is_row.map_err(|fault| self.in_line(block.line_of(byte), fault))? {
+                let is_row = is_row.map_err(|fault| self.in_line(block.line_of(byte), fault))?;
+                if if self.selection.is_series {
+                    self.is_in_series(block, byte, record, is_row, seen)
+                } else {
+                    is_row
+                } {
                     let parsed = self.parse(record, is_ascii, &mut room, &mut cells, &mut seen.sums);
                     let in_cell = |problem| self.in_cell(block.line_of(byte), problem);
                     let key = parsed.map_err(in_cell)?;
@@ -206,6 +233,7 @@ impl<'a> Parser<'a> {
                 Ok::<_, Cause>(())
             },
         )?;
+        seen.is_in_gap |= ends_in_a_gap(&block.text);
         if seen.rows > before {
             seen.last = Some((block.first_line, cells.into_iter().map(roughly).collect()));
         }

@@ -19,6 +19,8 @@ pub enum Lines {
     LikeTotals,
     /// Kept: rows that are the same as a header of numbers.
     LikeHeaders,
+    /// Skipped, where the order of the rows matters: one or more empty rows between two others.
+    Gaps,
 }
 
 impl Lines {
@@ -34,7 +36,7 @@ impl Lines {
 
 /// For each kind of line, how many there were and which was the first.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct LineCounts([Option<(usize, usize)>; 7]);
+pub(crate) struct LineCounts([Option<(usize, usize)>; 8]);
 
 impl LineCounts {
     pub fn add(&mut self, kind: Lines, line: impl FnOnce() -> usize) {
@@ -103,6 +105,9 @@ impl Findings {
         let kept = kept.into_iter().filter_map(|(kind, rest, advice)| {
             Some(format!("took as data {}; {advice}", self.lines.describe(kind, "row", rest)?))
         });
-        self.doubts.iter().cloned().chain(kept).collect()
+        let gaps = self.lines.describe(Lines::Gaps, "gap", "of empty rows").map(|gaps| {
+            format!("passed over {gaps}; if those rows stand for missing values, write NA in them and add --missing NA")
+        });
+        self.doubts.iter().cloned().chain(kept).chain(gaps).collect()
     }
 }

@@ -13,7 +13,7 @@ pub(crate) mod headings;
 pub(crate) mod layout;
 mod named;
 pub(crate) mod numbers;
-mod record;
+pub(crate) mod record;
 mod separator;
 mod survey;
 pub(crate) mod text;

@@ -86,6 +86,11 @@ pub fn counts<'a>(cells: impl IntoIterator<Item = &'a str>, first: usize) -> boo
     cells.into_iter().zip(first..).all(|(cell, number)| cell == number.to_string())
 }
 
+/// Whether its last line is empty.
+pub fn ends_in_a_gap(text: &[u8]) -> bool {
+    [&b"\n\n"[..], b"\n\r\n", b"\r\r"].iter().any(|gap| text.ends_with(gap))
+}
+
 /// The first records from a byte on.
 pub fn records(text: &[u8], from: usize, separator: Separator) -> Vec<Record> {
     let mut records: Vec<Record> = Vec::new();
@@ -100,8 +105,7 @@ pub fn records(text: &[u8], from: usize, separator: Separator) -> Vec<Record> {
             end: text.len(),
             cells: record.iter().map(|cell| String::from_utf8_lossy(cell).into()).collect(),
             starts_with_a_quote: rest.starts_with(b"\""),
-            follows_a_gap: [&b"\n\n"[..], b"\n\r\n", b"\r\r"].iter().any(|gap| before.ends_with(gap))
-                || records.last().is_some_and(|last| last.width() == 0),
+            follows_a_gap: ends_in_a_gap(before) || records.last().is_some_and(|last| last.width() == 0),
             aside: aside(rest, record, separator),
         });
         Ok(())

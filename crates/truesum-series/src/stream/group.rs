@@ -17,6 +17,8 @@ pub struct Question {
     pub rule: Rule,
     /// The type of the result while all of a group's cells are whole, if it is not the same.
     pub whole_output: Option<DType>,
+    /// That type was asked for, so a cell that is not whole is an error.
+    pub needs_wholes: bool,
     pub is_median: bool,
     /// The rows in a window, and the fewest cells that give a number.
     pub window: Option<[usize; 2]>,

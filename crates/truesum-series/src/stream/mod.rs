@@ -103,6 +103,9 @@ impl RunningColumn {
         let (Question { rule, window, whole_output, .. }, group) =
             (self.question, &mut self.groups[group as usize]);
         group.has_reals |= matches!(cell, Some(Scalar::Float(_)));
+        if let Some(dtype) = whole_output.filter(|_| group.has_reals && self.question.needs_wholes) {
+            refuse!(Type, "{} of cells that are not whole gives a float, not {dtype}", rule.name);
+        }
         let (cell, mut left) = (cell.filter(|_| !(rule.skip_nan && is_nan(cell))), None);
         if let Some([rows, _]) = window {
             left = group.window.pop_front_if(|_| group.rows >= rows).flatten();

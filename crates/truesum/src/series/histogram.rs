@@ -140,8 +140,10 @@ impl<'a> Histogram<'a> {
             );
         }
         let working = if self.range.is_none() { dtype } else { DType::F64 };
-        let rounded = |x: f64| {
-            Number::from_f64(x).cast(working).map_or(x, |bits| Number::decode(working, bits).to_f64())
+        let rounded = |x: f64| match working {
+            DType::F64 => x,
+            DType::F32 => f64::from(x as f32),
+            _ => Number::from_f64(x).cast(working).map_or(x, |bits| Number::decode(working, bits).to_f64()),
         };
         let mut edges = try_filled(0.0, self.bins + 1)?;
         with_default_float_mode(|| {
@@ -154,6 +156,12 @@ impl<'a> Histogram<'a> {
                 .zip(0u32..)
                 .for_each(|(edge, index)| *edge = rounded(rounded(rounded(index.into()) * step) + first));
         });
+        if edges[0].is_nan() {
+            refuse!(
+                Invalid,
+                "the range from {first:e} to {last:e} is too wide for {working}; give the edges"
+            );
+        }
         edges[self.bins] = last;
         View::from(&edges).cast(dtype, &Device::CPU)
     }
