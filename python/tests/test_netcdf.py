@@ -353,6 +353,31 @@ def test_dimensions_are_named_and_weights_align_by_them(rng, form):
     )
 
 
+def test_files_on_other_grids_are_turned_round_refused_or_warned_of(rng):
+    values, weights, latitudes = rng.normal(size=(2, 3)), np.float64([1, -9, 4]), np.float64([0.1, 30, 60])
+    grids = {"a": [0, 1, 2], "alike": [0, 1, 2], "north": [2, 1, 0], "mixed": [1, 0, 2], "moved": [0, 1, 2]}
+    for name, order in grids.items():
+        with netCDF4.Dataset(f"{name}.nc", "w") as file:
+            time, lat = file.createDimension("time", 2), file.createDimension("lat", 3)
+            file.createVariable("time", "i4", [time])[:] = [len(name), 9]
+            file.createVariable("lat", "f8" if name == "a" else "f4", [lat])[:] = latitudes[order] + (
+                name == "moved"
+            )
+            file.createVariable("v", "f8", [time, lat])[:] = values[:, order]
+            file.createVariable("w", "f8", [lat], fill_value=-9)[:] = weights[order]
+    line = "average a.nc --array v --axis lat --with-array w --with {}.nc"
+    for name in "alike", "north":
+        assert_same(reduced(line.format(name)), truesum.average(values[:, ::2], 1, [1.0, 4.0]))
+        assert "coordinates" not in command("reduce", *line.format(name).split()).stderr
+    assert 'along "lat" are those of a.nc in another order' in fails("reduce " + line.format("mixed"))
+    assert "(1.1 to 61) are not those of a.nc" in command("reduce", *line.format("moved").split()).stderr
+
+    for op in "mean", "median":
+        assert "first file's in reverse" in fails(f"reduce {op} a.nc north.nc --array v --axis time")
+    assert_same(reduced("sum a.nc alike.nc --array v --axis time"), 2 * truesum.sum(values, 0))
+    assert_same(reduced("sum a.nc north.nc --array v"), 2 * truesum.sum(values))
+
+
 def test_quantiles_leave_out_missing_values():
     stored = np.int16([[4, 9, 9], [1, 7, 9], [2, 8, 9], [9, 3, 9]])
     save("whole.nc", stored, {"_FillValue": 9})

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use truesum::View;
 use truesum_io::StoredArray;
 
+use crate::coordinates::are_reversed;
 use crate::options::Numbers;
 
 /// Axes as they are typed: numbers, or names among which there may be numbers.
@@ -79,9 +80,14 @@ pub fn check_same(first: &[String], array: &StoredArray) -> Result<()> {
     }
 }
 
-/// For each axis of the values, which of another array's it is. With none, the two pair by NumPy's rules.
+/// How another array lies beside the values.
 #[derive(Default)]
-pub struct Alignment(Option<Vec<Option<usize>>>);
+pub struct Alignment {
+    /// For each axis of the values, which of the other's it is. With none, the two pair by NumPy's rules.
+    axes: Option<Vec<Option<usize>>>,
+    /// The other's axes whose coordinates run the other way.
+    reversed: Vec<usize>,
+}
 
 /// Why an array does not align with the values by name, in words that follow its own name.
 pub enum Misfit {
@@ -96,7 +102,7 @@ impl Alignment {
         let repeats = |names: &[String]| (0..names.len()).any(|axis| names[..axis].contains(&names[axis]));
         let both = other.dimensions().zip(values.dimensions());
         let Some((own, names)) = both.filter(|(own, names)| !repeats(own) && !repeats(names)) else {
-            return Ok(Alignment(None));
+            return Ok(Alignment::default());
         };
         if let Some(name) = own.iter().find(|name| !names.contains(name)) {
             return Err(Misfit::Foreign(format!(
@@ -113,12 +119,24 @@ impl Alignment {
                 )));
             }
         }
-        Ok(Alignment(Some(axes)))
+        Ok(Alignment { axes: Some(axes), reversed: Vec::new() })
+    }
+
+    /// Follows the coordinates too, where the other array is in a file of its own.
+    pub fn by_coordinates(mut self, other: &StoredArray, [its_file, first]: [&Path; 2]) -> Result<Alignment> {
+        let names = other.dimensions().filter(|_| self.axes.is_some() && its_file != first);
+        for (axis, name) in names.into_iter().flatten().enumerate() {
+            if are_reversed(its_file, first, name, other.shape()[axis])? {
+                self.reversed.push(axis);
+            }
+        }
+        Ok(self)
     }
 
     /// The other array, or its mask, with the axes of the values. Those that it lacks have one element.
     pub fn apply<'a>(&self, view: View<'a>) -> Result<View<'a>> {
-        let Some(axes) = &self.0 else { return Ok(view) };
+        let Some(axes) = &self.axes else { return Ok(view) };
+        let view = self.reversed.iter().try_fold(view, |view, &axis| view.flip(axis))?;
         let added = axes.len() - view.shape().len();
         let mut unplaced = Vec::from_iter((0..axes.len()).map(|axis| axis.checked_sub(added)));
         let mut view = view.with_rank(axes.len());

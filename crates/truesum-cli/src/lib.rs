@@ -10,6 +10,7 @@ mod bench;
 mod bmode;
 mod claim;
 mod completions;
+mod coordinates;
 mod devices;
 mod dimensions;
 #[cfg(feature = "lattice")]

@@ -9,6 +9,7 @@ use truesum_io::{StoredArray, Values};
 
 use super::Reduce;
 use super::companions::Mask;
+use crate::coordinates::are_reversed;
 use crate::dimensions::{Axes, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
@@ -177,17 +178,25 @@ impl Reduce {
         })
     }
 
-    /// The array of each file. Where axes are named, all must have the first one's dimensions.
+    /// The array of each file. Where axes are named, all must have the first one's dimensions. Along an axis that is
+    /// kept, their coordinates must run the same way.
     pub(super) fn each_array(&self, first: StoredArray) -> impl Iterator<Item = Result<StoredArray>> {
         let dimensions =
             first.dimensions().filter(|_| self.axis.as_ref().is_some_and(Axes::has_names)).map(<[_]>::to_vec);
         let open = move |path: &PathBuf| {
             let array = self.source.open(path)?;
-            dimensions
-                .iter()
-                .try_for_each(|first| check_same(first, &array))
-                .map_err(in_file(path))
-                .map(|()| array)
+            dimensions.iter().try_for_each(|first| check_same(first, &array)).map_err(in_file(path))?;
+            let (names, shape) = (array.dimensions().unwrap_or_default(), array.shape());
+            for (axis, name) in names.iter().enumerate().filter(|&(axis, _)| !self.reduces(axis, shape.len()))
+            {
+                if are_reversed(path, &self.files[0], name, shape[axis])? {
+                    bail!(
+                        "{}: its coordinates along {name:?} are the first file's in reverse",
+                        path.display()
+                    );
+                }
+            }
+            Ok(array)
         };
         [Ok(first)].into_iter().chain(self.files[1..].iter().map(open))
     }

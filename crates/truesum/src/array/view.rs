@@ -136,6 +136,17 @@ impl<'a> View<'a> {
         Ok(view)
     }
 
+    /// The same elements from last to first along `axis`.
+    pub fn flip(&self, axis: usize) -> Result<View<'a>> {
+        let len = *self.shape.get(axis).ok_or(Error::Axis { axis: axis as isize, rank: self.shape.len() })?;
+        let mut view = self.clone();
+        if !view.is_empty() {
+            view.offset += (len - 1) as isize * self.strides[axis];
+            view.strides[axis] = -self.strides[axis];
+        }
+        Ok(view)
+    }
+
     /// The elements whose index along `axis` is in `range`.
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<View<'a>> {
         let len = *self.shape.get(axis).ok_or(Error::Axis { axis: axis as isize, rank: self.shape.len() })?;
