@@ -148,13 +148,13 @@ fn lying_and_foreign_files_are_named() {
         folder.fails("reduce sum bad", words);
     }
     folder.fails("reduce sum absent.npy", "absent.npy");
-    folder.fails("reduce sum .", "directory");
+    folder.fails("reduce sum .", "folder with no Parquet or CSV");
 }
 
 #[test]
 fn bad_options_and_settings_are_named() {
     let folder = with_table();
-    folder.fails("reduce median t.npy", "possible values");
+    folder.fails("reduce mode t.npy", "possible values");
     folder.fails("reduce sum t.npy --axis 1.5", "whole number");
     folder.fails("reduce sum t.npy --array x", "no name");
     folder.fails("reduce dot t.npy", "--with");
