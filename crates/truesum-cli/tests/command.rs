@@ -198,6 +198,14 @@ fn verify_shows_agreement_and_an_ordinary_loops_error() {
     );
 }
 
+/// The quick suite has PoCL compile without optimising, which users do not.
+#[test]
+fn verify_agrees_when_the_drivers_optimise() {
+    let folder = Folder::new();
+    let output = folder.command("verify").env_remove("POCL_EXTRA_BUILD_FLAGS").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
 #[test]
 fn devices_says_what_is_missing_and_obeys_the_variables() {
     let mut command = Folder::new().command("devices --json");

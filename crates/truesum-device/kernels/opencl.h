@@ -31,8 +31,15 @@ typedef ulong u64;
 
 #define THREAD_ID ((u32)get_local_id(0))
 #define BLOCK_ID ((u32)get_group_id(0))
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+// If a branch is the next instruction after a barrier, PoCL 3.1 sends every thread the way that the first one goes.
+// Optimising can leave any branch there, so on a CPU a store that cannot be removed comes between.
+#if SOFTWARE
+#define BARRIER_ON(memory) do { barrier(memory); volatile int after_barrier = 0; } while (0)
+#else
+#define BARRIER_ON(memory) barrier(memory)
+#endif
+#define BARRIER() BARRIER_ON(CLK_LOCAL_MEM_FENCE)
+#define FULL_BARRIER() BARRIER_ON(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define BARRIER_OF(threads) FULL_BARRIER()
 #define FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)
 #define ALLOW_NEXT_KERNEL()
