@@ -2,14 +2,16 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../../crates/truesum-cli/src/reduce/keys.rs"]
-mod keys;
+#[path = "../../../crates/truesum-cli/src/reduce/digest.rs"]
+mod digest;
+#[path = "../../../crates/truesum-cli/src/reduce/heading.rs"]
+mod heading;
+#[path = "../../../crates/truesum-cli/src/reduce/question.rs"]
+mod question;
 #[path = "../../../crates/truesum-cli/src/reduce/state.rs"]
 mod state;
-#[path = "../../../crates/truesum-cli/src/reduce/summary.rs"]
-mod summary;
 
-use summary::Summary;
+use digest::Digest;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The accumulators within have checksums of their own.
@@ -23,9 +25,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
         at += 8 + len;
     }
-    let read = || Summary::from_bytes(&truesum_fuzz::with_checksum(&bytes));
-    if let (Ok(first), Ok(second)) = (read(), read()) {
-        let _ = (first.results(), first.to_bytes());
-        let _ = Summary::joined(Some(first), second).and_then(|both| both.results());
+    let read = || Digest::from_bytes(&truesum_fuzz::with_checksum(&bytes));
+    if let (Ok(mut first), Ok(second)) = (read(), read()) {
+        let _ = (first.finish(), first.saved());
+        let _ = Digest::merged(Some(first), second).and_then(|mut both| both.finish());
     }
 });
