@@ -152,4 +152,4 @@ def test_rms_and_sem_are_alike_wherever_they_are_offered(here, device):
             succeeds(f"reduce {op} {name} --save-state part.state {flag}")
             assert float(succeeds("merge part.state").split()[-1]) == exact
     assert "ddof" in fails("reduce rms values.npy --ddof 1")
-    assert "dot is for arrays" in fails("reduce dot values.csv")
+    assert "dot needs a second column" in fails("reduce dot values.csv")

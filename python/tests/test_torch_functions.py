@@ -196,10 +196,16 @@ class Everything(torch.nn.Module):
         return torch.cat([tt.std(rows, 1), tt.mean(tt.softmax(x, 1), 1), tt.sum(tt.matmul(x, weight.T), 1)])
 
 
+@pytest.fixture
+def no_autograd_cache():
+    """A cached backward could be that of an earlier version of the operators."""
+    with pytest.importorskip("torch._functorch.config").patch(enable_autograd_cache=False):
+        yield
+
+
+@pytest.mark.usefixtures("no_autograd_cache")
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_they_compile_into_one_graph(backend, monkeypatch):
-    # A cached backward could be that of an earlier version of the operators.
-    monkeypatch.setattr("torch._functorch.config.enable_autograd_cache", False)
+def test_they_compile_into_one_graph(backend):
     compiled = torch.compile(Everything(), fullgraph=True, backend=backend, dynamic=True)
     for rows in 4, 7:
         inputs = tensors([(rows, 5), (3, 5), (3,)])

@@ -75,7 +75,9 @@ def perform(request: Request) -> Any:
     dtype, device = dtype if out is None else type_of_out(out, dtype), device_name(device)
     refuse_masked(initial)
     a, second = _typed(a), _typed(second)
-    if op in _TAKING_ONE_ELEMENT and type(axis) is int and axis in (0, -1) and getattr(a, "ndim", 0) == 0:
+    # DLPack does not ask an array to have `ndim`.
+    is_single = type(a) in (int, float) or getattr(a, "ndim", None) == 0
+    if is_single and op in _TAKING_ONE_ELEMENT and type(axis) is int and axis in (0, -1):
         axis = None
     request = Request._make(
         (op, a, axis, dtype, out, keepdims, where, skip_nan, device, wait, ddof, initial, second, *rest)
