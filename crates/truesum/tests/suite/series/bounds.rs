@@ -70,3 +70,16 @@ fn products() {
         check("prod", F64, F64, &Vec::from_iter(x.into_iter().map(f64::to_bits)));
     }
 }
+
+/// Four factors make 1 - 2^-120, and are rounded alike each time, so the estimate drifts to one side of a tie.
+#[test]
+fn products_that_drift() {
+    let (s, t) = (2f64.powi(-20), 2f64.powi(-30));
+    let near_one = [1.0 + s, 1.0 - t, 1.0 - s + s * s, 1.0 + t];
+    for round in 0..rounds(12) {
+        let rng = &mut rng(round);
+        let tie = [0, 1].map(|_| f64::from(rng.random_range(3 << 25..1 << 27) | 1));
+        let x = tie.into_iter().chain(near_one.repeat(60));
+        check("prod", F64, F64, &Vec::from_iter(x.map(f64::to_bits)));
+    }
+}
