@@ -1,7 +1,9 @@
 import math
 import os
+import shutil
 import subprocess
 import sys
+import xml.etree.ElementTree as ET
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,6 +21,8 @@ COMMAND = (
     [os.environ["TRUESUM_COMMAND"]] if "TRUESUM_COMMAND" in os.environ else [sys.executable, "-m", "truesum"]
 )
 IS_SLOW = int(os.environ.get("TRUESUM_TEST_SCALE", "1")) > 1
+
+needs_unix = pytest.mark.skipif(sys.platform == "win32", reason="it needs Unix's signals or shell")
 
 
 def require(name):
@@ -57,6 +61,20 @@ def external():
     if "TRUESUM_EXTERNAL_DATA" not in os.environ:
         pytest.skip("TRUESUM_EXTERNAL_DATA is not set")
     return Path(os.environ["TRUESUM_EXTERNAL_DATA"])
+
+
+POTENTIALS = Path(os.environ.get("LAMMPS_POTENTIALS", "/usr/share/lammps/potentials"))
+
+
+@pytest.fixture
+def lammps(here):
+    """Runs a script, and returns its log."""
+    if not (shutil.which("lmp") and POTENTIALS.is_dir()):
+        assert "lammps" not in REQUIRED
+        pytest.skip("LAMMPS and its potentials are not installed")
+    return lambda script: (
+        subprocess.run(["lmp"], input=script, text=True, check=True, capture_output=True).stdout
+    )
 
 
 @pytest.fixture
@@ -109,8 +127,25 @@ def fails(line):
     return done.stderr
 
 
+def labels_of(plot):
+    """The lines of text in an SVG file, without their units."""
+    return {text.text.partition(" (")[0] for text in ET.parse(plot).findall(".//{*}text")}
+
+
+def limited(**limits):
+    """A `preexec_fn` that sets limits such as DATA and FSIZE. On Windows it skips the test."""
+    resource = pytest.importorskip("resource")
+
+    def limit():
+        for kind, most in limits.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (most, most))
+
+    return limit
+
+
 def peak_mib(line):
     """The most memory that a command line has resident."""
+    pytest.importorskip("resource")
     # A child's peak starts from its parent's, so a small parent is put between.
     measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ UNIT = md.LennardJones({(1, 1): (1.0, 1.0, 2.5)})
 BATH = md.Langevin(3.0, seed=5)
 
 
-def test_all_but_a_simulations_thermostat_and_velocities_raise():
+def test_all_but_a_simulations_thermostat_barostat_and_velocities_raise():
     sim, world, model = md.Simulation(md.fcc(4), UNIT), soil.world(), lattice.Model((3, 3))
     relaxed = model.relax(steps=1, records=1)
     instances = [BATH, UNIT, md.Rdf(2).sample(sim), sim, sim.system, sim.thermo()]
+    instances += [md.Bussi(1), md.Barostat(0), sim.minimize(), md.block_average([1] * 9)]
+    instances += [md.EAM(Path(__file__).parents[2] / "fuzz/seeds/eam/one.eam")]
     instances += [world, world.run(1), soil.summarize([1, 2])]
     instances += [model, relaxed, relaxed.energy, relaxed.history, model.solve(sweeps=1)]
     public = [getattr(module, name) for module in (md, soil, lattice) for name in module.__all__]
@@ -23,7 +26,8 @@ def test_all_but_a_simulations_thermostat_and_velocities_raise():
     for instance in instances:
         properties = inspect.getmembers(type(instance), lambda member: isinstance(member, property))
         names = {*inspect.signature(type(instance)).parameters, *dict(properties)}
-        for name in names - ({"thermostat", "velocities"} if instance is sim else set()):
+        names -= {"path"} if isinstance(instance, md.EAM) else set()
+        for name in names - ({"thermostat", "barostat", "velocities"} if instance is sim else set()):
             value = getattr(instance, name)
             with pytest.raises(AttributeError):
                 setattr(instance, name, value)

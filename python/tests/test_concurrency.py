@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import truesum
-from conftest import assert_same
+from conftest import assert_same, needs_unix
 
 
 @pytest.fixture
@@ -57,6 +57,7 @@ def test_a_forked_child_starts_its_own_threads(threads):
         assert pool.map_async(truesum.sum, [a, 2 * a]).get(60) == [2**20, 2**21]
 
 
+@needs_unix
 @pytest.mark.parametrize(
     "call", ["truesum.sum(endless)", "truesum.var(endless, axis=1)", "held.add(endless)"]
 )

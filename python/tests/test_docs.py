@@ -12,10 +12,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import truesum
-from conftest import COMMAND, IS_SLOW, succeeds
+from conftest import COMMAND, IS_SLOW, POTENTIALS, succeeds
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+LIBRARIES = {
+    "README.md": ["torch"],
+    "docs/frames.md": ["pandas"],
+    "docs/jax.md": ["jax"],
+    "docs/recipes.md": ["dask", "pandas", "polars", "torch", "xarray"],
+    "docs/torch.md": ["torch"],
+    "docs/xarray.md": ["xarray"],
+}
 COMMANDS = [
     "reduce",
     "merge",
@@ -44,7 +52,7 @@ def examples(command):
 
 def shortened(text):
     """Outside the slow suite, MD takes a hundredth of its steps."""
-    return text if IS_SLOW else re.sub(r"(--steps|--rdf-from) (\d+)00\b", r"\1 \2", text)
+    return text if IS_SLOW else re.sub(r"(--steps|--rdf-from|--from) (\d+)00\b", r"\1 \2", text)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +79,11 @@ def folder(tmp_path_factory):
         safetensors.save_file(layer, "layer.safetensors")
         safetensors.save_file({"lm_head.weight": echoes}, "model.safetensors")
         scipy_io.savemat("rf.mat", {"rf": echoes[0] - 0.5})
+        probe = {"pitch": 3e-4, "fc": 5e6, "fs": 20e6 / 3, "c": 1480, "t0": 1e-5, "bandwidth": 15, "PRF": 1e4}
+        channels = rng.integers(-99, 99, (100, 64, 4)).astype("i2")
+        scipy_io.savemat("channels.mat", {"RF": channels, "param": probe | {"TXdelay": np.zeros(64)}})
+        np.save("rf", np.zeros((2, 3, 100, 128), "i2"))
+        Path("probe.toml").write_text(blocks("docs/beamforming.md", "toml")[0])
         with h5py.File("heart.h5", "w") as file:
             file["frames"] = echoes
         with netcdf.Dataset("sst.nc", "w") as file:
@@ -83,12 +96,10 @@ def folder(tmp_path_factory):
             sst[:] = np.ma.masked_less(echoes, 0.1)
             file.createVariable("area", "f8", ["lat"])[:] = np.arange(64)
         Path("frames.bin").write_bytes(rng.bytes(512 * 256 * 4))
-        sales = "region,day,price,units,volume\nnorth,1,2.5,3,4\nsouth,1,1.25,5,6\nnorth,2,4.5,1,2\n"
+        sales = blocks("docs/tables.md", "csv")[0]
         for name in "sales", "january":
             Path(f"{name}.csv").write_text(sales)
-        closes = ["2026-01-05,ACME,10.1,300", "2026-01-05,BOLT,7,50", "2026-01-06,ACME,10.4,200"]
-        closes += ["2026-01-06,BOLT,7,80", "2026-01-07,ACME,9.9,100", "2026-01-07,BOLT,7,20"]
-        Path("prices.csv").write_text("\n".join(["day,ticker,close,volume", *closes, ""]))
+        Path("prices.csv").write_text(blocks("docs/series.md", "csv")[0])
         Path("sales.csv.gz").write_bytes(gzip.compress(sales.encode()))
         for name in "january", "february", "january/first":
             parquet.write_table(tables.read_csv("sales.csv"), f"{name}.parquet")
@@ -107,6 +118,11 @@ def folder(tmp_path_factory):
         Path("run.toml").write_text(blocks("docs/md.md", "toml")[0].replace("1e6", "20"))
         shutil.copy(ROOT / "crates/truesum-md/tests/data/ka_mixture_600.data", "mixture.data")
         succeeds("md --cells 5 --steps 10 --final liquid.data")
+        succeeds(
+            "md --element Cu --lattice-constant 3.615 --cells 4 --pair 1,1=0.4,2.3 --steps 0 --final cu.data"
+        )
+        for potential in POTENTIALS.glob("Cu_u3.eam"):
+            shutil.copy(potential, ".")
     return folder
 
 
@@ -130,26 +146,28 @@ def run_in_a_copy(folder, here, lines):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python(page, here):
-    if page in ("docs/jax.md", "docs/torch.md", "docs/xarray.md"):
-        pytest.importorskip(Path(page).stem)
-    elif page == "docs/frames.md":
-        pytest.importorskip("pandas")
+def test_python(page, here, request):
+    if page == "docs/materials.md":
+        request.getfixturevalue("lammps")
+    for library in LIBRARIES.get(page, []):
+        pytest.importorskip(library)
     failed, tried = doctest.testfile(str(ROOT / page), module_relative=False)
     assert tried > 0 and failed == 0
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
-def test_commands_and_the_pictures_that_they_make(page, folder, here):
+def test_commands_and_the_pictures_that_they_make(page, folder, here, request):
+    if page == "docs/materials.md":
+        request.getfixturevalue("lammps")
     text = "".join(blocks(page, "sh")).replace("cargo run --release --no-default-features --", "truesum")
     lines = [line for line in text.splitlines() if "truesum " in line]
     printed = run_in_a_copy(folder, here, lines)
     for line, promised in re.findall(r"(.*)\n# prints.*?: (.*)", text):
         assert printed[line].split() == promised.split()
-    if page == "docs/frames.md":
-        assert printed[lines[0]] == blocks(page, "text")[0]
+    for typed, shown in re.findall(r"```sh\n([^`]*)```\s*```output\n([^`]*)```", (ROOT / page).read_text()):
+        assert "".join(printed[line] for line in typed.splitlines()) == shown
     # The slow suite's longer runs of MD have no record.
-    if not IS_SLOW or page != "docs/md.md":
+    if not IS_SLOW or page not in ("docs/md.md", "docs/materials.md"):
         transcript = "".join(f"$ {line}\n{output}" for line, output in printed.items())
         assert transcript == (ROOT / "python/tests/data/printed" / f"{Path(page).stem}.txt").read_text()
     for line in lines:
@@ -158,7 +176,9 @@ def test_commands_and_the_pictures_that_they_make(page, folder, here):
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
-def test_the_examples_in_the_help(command, folder, here):
+def test_the_examples_in_the_help(command, folder, here, request):
+    if command == "md":
+        request.getfixturevalue("lammps")
     lines = examples(command)
     assert lines
     if command == "bench" and not IS_SLOW:
@@ -173,7 +193,7 @@ def test_every_command_is_listed_and_has_the_common_flags():
 
 
 def test_every_job_has_examples():
-    for command in "lattice", "soil", "md":
+    for command in "bmode", "lattice", "soil", "md":
         jobs = re.findall(r"^  (?!help)(\w+)  ", succeeds(f"{command} --help"), re.MULTILINE)
         assert jobs and all(examples(f"{command} {job}") for job in jobs)
 

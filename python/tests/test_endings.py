@@ -1,7 +1,6 @@
 """A full disk, a closed pipe, Ctrl-C, work past a limit and a bad kernel cache, for every command."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from conftest import COMMAND, command, fails, require, succeeds
+from conftest import COMMAND, command, fails, limited, needs_unix, require, succeeds
 from truesum import md
 
 PRINTS = [
@@ -43,11 +42,7 @@ def inputs(here, rng):
     succeeds("reduce sum t.csv --by k --save-state t.state")
 
 
-def start(line, limits=(), stdout=subprocess.PIPE, **variables):
-    def limit():
-        for kind, most in limits:
-            resource.setrlimit(kind, (most, most))
-
+def start(line, limit=None, stdout=subprocess.PIPE, **variables):
     words, variables = [sys.executable, "-m", "truesum", *line.split()], os.environ | variables
     return subprocess.Popen(
         words, stdout=stdout, stderr=subprocess.PIPE, text=True, preexec_fn=limit, env=variables
@@ -108,6 +103,7 @@ def test_a_closed_pipe_hides_no_failure_and_ends_a_run_that_only_prints():
     assert unread("md --cells 4 --steps 1e12").returncode == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a file's name cannot hold such a code")
 @pytest.mark.parametrize("code", ["\x1b[2J", "\x9b2J", "\u202e"])
 def test_escape_codes_in_errors_and_warnings_are_shown_as_text(code, here):
     (here / "t.csv").write_text(f"{'x' * 64},{code}name\n1,2\n")
@@ -124,10 +120,11 @@ def test_escape_codes_in_errors_and_warnings_are_shown_as_text(code, here):
 def test_a_disk_that_fills_leaves_the_old_file(name, inputs, here):
     succeeds(f"{WRITES[name]} {name}")
     before = {path: path.read_bytes() for path in here.iterdir()}
-    assert name in error_of(start(f"{WRITES[name]} {name}", [(resource.RLIMIT_FSIZE, 500)]))
+    assert name in error_of(start(f"{WRITES[name]} {name}", limited(FSIZE=500)))
     assert {path: path.read_bytes() for path in here.iterdir()} == before
 
 
+@needs_unix
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_half_written_file(stop, here):
     with open("frames.bin", "wb") as frames:
@@ -162,7 +159,7 @@ def test_a_signal_leaves_no_half_written_file(stop, here):
     ],
 )
 def test_work_past_a_limit_or_the_memory_is_refused(line, inputs):
-    limits = [(resource.RLIMIT_DATA, 1 << 30), (resource.RLIMIT_CPU, 20), (resource.RLIMIT_FSIZE, 1 << 20)]
+    limits = limited(DATA=1 << 30, CPU=20, FSIZE=1 << 20)
     error = error_of(start(line, limits, TRUESUM_THREADS="2", OPENBLAS_NUM_THREADS="1"))
     assert "unexpected argument" not in error and "too large (os" not in error
 

@@ -3,11 +3,10 @@
 import json
 import pickle
 import signal
-import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from conftest import assert_same, command, fails, succeeds
+from conftest import assert_same, command, fails, labels_of, succeeds
 from PIL import Image
 from truesum.lattice import Model
 
@@ -74,7 +73,7 @@ def test_flags_and_a_file_give_pythons_boards(here):
     succeeds(f"lattice solve {flags} -o a.npy -o a.png --plot a.svg")
     assert_same(np.load("a.npy"), expected)
     assert (np.asarray(Image.open("a.png")) == 255).sum() == 6 * 40 * 24**2
-    assert {"total", "coupling", "sweep"} <= {text.text for text in ET.parse("a.svg").findall(".//{*}text")}
+    assert {"total", "coupling", "sweep"} <= labels_of("a.svg")
     (here / "a.toml").write_text(
         '\ufeffversion = 1\nShape = [8, 12]\nmirrors = ["Left-Right"]\ncount-target = 40\ncoupling = 3\n',
         "utf8",

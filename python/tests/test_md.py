@@ -2,7 +2,6 @@ import io
 import json
 import os
 import pickle
-import resource
 import shutil
 import signal
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import REQUIRED, assert_same, command, fails, peak_mib, succeeds
+from conftest import assert_same, command, fails, limited, needs_unix, peak_mib, succeeds
 from truesum import md
 
 DATA = Path(__file__).parents[2] / "crates/truesum-md/tests/data"
@@ -173,18 +172,14 @@ def test_what_ase_writes_is_read(here, rng, kind):
     assert system.positions == pytest.approx(atoms.positions, abs=1e-7)
 
 
-def test_lammps_opens_the_final_file_and_agrees_on_the_tail(ka):
-    if not shutil.which("lmp"):
-        assert "lammps" not in REQUIRED
-        pytest.skip("LAMMPS is not installed")
+def test_lammps_opens_the_final_file_and_agrees_on_the_tail(ka, lammps):
     pairs = "--pair 1,1=1,1,2.5 --pair 2,2=0.5,0.88,2.2"
     ours = table(succeeds(f"md run ka.data {pairs} --masses 1,2 --tail --steps 50 --final end.data"))[-1]
-    Path("in.lammps").write_text(
+    lammps(
         "units lj\npair_style lj/cut 2.5\npair_modify tail yes\nread_data end.data\n"
         "thermo_modify norm no\nrun 0\n"
         "print '$(pe:%.15g) $(press:%.15g) $(temp:%.15g)' file found.txt\nwrite_data back.data pair ij\n"
     )
-    subprocess.run(["lmp", "-in", "in.lammps"], check=True, capture_output=True)
     assert np.loadtxt("found.txt") == pytest.approx([ours["pe"], ours["press"], ours["temp"]], rel=1e-9)
     assert table(succeeds("md run back.data --tail --steps 0"))["pe"] == pytest.approx(ours["pe"], rel=1e-6)
 
@@ -203,6 +198,7 @@ def test_a_killed_run_resumes_elsewhere_to_the_same_files(ka, reproducible_devic
     assert written() == whole
 
 
+@needs_unix
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_run(here, stop):
     line = "md run --cells 8 --steps 1e9 --thermo-every 1e9 --checkpoint t.ckpt --json"
@@ -248,6 +244,7 @@ def test_a_checkpoint_of_version_1_keeps_its_outputs_settings(here):
     assert "centre of mass" not in command("md", "new.ckpt", "--steps=5").stderr
 
 
+@needs_unix
 def test_a_run_with_files_outlives_the_reader_of_its_table(here):
     line = "md --cells 4 --steps 2000 --thermo-every 1 --checkpoint t.ckpt"
     subprocess.run(
@@ -284,12 +281,8 @@ def test_a_blow_up_leaves_valid_files(here):
 
 
 def test_a_full_disk_leaves_whole_frames(here):
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     line = [sys.executable, "-m", "truesum", "md", "--cells", "4", "--trajectory", "t.xyz"]
-    done = subprocess.run(line, preexec_fn=limit, capture_output=True, text=True)
+    done = subprocess.run(line, preexec_fn=limited(FSIZE=100_000), capture_output=True, text=True)
     assert done.returncode == 1 and "t.xyz" in done.stderr
     assert len(md.read("t.xyz")) == 256
 

@@ -1,13 +1,12 @@
 """What MD's files say, leave out and keep, against ASE and LAMMPS themselves."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND, REQUIRED, assert_same, command, fails, succeeds
+from conftest import COMMAND, assert_same, command, fails, succeeds
 from truesum import md
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -44,16 +43,31 @@ def warnings_of(line):
 
 
 @pytest.mark.parametrize(
-    "title",
+    ("title", "units"),
     [
-        "LAMMPS data file via write_data, version 2 Aug 2023, timestep = 0, units = metal",
-        "# Units: REAL",
-        "argon, in metal units",
-        "argon\n# units si",
-        "(written by ASE)",
+        ("LAMMPS data file via write_data, version 2 Aug 2023, timestep = 0, units = metal", "metal"),
+        ("# Units: REAL", "real"),
+        ("argon, in metal units", "metal"),
     ],
 )
-def test_physical_units_are_warned_of(here, title):
+def test_a_title_gives_the_units(here, title, units):
+    Path("a.data").write_text(DATA.replace("two atoms", title))
+    system = md.read("a.data")
+    assert (warnings_of("a.data"), system.units) == ("", units)
+    assert last_row("a.data --steps 0")["temp"] == md.Simulation(system).thermo().temp > 1
+    for name in "b.data", "b.xyz":
+        system.write(name)
+        assert md.read(name).units == units
+    other = {"metal": "real", "real": "metal"}[units]
+    assert f"in {units} units, not {other}" in fails(f"md a.data --units {other}")
+    Path("old.toml").write_text('input = "a.data"')
+    assert f'add units = "{units}"' in warnings_of("old.toml")
+    assert last_row("old.toml --steps 0") == last_row("a.data --steps 0 --units lj")
+    assert last_row("a.data --steps 0 --units lj")["temp"] == pytest.approx(39.948 * 1.0625 / 3)
+
+
+@pytest.mark.parametrize("title", ["argon\n# units si", "(written by ASE)"])
+def test_other_physical_units_are_warned_of(here, title):
     Path("a.data").write_text(DATA.replace("two atoms", title))
     assert "physical units" in warnings_of("a.data --pair 1,1=1,1")
     with pytest.warns(UserWarning, match="physical units"):
@@ -163,18 +177,14 @@ def test_ase_reads_our_velocities_and_we_read_them_back(here, rng):
     assert md.read("theirs.xyz").velocities == pytest.approx(system.velocities, abs=1e-8)
 
 
-def test_msd_is_lammpss_about_the_centre_of_mass(here, rng):
-    if not shutil.which("lmp"):
-        assert "lammps" not in REQUIRED
-        pytest.skip("LAMMPS is not installed")
+def test_msd_is_lammpss_about_the_centre_of_mass(here, rng, lammps):
     crystal, pair = md.fcc(4), md.LennardJones({(1, 1): (1, 1, 2.5), (2, 2): (1, 1, 2.5)})
     kinds = {"types": rng.integers(1, 3, 256), "masses": [1, 7], "pair": pair}
     md.System(crystal.positions, crystal.box, velocities=crystal.velocities + 3, **kinds).write("a.data")
-    Path("in.lammps").write_text(
+    lammps(
         "pair_style lj/cut 2.5\nread_data a.data\nneigh_modify every 1 delay 0\nfix 1 all nve\n"
         "compute m all msd com yes\nthermo_style custom c_m[4]\nrun 100\nprint $(c_m[4]:%.15g) file msd.txt\n"
     )
-    subprocess.run(["lmp", "-in", "in.lammps"], check=True, capture_output=True)
     assert last_row("a.data --steps 100 --msd")["msd"] == pytest.approx(np.loadtxt("msd.txt"), rel=1e-6)
 
 

@@ -378,6 +378,21 @@ def test_files_on_other_grids_are_turned_round_refused_or_warned_of(rng):
     assert_same(reduced("sum a.nc north.nc --array v"), 2 * truesum.sum(values))
 
 
+def test_a_later_file_is_not_read_with_the_first_ones_axes_or_mask(rng):
+    values = rng.normal(size=(2, 3, 3))
+    for name, dimensions in {"a": "tyx", "turned": "txy", "renamed": "tji"}.items():
+        with netCDF4.Dataset(f"{name}.nc", "w") as file:
+            axes = list(map(file.createDimension, dimensions, values.shape))
+            file.createVariable("v", "f8", axes)[:] = values
+            file.createVariable("valid", "i1", axes)[:] = values > 0
+    for op in "mean", "median":
+        refusal = fails(f"reduce {op} a.nc turned.nc --array v --axis 0")
+        assert "its dimensions are t, x, y, and the first file's are t, y, x" in refusal
+        assert "several files" in fails(f"reduce {op} a.nc a.nc --array v --where-array valid")
+    assert_same(reduced("sum a.nc turned.nc --array v --axis 0,1,2"), 2 * truesum.sum(values))
+    assert_same(reduced("sum a.nc renamed.nc --array v --axis 0"), 2 * truesum.sum(values, 0))
+
+
 def test_quantiles_leave_out_missing_values():
     stored = np.int16([[4, 9, 9], [1, 7, 9], [2, 8, 9], [9, 3, 9]])
     save("whole.nc", stored, {"_FillValue": 9})

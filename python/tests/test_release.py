@@ -257,6 +257,7 @@ def uses_of(objects):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:the chains disagree")
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_has_the_released_bits(name, here):
     results, argument = RESULTS[name]

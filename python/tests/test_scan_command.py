@@ -128,10 +128,11 @@ def test_names_stay_text_in_the_table_and_in_the_plot(here):
     plot = ElementTree.parse("p.svg")
     assert {"=<k7>", "@x&y, running sum"} <= {text.text for text in plot.iterfind(".//{*}text")}
     lines = [line.get("points").split() for line in plot.iterfind(".//{*}polyline")]
-    assert len(lines) == 8 and all(1000 < len(points) <= 2048 for points in lines)
+    # Each line has a key in the legend.
+    assert len(lines) == 2 * 8 and all(1000 < len(points) <= 2048 for points in lines[:8])
     np.save("a", np.ones((5, 3)))
     succeeds("scan sum a.npy --axis 0 --plot p.svg")
-    assert len(ElementTree.parse("p.svg").findall(".//{*}polyline")) == 3
+    assert len(ElementTree.parse("p.svg").findall(".//{*}polyline")) == 2 * 3
 
 
 def test_a_table_streams(here):
@@ -159,7 +160,7 @@ def test_a_table_streams(here):
         ("sum t.csv -o out.csv", 't.csv: column "x": the result does not fit in i64'),
         ("sum t.csv -o t.csv", "would be lost"),
         ("sum t.csv -o out.parquet", ".csv"),
-        ("sum t.csv --plot p.png", ".svg"),
+        ("sum t.csv --plot p.pdf", ".svg"),
         ("sum t.csv a.npy --dtype f64", "not a table"),
         ("sum a.npy --by k", "--by is for tables"),
         ("sum a.npy a.npy", "several"),

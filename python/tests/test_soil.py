@@ -7,13 +7,12 @@ import signal
 import subprocess
 import sys
 import time
-import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.stats
-from conftest import command, fails, succeeds
+from conftest import command, fails, labels_of, succeeds
 from truesum import soil
 
 DATA = Path(__file__).parent / "data"
@@ -22,10 +21,6 @@ SWEEP = "soil sweep --vary radius=10:50:3 --vary deposit-clusters=0,4 --replicat
 
 def rows_of(text):
     return list(csv.DictReader(io.StringIO(text)))
-
-
-def labels_of(path):
-    return {text.text for text in ET.parse(path).findall(".//{*}text")}
 
 
 def test_a_world_by_hand(reproducible_device):
@@ -227,13 +222,13 @@ def test_a_spread_is_varied_only_where_there_are_clusters():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("column", ["z", "Depth (cm)", "growth_rate", "Respiration", "radius"])
+@pytest.mark.parametrize("column", ["height", "Depth (cm)", "growth_rate", "Respiration", "radius"])
 def test_a_column_that_the_model_cannot_use_is_warned_of(column):
     plain = {"x": [1.1], "y": [2.2], "carbon": [500], "id": [7], "size": [1]}
     soil.World(plain, plain)
     table = plain | {column: [3]}
     tables = [table, np.rec.fromarrays(list(table.values()), names=list(table))]
-    if column == "z":
+    if column == "height":
         tables += [
             pytest.importorskip("pandas").DataFrame(table),
             pytest.importorskip("pyarrow").table(table),

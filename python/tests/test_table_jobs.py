@@ -5,7 +5,6 @@ import gzip
 import json
 import math
 import os
-import resource
 import subprocess
 import sys
 from decimal import Decimal
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import truesum
-from conftest import COMMAND, assert_same, command, fails, peak_mib, succeeds
+from conftest import COMMAND, assert_same, command, fails, limited, peak_mib, succeeds
 from test_frames import by_key, exactly
 from test_parquet import DATA, decimals, write
 from test_tables import SALES, piped
@@ -377,6 +376,6 @@ def test_a_median_says_what_memory_it_needs():
             input=b"x\n" + b"1\n" * 30_000_000 if name == "-" else None,
             capture_output=True,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20)),
+            preexec_fn=limited(DATA=150 << 20),
         )
         assert done.returncode == 1 and words in done.stderr.decode()

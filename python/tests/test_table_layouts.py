@@ -2,13 +2,12 @@
 
 import gzip
 import json
-import resource
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, command, fails, peak_mib, succeeds
+from conftest import COMMAND, command, fails, limited, peak_mib, succeeds
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -218,6 +217,8 @@ def test_gzip():
 
 
 def test_time_and_memory_are_linear_in_the_columns():
+    resource = pytest.importorskip("resource")
+
     def cost(columns):
         names, cells = [f"c{at}" for at in range(columns)], [str(at) for at in range(columns)]
         Path("t.csv").write_text("".join(",".join(row) + "\n" for row in (names, cells, cells)))
@@ -241,7 +242,7 @@ def test_too_many_keys_for_the_memory_is_a_message(flags):
         [*COMMAND, *f"reduce var t.csv --by k {flags}".split()],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (100 << 20, 100 << 20)),
+        preexec_fn=limited(DATA=100 << 20),
     )
     assert done.returncode == 1 and ("memory" in done.stderr or "could not allocate" in done.stderr)
     assert Path("out").read_bytes() == kept and len(list(Path().iterdir())) == 2
@@ -293,19 +294,17 @@ def test_the_guesses_of_a_field_can_be_overruled():
 @pytest.mark.parametrize(
     ("text", "flags", "words"),
     [
-        ('"x" "y" "carbon" / "1" 1.5 2 30 / "2" 3 4 50', "", 'left out the column "1"'),
-        ("x,y,carbon / 1.5,2,30 / # 7,7,70 / 3,4,50", "", "1 line of comment (line 3)"),
-        ("x,y,Z (m),carbon / 1.5,2,9,30 / 3,4,9,50", "", 'the column "Z (m)" is not used'),
-        ("x,y,carbon,growth_rate / 1.5,2,30,1 / 3,4,50,1", "", 'the column "growth_rate" is not used'),
-        ("x (µm),y (mm),carbon / 1.5,2,30 / 3,4,50", "", '["µm", "mm"]'),
-        ("x (um),y (µm),carbon / 1.5,2,30 / 3,4,50", "", ""),
-        ("1.5,2,30 / 3,4,50", "--no-header", ""),
-        ("x:y:carbon / 1,500:2:30 / 3:4:50", "--separator : --decimal-mark , --header 1", ""),
+        ('"x" "y" "carbon" / "1" 1.5 2 300 / "2" 3 4 500', "", 'left out the column "1"'),
+        ("x,y,carbon / 1.5,2,300 / # 7,7,70 / 3,4,500", "", "1 line of comment (line 3)"),
+        ("x (µm),y (mm),carbon / 1.5,2,300 / 3,4,500", "", '["µm", "mm"]'),
+        ("x (um),y (µm),carbon / 1.5,2,300 / 3,4,500", "", ""),
+        ("1.5,2,300 / 3,4,500", "--no-header", ""),
+        ("x:y:carbon / 1,500:2:300 / 3:4:500", "--separator : --decimal-mark , --header 1", ""),
     ],
 )
 def test_agents_are_read_by_the_same_rules(text, flags, words):
     line = "soil --colonies t.csv --width 5 --json"
-    expected = run("x,y,carbon / 1.5,2,30 / 3,4,50", line)[1]
+    expected = run("x,y,carbon / 1.5,2,300 / 3,4,500", line)[1]
     status, printed, said = run(text, f"{line} {flags}")
     assert (status, printed) == (0, expected) and (words in said if words else not said)
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import threading
+from fractions import Fraction
 
 import pytest
 from conftest import require
@@ -222,6 +223,14 @@ def test_attention_with_dropout_has_the_gradient_of_its_own_draws():
     assert torch.autograd.gradcheck(tt.reproducible()(attend), inputs)
 
 
+@pytest.mark.parametrize(("start", "end", "steps"), [(0, 49, 50), (4.3, -2.7, 50), (2**60, 3, 7), (5, 9, 1)])
+def test_whole_points_of_a_range_are_exact(start, end, steps, place):
+    with tt.reproducible():
+        points = torch.linspace(start, end, steps, dtype=torch.int64, device=place)
+    step = Fraction(int(end) - int(start), max(steps - 1, 1))
+    assert points.tolist() == [int(int(start) + step * nth) for nth in range(steps)]
+
+
 def test_a_query_with_no_keys_to_see_gives_zeros():
     x = torch.ones(1, 2, 3)
     with tt.reproducible():
@@ -342,3 +351,16 @@ def test_a_seed_gives_the_weights_that_it_always_has(dtype, optimiser, options, 
             optimiser.step()
     weights = torch.cat([x.flatten().double() for x in model.state_dict().values()]).cpu()
     assert weights.isfinite().all() and hashlib.sha256(weights.numpy()).hexdigest()[:16] == digest
+
+
+def test_another_librarys_operator_is_refused_only_if_it_has_tensors():
+    """torchaudio asks for its version in this way while transformers imports a model."""
+    with torch.library._scoped_library("elsewhere", "DEF") as library:
+        library.define("version() -> int?")
+        library.impl("version", lambda: 13, "CompositeExplicitAutograd")
+        library.define("noise(int count) -> Tensor[]")
+        library.impl("noise", lambda count: [torch.rand(count)], "CompositeExplicitAutograd")
+        with tt.reproducible():
+            assert torch.ops.elsewhere.version() == 13
+            with pytest.raises(tt.NotReproducibleError, match=r"elsewhere\.noise"):
+                torch.ops.elsewhere.noise(3)

@@ -16,7 +16,10 @@ def _pyarrow(purpose: str) -> Any:
 
 
 def _missing(name: Any, names: Sequence[Any]) -> KeyError:
-    return KeyError(f"the frame has no column {name!r}; it has {list(names)!s:.300}")
+    # pandas has the column first.
+    is_swapped = name in ("sum", "mean", "count", "min", "max", "median", "std", "var")
+    hint = ". The operation comes before its column" if is_swapped else ""
+    return KeyError(f"the frame has no column {name!r}; it has {list(names)!s:.300}{hint}")
 
 
 def _codes_of(name: str) -> str:

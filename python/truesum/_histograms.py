@@ -28,7 +28,7 @@ def _bins(a: Any, bins: Any, range: Any, weights: Any) -> object:
     if isinstance(bins, str):
         if weights is not None:
             raise TypeError("the number of bins cannot be estimated with weights; give it, or the edges")
-        return np.histogram_bin_edges(to_numpy(a), bins, range)
+        return np.histogram_bin_edges(a, bins, range)
     if np.ndim(bins) > 0:
         return adopt(bins)[0]
     count = whole("bins", bins, 63)
@@ -75,10 +75,12 @@ def histogram(
         raise ValueError(f"range must be two numbers, not {range!r}")
     range = None if np.ndim(bins) > 0 else range
     a = a if hasattr(a, "__dlpack__") else to_numpy(a)
-    is_rule, bins, device = isinstance(bins, str), _bins(a, bins, range, weights), device_name(device)
+    is_rule = isinstance(bins, str)
+    surveyed = to_numpy(a) if is_rule else a
+    bins, device = _bins(surveyed, bins, range, weights), device_name(device)
     # The outer edges may be rounded, and must still hold the extremes.
-    if is_rule and range is None and (host := to_numpy(a)).dtype.kind in "iu" and host.size:
-        range = host.min(), host.max()
+    if is_rule and range is None and surveyed.dtype.kind in "iu" and surveyed.size:
+        range = surveyed.min(), surveyed.max()
     has_edges = range is not None or not isinstance(bins, int)
     queued = caller_of((a, weights), device, bool(wait)) if has_edges else None
     a, restore = (lent(a, queued), None) if queued else adopt(a)

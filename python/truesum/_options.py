@@ -9,6 +9,10 @@ from numpy.exceptions import AxisError
 Axis = int | Sequence[int] | None
 
 
+class Usual(float):
+    """A default that depends on other arguments, and so must be told from the same number given."""
+
+
 def whole(name: str, value: Any, bits: int = 32) -> int:
     """``value`` as an unsigned integer of that many bits."""
     try:

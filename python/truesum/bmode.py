@@ -1,4 +1,4 @@
-"""Ultrasound B-mode: from beamformed echoes to grey levels, and from those to a picture.
+"""Ultrasound: from channel data to images and flow, from those to grey levels, and from those to a picture.
 
 >>> from truesum import bmode
 >>> grey = bmode.compress(bmode.phantom(), dynamic_range=50)
@@ -15,10 +15,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import adopt, type_name
+from ._channels import Flow, Probe, Wave, beamform, demodulate, doppler, read_probe, read_waves, simulate
 from ._options import device_name
 from ._plain import to_numpy
 
-__all__ = ["compress", "pack_rgba", "phantom", "scan_convert", "unpack_rgba"]
+__all__ = [
+    "Flow",
+    "Probe",
+    "Wave",
+    "beamform",
+    "compress",
+    "demodulate",
+    "doppler",
+    "pack_rgba",
+    "phantom",
+    "read_probe",
+    "read_waves",
+    "scan_convert",
+    "simulate",
+    "unpack_rgba",
+]
 
 
 def compress(
@@ -40,6 +56,7 @@ def compress(
     ``reference``, which is white, is the maximum of each ``"frame"`` or of the ``"loop"``, a percentile
     such as ``"p99.5"``, or a number. Black is ``dynamic_range`` dB below it, and ``gain`` dB is added after
     that floor. ``tgc`` amplifies by that many dB for each unit of depth, where rows are ``spacing`` apart.
+    ``mode`` is ``"log"``, ``"linear"``, or ``"power"`` for squared amplitudes, such as Doppler's power.
     A float ``dtype`` is not rounded. NaN gives 0 and infinity 255.
     """
     echoes, restore = adopt(frames)

@@ -14,13 +14,15 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import adopt, to_numpy
 from ._options import device_name, whole
 
 __all__ = ["Energy", "History", "Model", "Relaxed", "Solved"]
+
+_OBSERVABLES = ("energy", "magnetization", "heat_capacity", "susceptibility")
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,10 @@ class Solved:
 class Model:
     """An energy for boards of one shape, whose cells are from 0 to 1.
 
-    ``mirrors`` are among ``"left_right"``, ``"top_bottom"`` and ``"transpose"``. ``field`` has a weight for
-    each cell, and ``pins`` a value to hold it at, or NaN to leave it free. A target brings a weight with
-    it, 0.2 for the count and 1 for the center, unless one is given. docs/lattice.md has the terms.
+    ``mirrors`` are among ``"left_right"``, ``"top_bottom"``, ``"transpose"``, ``"half_turn"`` and
+    ``"quarter_turn"``. ``field`` has a weight for each cell, and ``pins`` a value to hold it at, or NaN to
+    leave it free. A target brings a weight with it, 0.2 for the count and 1 for the center, unless one is
+    given. docs/lattice.md has the terms.
     """
 
     shape: Sequence[int]
@@ -166,12 +169,70 @@ class Model:
         return Solved(found, np.array(valid), unmet, _history(history))
 
     def sample(
-        self, temperature: float, sweeps: int = 1000, chains: int = 1, seed: int = 0, device: Any = None
+        self,
+        temperature: float,
+        sweeps: int = 1000,
+        chains: int = 1,
+        seed: int = 0,
+        device: Any = None,
+        *,
+        start: Any = None,
     ) -> NDArray[np.uint8]:
-        """Each chain's last binary board, from the distribution ``exp(-energy / temperature)``."""
-        counts = whole("chains", chains), whole("sweeps", sweeps), whole("seed", seed, 64), 0
-        boards: NDArray[np.uint8] = self._model.sample(temperature, (*counts, device_name(device)))
-        return boards
+        """Each chain's last binary board, from the distribution ``exp(-energy / temperature)``.
+
+        The chains go on from ``start``: one board for all of them, or a batch with a board for each, which
+        then sets their number. It warns if they disagree.
+        """
+        start, count = _chains_from(start, None if whole("chains", chains) == 1 else chains, 1)
+        counts = count, whole("sweeps", sweeps), whole("seed", seed, 64), 0
+        boards, disagreement = self._model.sample(temperature, (*counts, device_name(device)), start)
+        if disagreement is not None:
+            warnings.warn(disagreement, RuntimeWarning, stacklevel=2)
+        return np.asarray(boards)
+
+    def measure(
+        self,
+        temperature: ArrayLike,
+        sweeps: int = 2000,
+        chains: int | None = None,
+        seed: int = 0,
+        device: Any = None,
+        *,
+        warm_up: int | None = None,
+        start: Any = None,
+    ) -> dict[str, NDArray[Any]]:
+        """A dict of columns, with a row for each ``temperature``.
+
+        They are ``energy``, ``magnetization``, ``heat_capacity`` and ``susceptibility`` for one cell, each
+        with its standard ``_error``, and ``converged``. It warns where that is false. There are 16
+        ``chains`` by default, and the first ``warm_up`` of their ``sweeps``, by default a fifth, are not
+        measured. ``start`` is as for `sample`.
+        """
+        given = to_numpy(temperature)
+        if given.dtype.kind not in "iuf" or given.ndim > 1:
+            raise ValueError(f"temperature is a number or a list of numbers, not {temperature!r}")
+        temperatures = given.astype(np.float64).ravel()
+        start, count = _chains_from(start, chains, 16)
+        unmeasured = None if warm_up is None else whole("warm_up", warm_up)
+        settings = count, whole("sweeps", sweeps), unmeasured, whole("seed", seed, 64)
+        rows, doubt = self._model.measure(temperatures.tolist(), settings, device_name(device), start)
+        if doubt is not None:
+            warnings.warn(doubt, RuntimeWarning, stacklevel=2)
+        *columns, converged = rows.reshape(len(temperatures), -1).T.copy()
+        names = [name + suffix for name in _OBSERVABLES for suffix in ("", "_error")]
+        return {
+            "temperature": temperatures,
+            **dict(zip(names, columns, strict=True)),
+            "converged": converged > 0,
+        }
+
+
+def _chains_from(start: Any, chains: int | None, default: int) -> tuple[Any, int]:
+    """The boards on the host, and as many chains as are asked for, or else as a batch has boards."""
+    if start is not None:
+        start = np.asarray(_native.cast(adopt(start)[0], "f64"))
+        default = len(start) if start.ndim == 3 and len(start) > 1 else default
+    return start, default if chains is None else whole("chains", chains)
 
 
 def _host_copy(grid: Any) -> Any:

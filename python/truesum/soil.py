@@ -19,13 +19,16 @@ from . import _native
 from ._arrays import to_numpy
 from ._options import device_name, whole
 
-__all__ = ["REFERENCE", "Run", "Summary", "World", "ensemble", "summarize", "world"]
+__all__ = ["REFERENCE", "Run", "Summary", "World", "ensemble", "sensitivity", "summarize", "world"]
 
-REFERENCE = dict(_native.soil_parameters())
-"""Every parameter, with its value in the reference world. It is a copy: to change one, give its keyword."""
+_PARAMETERS = dict(_native.soil_parameters())
+REFERENCE = {name: value for name, value in _PARAMETERS.items() if name != "depth"}
+"""The parameters of the reference world, a plane with no ``depth``. To change one, give its keyword."""
 
 _KINDS = ("colonies", "deposits")
 _COLUMNS = ("x", "y", "carbon")
+_OPTIONAL = {"colonies": ("z", "respiration_rate", "growth_rate"), "deposits": ("z",)}
+_MEASURES = ("co2", "biomass", "steps", "dormant")
 _RULES = ("radius", "respiration_rate", "growth_rate", "decomposition_rate", "initial_co2")
 _STOPS = ("max_steps", "no_co2")
 
@@ -51,7 +54,10 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """Colonies and deposits, each a dict or a table with the columns ``x``, ``y`` and ``carbon``."""
+    """Colonies and deposits, each a dict or a table with the columns ``x``, ``y`` and ``carbon``.
+
+    Either may have a ``z``, and colonies their own ``respiration_rate`` and ``growth_rate``.
+    """
 
     colonies: Any
     deposits: Any
@@ -65,7 +71,7 @@ class World:
     def __post_init__(self) -> None:
         soil = self._checked()
         soil.agents(0)
-        _warn_of(soil, vars(self), None, stacklevel=4)
+        _warn_of(soil, vars(self), {}, stacklevel=4)
         self.__dict__.update({kind: copy.deepcopy(getattr(self, kind)) for kind in _KINDS})
 
     def _checked(self) -> _native.Soil:
@@ -89,23 +95,26 @@ def ensemble(
     *,
     first: int = 0,
     max_steps: int | None = None,
+    layouts: ArrayLike | None = None,
     **parameters: Any,
 ) -> dict[str, NDArray[Any]]:
     """Runs the random worlds numbered from ``first``, and returns a dict of columns with a row for each.
 
-    A keyword from `REFERENCE` takes one value, or one for each world, which then is a column too.
-    ``colonies`` and ``deposits`` may also be tables, as for `World`. World k depends only on the seed, on k
-    and on its own parameters.
+    ``depth`` or a keyword from `REFERENCE` takes one value, or one for each world, which then is a column
+    too. ``colonies`` and ``deposits`` may also be tables, as for `World`. World k depends only on the seed,
+    on its own parameters and on its layout, which is number k unless ``layouts`` gives each world's.
     """
     worlds, first = whole("worlds", worlds, 53), whole("first", first, 62)
     soil, varied = _family(seed, parameters)
+    placed = {} if layouts is None else {"layout": _layouts(layouts, worlds)}
     for name, values in varied.items():
         if values.shape != (worlds,):
             raise ValueError(
                 f"{name} has the shape {values.shape}; give one value, or one for each of {worlds} worlds"
             )
-    _warn_of(soil, parameters, varied.get("radius"), stacklevel=3)
-    rows = soil.outcomes(first, worlds, list(varied.items()), _limit(max_steps), device_name(device))
+    _warn_of(soil, parameters, varied, stacklevel=3)
+    chosen = first, worlds, placed["layout"].astype(np.uint64) if placed else None
+    rows = soil.outcomes(chosen, list(varied.items()), _limit(max_steps), device_name(device))
     links, steps, stop, co2, biomass, dormant = rows.reshape(-1, 6).T
     outcomes = {
         "links": links,
@@ -114,7 +123,7 @@ def ensemble(
         "co2": co2,
         "biomass": biomass,
     }
-    return {"world": np.arange(first, first + worlds), **varied, **outcomes, "dormant": dormant}
+    return {"world": np.arange(first, first + worlds), **placed, **varied, **outcomes, "dormant": dormant}
 
 
 def world(number: int = 0, seed: int = 0, **parameters: Any) -> World:
@@ -122,12 +131,55 @@ def world(number: int = 0, seed: int = 0, **parameters: Any) -> World:
     soil, varied = _family(seed, parameters)
     if varied:
         raise ValueError(f"one world has one value of {next(iter(varied))}")
+    _warn_of(soil, parameters, {}, stacklevel=3)
+    tables = []
+    for kind, (rows, z) in zip(_KINDS, soil.agents(whole("number", number, 64)), strict=True):
+        x, y, carbon = rows.reshape(-1, 3).T
+        table = {"x": x.astype("f4"), "y": y.astype("f4"), "carbon": carbon.astype("i8")}
+        table |= {"z": z.astype("f4")} if len(z) else {}
+        own = [name for name in _OPTIONAL[kind][1:] if name in _headings(parameters.get(kind))]
+        tables.append(table | {name: np.full(len(x), _numbers(name, parameters[kind][name])) for name in own})
+    # It is checked and warned of already, which a call of World would do again.
+    made = object.__new__(World)
+    rules = {name: parameters.get(name, getattr(World, name)) for name in _RULES}
+    made.__dict__.update(zip(_KINDS, tables, strict=True), **rules)
+    return made
+
+
+def sensitivity(
+    vary: Mapping[str, Any],
+    samples: int = 1000,
+    seed: int = 0,
+    device: Any = None,
+    *,
+    max_steps: int | None = None,
+    **parameters: Any,
+) -> dict[str, NDArray[Any]]:
+    """Sobol indices, as a dict of columns with a row for each ``measure`` and ``parameter``.
+
+    ``vary`` gives each parameter a range, as a pair ``(low, high)``, or a set of values to draw from. The
+    columns ``first`` and ``total`` have the shares of the variance, with 95% intervals from ``_low`` to
+    ``_high``. The last parameter is the ``layout``. Other keywords are as for `ensemble`, with one value.
+    """
+    soil, varied = _family(seed, parameters)
+    for name in [*varied, *(vary.keys() & parameters.keys())]:
+        raise ValueError(f"{name} takes either one value as a keyword, or a range in vary")
+    spans = []
+    for name, span in vary.items():
+        is_range = not isinstance(span, set | frozenset)
+        values = _numbers(name, span if is_range else sorted(span))
+        if is_range and values.shape != (2,):
+            raise ValueError(f"{name} takes a pair (low, high) or a set of values, not {span!r}")
+        spans.append((name, values.tolist(), is_range))
     _warn_of(soil, parameters, None, stacklevel=3)
-    kinds = (rows.reshape(-1, 3).T for rows in soil.agents(whole("number", number, 64)))
-    colonies, deposits = (
-        {"x": x.astype("f4"), "y": y.astype("f4"), "carbon": carbon.astype("i8")} for x, y, carbon in kinds
+    names, rows, doubts = soil.sensitivity(
+        spans, whole("samples", samples, 64), _limit(max_steps), device_name(device)
     )
-    return World(colonies, deposits, **{name: parameters[name] for name in _RULES if name in parameters})
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    figures = [order + end for order in ("first", "total") for end in ("", "_low", "_high")]
+    keys = {"measure": np.repeat(_MEASURES, len(names)), "parameter": np.tile(names, len(_MEASURES))}
+    return keys | dict(zip(figures, np.array(rows).T.copy(), strict=True))
 
 
 class Summary(NamedTuple):
@@ -149,8 +201,8 @@ def summarize(values: ArrayLike) -> Summary:
 
 def _family(seed: int, parameters: dict[str, Any]) -> tuple[_native.Soil, dict[str, NDArray[np.float64]]]:
     """The ensemble with the parameters that have one value, and the others."""
-    for name in parameters.keys() - REFERENCE.keys():
-        raise TypeError(f"unknown parameter {name!r}; the parameters are {', '.join(REFERENCE)}")
+    for name in parameters.keys() - _PARAMETERS.keys():
+        raise TypeError(f"unknown parameter {name!r}; the parameters are {', '.join(_PARAMETERS)}")
     given = {kind: _rows(kind, parameters[kind]) for kind in _KINDS if _is_table(parameters.get(kind))}
     numbers = {name: _numbers(name, value) for name, value in parameters.items() if name not in given}
     fixed = [(name, float(value)) for name, value in numbers.items() if value.ndim == 0]
@@ -174,14 +226,26 @@ def _headings(table: Any) -> Any:
     return names or getattr(table, "column_names", getattr(table, "columns", ()))
 
 
-def _warn_of(soil: _native.Soil, given: dict[str, Any], radii: Any, stacklevel: int) -> None:
-    """Warns of what the model cannot take of the agents' tables."""
+def _warn_of(
+    soil: _native.Soil, given: dict[str, Any], varied: dict[str, Any] | None, stacklevel: int
+) -> None:
+    """Warns of what the model cannot take of the agents' tables, and of any settings that are given."""
     for kind in _KINDS:
         for heading in _headings(given.get(kind)):
-            if warning := soil.column_warning(str(heading)):
+            if heading not in _OPTIONAL[kind] and (warning := soil.column_warning(str(heading))):
                 warnings.warn(f"{kind}: {warning}", stacklevel=stacklevel)
-    for warning in soil.rounding_warnings(radii):
+    for warning in [] if varied is None else soil.warnings(list(varied.items())):
         warnings.warn(warning, stacklevel=stacklevel)
+
+
+def _layouts(layouts: ArrayLike, worlds: int) -> NDArray[np.integer]:
+    given = to_numpy(layouts)
+    if given.shape not in ((), (worlds,)):
+        raise ValueError(f"layouts has the shape {given.shape}; give one, or one for each of {worlds} worlds")
+    if given.size and (given.dtype.kind not in "iu" or given.min() < 0):
+        found = given.min() if given.dtype.kind == "i" else given.dtype
+        raise ValueError(f"layouts must be whole numbers, 0 or more, not {found}")
+    return np.broadcast_to(given, worlds).copy()
 
 
 def _numbers(name: str, value: Any) -> NDArray[np.float64]:
@@ -194,22 +258,22 @@ def _numbers(name: str, value: Any) -> NDArray[np.float64]:
     return given.astype(np.float64, order="C")
 
 
-def _rows(kind: str, table: Any) -> NDArray[np.float64]:
-    columns = []
-    for name in _COLUMNS:
+def _rows(kind: str, table: Any) -> tuple[NDArray[np.float64], list[bool]]:
+    """Rows of every column that a colony may have, and which of the optional ones were given."""
+    names = [*_COLUMNS, *(name for name in _OPTIONAL[kind] if name in _headings(table))]
+    columns = {}
+    for name in names:
         try:
             column = table[name]
         except (KeyError, IndexError, TypeError, ValueError):
             raise ValueError(f"{kind} has no column {name!r}; it needs x, y and carbon") from None
-        columns.append(_numbers(f"the {name} of {kind}", column))
-    if (
-        len({column.shape for column in columns if column.ndim}) > 1
-        or max(column.ndim for column in columns) > 1
-    ):
-        raise ValueError(
-            f"the x, y and carbon of {kind} have the shapes {[column.shape for column in columns]}"
-        )
-    return np.stack(np.broadcast_arrays(*columns), axis=-1).ravel()
+        columns[name] = _numbers(f"the {name} of {kind}", column)
+    shapes = [column.shape for column in columns.values()]
+    if len({shape for shape in shapes if shape}) > 1 or max(map(len, shapes)) > 1:
+        raise ValueError(f"the {', '.join(names[:-1])} and {names[-1]} of {kind} have the shapes {shapes}")
+    every = [columns.get(name, np.zeros(())) for name in _COLUMNS + _OPTIONAL["colonies"]]
+    rows = np.stack(np.broadcast_arrays(*every), axis=-1).ravel()
+    return rows, [name in columns for name in _OPTIONAL["colonies"]]
 
 
 def _limit(max_steps: int | None) -> int | None:

@@ -19,6 +19,16 @@ pub enum Mode {
     Log,
     /// In proportion to itself.
     Linear,
+    /// In proportion to its decibels, where it is a power, such as Doppler's: `10 log10`, not `20 log10`.
+    Power,
+}
+
+impl Mode {
+    /// The decibels in a factor of ten.
+    #[doc(hidden)]
+    pub fn decade(self) -> f64 {
+        if self == Mode::Power { 10.0 } else { 20.0 }
+    }
 }
 
 /// The magnitude that is white, before any gain.
@@ -70,6 +80,7 @@ pub struct Compression {
     pub(crate) gain_per_row: f64,
     pub(crate) rf: bool,
     pub(crate) device: Option<Device>,
+    pub(crate) batch: Option<usize>,
 }
 
 impl Default for Compression {
@@ -91,10 +102,11 @@ impl Compression {
             gain_per_row: 0.0,
             rf: false,
             device: None,
+            batch: None,
         }
     }
 
-    /// How far below the reference black is, in dB: above 0, and at most 600.
+    /// How far below the reference black is, in dB: above 0, and at most 600, or 300 for a power.
     pub fn dynamic_range(self, dynamic_range: f64) -> Self {
         Compression { dynamic_range, ..self }
     }
@@ -104,7 +116,7 @@ impl Compression {
         Compression { gain, ..self }
     }
 
-    /// Log or linear.
+    /// Log, linear or power.
     pub fn mode(self, mode: Mode) -> Self {
         Compression { mode, ..self }
     }
@@ -135,13 +147,20 @@ impl Compression {
         Compression { device: Some(device.into()), ..self }
     }
 
+    /// Takes so many frames at a time, for a source that is quicker with more.
+    #[doc(hidden)]
+    pub fn batch(self, frames: usize) -> Self {
+        Compression { batch: Some(frames), ..self }
+    }
+
     pub(crate) fn check(&self, input: DType, rows: usize) -> Result<()> {
         let Compression { dynamic_range, gain, dtype, .. } = *self;
         let deepest_gain = self.gain_per_row * rows.saturating_sub(1) as f64;
-        if !(dynamic_range > 0.0 && dynamic_range <= MOST_DYNAMIC_RANGE) {
+        let most_range = MOST_DYNAMIC_RANGE * self.mode.decade() / 20.0;
+        if !(dynamic_range > 0.0 && dynamic_range <= most_range) {
             refuse!(
                 Invalid,
-                "the dynamic range must be above 0 and at most {MOST_DYNAMIC_RANGE} dB, not {dynamic_range:?}"
+                "the dynamic range must be above 0 and at most {most_range} dB, not {dynamic_range:?}"
             );
         } else if !(-MOST_GAIN..=MOST_GAIN).contains(&gain) {
             refuse!(Invalid, "the gain must be within {MOST_GAIN} dB of zero, not {gain:?}");
@@ -154,6 +173,8 @@ impl Compression {
             refuse!(Type, "grey levels are u8, f32 or f64, not {dtype}");
         } else if input == DType::Bool {
             refuse!(Type, "echoes are numbers, not bool");
+        } else if self.mode == Mode::Power && (self.rf || input.is_complex()) {
+            refuse!(Type, "RF and IQ are amplitudes, and the mode power is for their squares; use log");
         } else if self.rf && input.is_complex() {
             refuse!(
                 Type,
@@ -187,7 +208,8 @@ impl FromStr for Mode {
         match text.trim().to_ascii_lowercase().as_str() {
             "log" => Ok(Mode::Log),
             "linear" => Ok(Mode::Linear),
-            _ => refuse!(Invalid, "unknown mode {text:?}; the modes are log and linear"),
+            "power" => Ok(Mode::Power),
+            _ => refuse!(Invalid, "unknown mode {text:?}; the modes are log, linear and power"),
         }
     }
 }

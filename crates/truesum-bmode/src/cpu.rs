@@ -36,6 +36,12 @@ fn elements<'a, T: Real>(view: &View<'a>) -> Option<&'a [T]> {
     bytemuck::try_cast_slice(view.as_bytes()?).ok()
 }
 
+/// Shows a view's bytes in C order: where they lie if it is dense, and otherwise in a copy.
+pub fn with_bytes<R>(view: &View<'_>, visit: impl FnOnce(&[u8]) -> R) -> Result<R> {
+    let packed = view.as_bytes().is_none().then(|| view.to_device(&Device::CPU)).transpose()?;
+    Ok(visit(view.as_bytes().or(packed.as_ref().and_then(Array::as_bytes)).unwrap_or_default()))
+}
+
 /// The parts of a task that lie in one run of `len` pixels each: the run's number, and the part's range.
 fn runs(first: usize, count: usize, len: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
     (first / len..(first + count).div_ceil(len))

@@ -16,7 +16,7 @@ const SCALED_EXPONENT: i32 = 20;
 pub struct Curve {
     pub mode: Mode,
     pub output: DType,
-    /// Log: the level is `slope * log2(r) + offset`, and at least `floor`.
+    /// Log and power: the level is `slope * log2(r) + offset`, and at least `floor`.
     /// Linear: it is `slope * r`, or zero if r is below `floor`.
     pub slope: f64,
     pub offset: f64,
@@ -28,10 +28,10 @@ impl Curve {
         // Narrower than this, the curve is a step, and its slope would overflow.
         let range = dynamic_range.max(1e-30);
         let (slope, offset, floor) = match mode {
-            Mode::Log => {
+            Mode::Log | Mode::Power => {
                 let lift = 255.0 * gain / range;
                 (
-                    255.0 * 20.0 * std::f64::consts::LOG10_2 / range,
+                    255.0 * mode.decade() * std::f64::consts::LOG10_2 / range,
                     255.0 + lift,
                     if lift > 0.0 { lift.min(255.0) } else { 0.0 },
                 )

@@ -1,4 +1,4 @@
-//! Ultrasound B-mode: from beamformed echoes to grey levels, and from those to a picture.
+//! Ultrasound: from channel data to images and flow, from those to grey levels, and from those to a picture.
 //!
 //! ```
 //! use truesum_bmode::{Compression, Reference};
@@ -10,8 +10,24 @@
 //! # Ok::<(), truesum::Error>(())
 //! ```
 //!
-//! The grey levels have the same bits on the CPU, CUDA and OpenCL.
+//! Channel data is demodulated and beamformed first. Units are SI:
+//!
+//! ```
+//! use truesum_bmode::{Beamformer, Grid, Probe, Target, Wave, demodulate, doppler, simulate};
+//!
+//! let (pitch, fc, fs, c, t0) = (3e-4, 5e6, 2e7, 1540.0, 0.0);
+//! let mut probe = Probe::new(64, pitch, fc, fs, c, t0);
+//! (probe.bandwidth, probe.prf) = (Some(60.0), Some(5e3));
+//! let target = Target::new([0.0, 0.02], [0.0, -0.1]);
+//! let rf = simulate(&probe, &Wave::plane(0.0), &[target], 0..4, 700)?;
+//! let images = Beamformer::new(&probe, Grid::new(&[0.0], &[0.02])?).run(&demodulate(&rf, &probe, None)?)?;
+//! assert!((doppler(&images, &probe, None, None)?.velocity.item::<f32>()? - 0.1).abs() < 0.003);
+//! # Ok::<(), truesum::Error>(())
+//! ```
+//!
+//! All the results have the same bits on the CPU, CUDA and OpenCL.
 
+mod channels;
 mod compression;
 mod cpu;
 mod curve;
@@ -23,8 +39,21 @@ mod pipeline;
 mod real;
 mod stages;
 
+#[doc(hidden)]
+pub use channels::WaveShape;
+pub use channels::{Beamformer, Flow, Grid, Probe, Target, Wave, demodulate, doppler, simulate};
 pub use compression::{Compressed, Compression, Mode, Reference, Tally};
 pub use geometry::{Geometry, Scan};
-#[doc(hidden)]
-pub use gpu::kernel_sources;
 pub use phantom::{PHANTOM_SPACING, phantom};
+
+/// Variants that between them use every CUDA kernel, for checking that they compile.
+#[doc(hidden)]
+pub fn kernel_sources() -> Vec<truesum::driver::Source> {
+    [gpu::sources(), channels::sources()].concat()
+}
+
+/// The WGSL kernels' variants, for checking that they translate.
+#[doc(hidden)]
+pub fn wgsl_sources() -> Vec<truesum::driver::Source> {
+    gpu::wgsl_sources()
+}

@@ -104,10 +104,12 @@ impl<'a> Pipeline<'a> {
         let is_compensated = settings.gain_per_row != 0.0 && frames.min(columns) > 0;
         let mut gains = truesum_exact::try_filled(0.0, if is_compensated { rows } else { 0 })?;
         for (row, gain) in gains.iter_mut().enumerate() {
-            *gain = truesum_math::exp10(settings.gain_per_row * row as f64 / 20.0);
+            *gain = truesum_math::exp10(settings.gain_per_row * row as f64 / settings.mode.decade());
         }
-        let (frames, frames_per_batch) =
-            (if frame_bytes == 0 { 0 } else { frames }, (bytes / frame_bytes.max(1)).max(1));
+        let (frames, frames_per_batch) = (
+            if frame_bytes == 0 { 0 } else { frames },
+            settings.batch.unwrap_or(bytes / frame_bytes.max(1)).max(1),
+        );
         Ok(Pipeline { settings, device, stages, working, gains, frames, frames_per_batch, surveyed: None })
     }
 

@@ -4,13 +4,14 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use truesum_io::{is_plain_file, is_special, try_lock};
 
 use crate::paths::in_file;
 
 /// Holds an open file until it is closed.
 pub fn lock(file: &File, path: &Path) -> Result<()> {
     // Some network file systems have no locks, and a job must still run on them.
-    if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+    if is_plain_file(file)? && matches!(try_lock(file), Err(TryLockError::WouldBlock)) {
         bail!("{}: another run is writing it", path.display());
     }
     Ok(())
@@ -26,13 +27,15 @@ pub struct Claim {
 impl Claim {
     /// There is none on a pipe or a device.
     pub fn on(output: &Path) -> Result<Option<Claim>> {
-        if output.metadata().is_ok_and(|found| !found.is_file()) {
+        if is_special(output) {
             return Ok(None);
         }
         let target = output.canonicalize().unwrap_or_else(|_| output.into());
         let digest = crc32fast::hash(target.file_name().unwrap_or_default().as_encoded_bytes());
         let path = target.with_file_name(format!(".truesum{digest:08x}.lock"));
-        let file = File::options().append(true).create(true).open(&path).map_err(in_file(output))?;
+        // Windows cannot lock a file that is open only for appending.
+        let file =
+            File::options().write(true).create(true).truncate(false).open(&path).map_err(in_file(output))?;
         lock(&file, output)?;
         Ok(Some(Claim { path, _locked: file }))
     }

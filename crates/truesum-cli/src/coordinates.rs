@@ -19,8 +19,8 @@ fn coordinates(path: &Path, dimension: &str, len: usize) -> Option<Vec<f32>> {
 /// coordinates may be the same places in other units, so they are a warning.
 pub fn are_reversed(other: &Path, first: &Path, dimension: &str, len: usize) -> Result<bool> {
     let read = |path| coordinates(path, dimension, len).filter(|_| len > 1);
-    let Some((mut theirs, mut ours)) = read(other).zip(read(first)).filter(|(theirs, ours)| theirs != ours)
-    else {
+    let both = read(other).and_then(|theirs| Some((theirs, read(first)?)));
+    let Some((mut theirs, mut ours)) = both.filter(|(theirs, ours)| theirs != ours) else {
         return Ok(false);
     };
     if theirs.iter().rev().eq(&ours) {

@@ -36,6 +36,8 @@ mod verify;
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 
+#[cfg(feature = "bmode")]
+pub use bmode::{probe_values, probe_waves};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Reductions with one right answer: exact, rounded once, the same bits on every CPU and GPU.
@@ -140,7 +142,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(()) => 0,
         Err(error) if error.is::<signals::Interrupted>() => {
             present::say(error);
-            130
+            signals::STOPPED
         }
         Err(error) => {
             present::say(format_args!("error: {error}"));

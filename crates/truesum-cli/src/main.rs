@@ -1,5 +1,6 @@
 //! The `truesum` command.
 
 fn main() -> std::process::ExitCode {
-    truesum_cli::run(std::env::args_os()).into()
+    // Windows leaves it to a program to expand `shard*.csv`. Elsewhere these are the arguments as given.
+    truesum_cli::run(wild::args_os()).into()
 }

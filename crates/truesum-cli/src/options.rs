@@ -152,6 +152,10 @@ impl Source {
         }
     }
 
+    pub fn array(&self) -> Option<&str> {
+        self.array.as_deref()
+    }
+
     pub fn is_raw(&self) -> bool {
         self.raw.is_some()
     }

@@ -31,7 +31,7 @@ fn resolved(path: &Path) -> Option<PathBuf> {
 
 /// Refuses to write over another of a command's files, whether or not that exists yet.
 pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
-    if resolved(other) == resolved(output) && !other.metadata().is_ok_and(|found| !found.is_file()) {
+    if resolved(other) == resolved(output) && !truesum_io::is_special(other) {
         bail!("{} is already in use here, and would be lost; give the output another name", output.display());
     }
     Ok(())

@@ -17,6 +17,24 @@ const VERSION: i64 = 1;
 
 /// Keys may be in any letter case, with `-` or `_` between words. One that `T` lacks is an error.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    read_with(path, |table| Ok(table.try_into()?))
+}
+
+/// The same, where the keys that are `A`'s flags or these `aliases` go to `A`, and the rest to `B`.
+pub fn read_in_two<A: DeserializeOwned + clap::Args, B: DeserializeOwned>(
+    path: &Path,
+    aliases: &[&str],
+) -> Result<(A, B)> {
+    let flags = A::augment_args(clap::Command::new(""));
+    let is_first =
+        |key: &str| aliases.contains(&key) || flags.get_arguments().any(|flag| flag.get_id() == key);
+    read_with(path, |table| {
+        let (first, second): (Table, Table) = table.into_iter().partition(|(key, _)| is_first(key));
+        Ok((first.try_into()?, second.try_into()?))
+    })
+}
+
+fn read_with<T>(path: &Path, convert: impl Fn(Table) -> Result<T>) -> Result<T> {
     let text = truesum_io::read_text(path)?;
     let parse = || -> Result<T> {
         let mut table = with_plain_keys(text.parse().map_err(|error| with_hint(error, &text))?)?;
@@ -27,7 +45,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
         {
             bail!("its version is {version}, and this truesum reads only the number {VERSION}");
         }
-        Ok(table.try_into()?)
+        convert(table)
     };
     parse().map_err(|error| {
         anyhow!("{}: {}", path.display(), error.to_string().trim_end().replace("\nin `", " in `"))
@@ -77,6 +95,18 @@ pub fn as_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
 ) -> Result<Option<T>, D::Error> {
     let value = Value::deserialize(deserializer)?;
     value.as_str().unwrap_or(&value.to_string()).parse().map(Some).map_err(serde::de::Error::custom)
+}
+
+/// One value, or a list of them.
+pub fn one_or_several<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Array(items) => Value::Array(items),
+        one => Value::Array(vec![one]),
+    }
+    .try_into()
+    .map_err(serde::de::Error::custom)
 }
 
 /// One number, a list or the text of a flag.

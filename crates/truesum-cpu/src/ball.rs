@@ -5,6 +5,7 @@
 
 use truesum_math::ROUNDER;
 
+use truesum_simd::apart_if_scalar;
 use truesum_simd::lanes::*;
 use truesum_simd::splitter;
 
@@ -92,13 +93,15 @@ impl<S: Simd> Ball<S> {
     /// two f64s hold, and which is far enough from any tie to survive a division.
     #[inline(always)]
     pub fn off_ties([high, low, third]: [f64x8<S>; 3], error: f64x8<S>, count: f64x8<S>) -> Self {
-        let step = (high.to_bits() & EXPONENT_BITS).bitcast::<f64x8<S>>() * two_to(-80);
-        let on_grid = (low + step * ROUNDER) - step * ROUNDER;
-        let rest = (low - on_grid) + third;
-        let applies = in_range(high) & low.abs().simd_lt(step * two_to(40)) & count.simd_lt(two_to(24));
-        let is_between = rest.abs().simd_gt(error * 2.0) & (rest.abs() + error).simd_lt(step * 0.75);
-        let midway = Ball::exact_pair((high, on_grid + (step * 0.5).copysign(rest)));
-        midway.or(applies & is_between, Ball { high, low, error: third.abs() + error })
+        apart_if_scalar!(S, {
+            let step = (high.to_bits() & EXPONENT_BITS).bitcast::<f64x8<S>>() * two_to(-80);
+            let on_grid = (low + step * ROUNDER) - step * ROUNDER;
+            let rest = (low - on_grid) + third;
+            let applies = in_range(high) & low.abs().simd_lt(step * two_to(40)) & count.simd_lt(two_to(24));
+            let is_between = rest.abs().simd_gt(error * 2.0) & (rest.abs() + error).simd_lt(step * 0.75);
+            let midway = Ball::exact_pair((high, on_grid + (step * 0.5).copysign(rest)));
+            midway.or(applies & is_between, Ball { high, low, error: third.abs() + error })
+        })
     }
 
     /// For sums of f64 terms, where either part may have overflowed on the way: only the lanes of `nan` keep a NaN.
@@ -118,9 +121,11 @@ impl<S: Simd> Ball<S> {
     /// Every rounding is caught by `two_sum`, and what does not fit `low` goes into the error.
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
-        let (lows, lost) = two_sum(self.low, other.low);
-        Ball { high: self.high, low: lows, error: self.error + other.error + lost.abs() }
-            .plus_number(other.high)
+        apart_if_scalar!(S, {
+            let (lows, lost) = two_sum(self.low, other.low);
+            Ball { high: self.high, low: lows, error: self.error + other.error + lost.abs() }
+                .plus_number(other.high)
+        })
     }
 
     #[inline(always)]
@@ -140,15 +145,17 @@ impl<S: Simd> Ball<S> {
     /// are zero.
     #[inline(always)]
     pub fn times(self, other: Self) -> Self {
-        let (a, b) = (self.normalized(), other.normalized());
-        let (high, low) = two_product(a.high, b.high);
-        let low = a.high.mul_add_precise(b.low, a.low.mul_add_precise(b.high, low));
-        let rounding = only(a.low.simd_ne(0.0) | b.low.simd_ne(0.0), high.abs() * PAIR_ROUNDING);
-        let inherited = a.high.abs() * b.error + (b.high.abs() + b.error) * a.error;
-        let is_zero =
-            (a.high.simd_eq(0.0) & a.error.simd_eq(0.0)) | (b.high.simd_eq(0.0) & b.error.simd_eq(0.0));
-        let underflow = only(!is_zero & high.abs().simd_lt(TINY), splat(high.simd, UNDERFLOW));
-        Ball { high, low, error: inherited + rounding + underflow }
+        apart_if_scalar!(S, {
+            let (a, b) = (self.normalized(), other.normalized());
+            let (high, low) = two_product(a.high, b.high);
+            let low = a.high.mul_add_precise(b.low, a.low.mul_add_precise(b.high, low));
+            let rounding = only(a.low.simd_ne(0.0) | b.low.simd_ne(0.0), high.abs() * PAIR_ROUNDING);
+            let inherited = a.high.abs() * b.error + (b.high.abs() + b.error) * a.error;
+            let is_zero =
+                (a.high.simd_eq(0.0) & a.error.simd_eq(0.0)) | (b.high.simd_eq(0.0) & b.error.simd_eq(0.0));
+            let underflow = only(!is_zero & high.abs().simd_lt(TINY), splat(high.simd, UNDERFLOW));
+            Ball { high, low, error: inherited + rounding + underflow }
+        })
     }
 
     /// Long division in two steps, whose remainders `fma` gives exactly. With both normalized, the second
@@ -157,34 +164,38 @@ impl<S: Simd> Ball<S> {
     /// (a.error + |q| b.error) / (|b| - b.error), and b.error is held to half of |b|.
     #[inline(always)]
     pub fn divided_by(self, divisor: Self) -> Self {
-        let (a, b) = (self.normalized(), divisor.normalized());
-        let high = a.high / b.high;
-        let (rest, lost) = two_sum((-high).mul_add_precise(b.high, a.high), a.low);
-        let rest = (-high).mul_add_precise(b.low, rest);
-        let low = rest / b.high;
-        let remainder = (-low).mul_add_precise(b.high, rest);
-        let spilled = a.error + b.error + b.low.abs() + lost.abs() + remainder.abs();
-        let exact = spilled.simd_eq(0.0) & (rest.simd_eq(0.0) | (in_range(rest) & in_range(low)));
-        let error = (a.error + high.abs() * b.error) / b.high.abs() * 2.0 + high.abs() * PAIR_ROUNDING;
-        let is_zero = a.high.simd_eq(0.0) & a.error.simd_eq(0.0);
-        let valid = (is_zero | (in_range(a.high) & in_range(high)))
-            & in_range(b.high)
-            & (b.error * 2.0).simd_le(b.high.abs());
-        // Adding zero turns an exact -0 into +0.
-        Ball { high: high + 0.0, low, error: only(!exact & !is_zero, error) }.where_valid(valid)
+        apart_if_scalar!(S, {
+            let (a, b) = (self.normalized(), divisor.normalized());
+            let high = a.high / b.high;
+            let (rest, lost) = two_sum((-high).mul_add_precise(b.high, a.high), a.low);
+            let rest = (-high).mul_add_precise(b.low, rest);
+            let low = rest / b.high;
+            let remainder = (-low).mul_add_precise(b.high, rest);
+            let spilled = a.error + b.error + b.low.abs() + lost.abs() + remainder.abs();
+            let exact = spilled.simd_eq(0.0) & (rest.simd_eq(0.0) | (in_range(rest) & in_range(low)));
+            let error = (a.error + high.abs() * b.error) / b.high.abs() * 2.0 + high.abs() * PAIR_ROUNDING;
+            let is_zero = a.high.simd_eq(0.0) & a.error.simd_eq(0.0);
+            let valid = (is_zero | (in_range(a.high) & in_range(high)))
+                & in_range(b.high)
+                & (b.error * 2.0).simd_le(b.high.abs());
+            // Adding zero turns an exact -0 into +0.
+            Ball { high: high + 0.0, low, error: only(!exact & !is_zero, error) }.where_valid(valid)
+        })
     }
 
     /// One Newton step from r = sqrt(high). The residual is at most 3u high, so the step's own error is
     /// 9 u^2 r / 8 and its roundings 3 u^2 r. An error e in the argument moves the root by at most e / r.
     #[inline(always)]
     pub fn sqrt(self) -> Self {
-        let a = self.normalized();
-        let high = a.high.sqrt();
-        let residual = (-high).mul_add_precise(high, a.high);
-        let exact = (residual.abs() + a.low.abs() + a.error).simd_eq(0.0);
-        let low = only(!exact, (residual + a.low) / (high + high));
-        let error = only(!exact, a.error / high + high * PAIR_ROUNDING);
-        Ball { high, low, error }
-            .where_valid((exact & a.high.simd_eq(0.0)) | (a.high.simd_ge(TINY) & in_range(high)))
+        apart_if_scalar!(S, {
+            let a = self.normalized();
+            let high = a.high.sqrt();
+            let residual = (-high).mul_add_precise(high, a.high);
+            let exact = (residual.abs() + a.low.abs() + a.error).simd_eq(0.0);
+            let low = only(!exact, (residual + a.low) / (high + high));
+            let error = only(!exact, a.error / high + high * PAIR_ROUNDING);
+            Ball { high, low, error }
+                .where_valid((exact & a.high.simd_eq(0.0)) | (a.high.simd_ge(TINY) & in_range(high)))
+        })
     }
 }

@@ -6,6 +6,7 @@ use crate::ball::{Ball, UNDERFLOW};
 use crate::partial::{Best, Found, Pair, Partial, Rough, Scaled};
 use crate::round::{Outcome, Rounded, encode, to_float, to_integer};
 use truesum_exact::{Finisher, Format, Keying, Ratio, Rule, Terms};
+use truesum_simd::apart_if_scalar;
 use truesum_simd::lanes::*;
 
 /// A rule, with what finishing needs of it worked out once.
@@ -69,26 +70,31 @@ impl Ending {
 
     #[inline(always)]
     fn ratio_of<S: Simd>(&self, mut dividend: Ball<S>, weights: Option<Ball<S>>, count: f64x8<S>) -> Ball<S> {
-        if weights.is_some() || self.ratio.divides() {
-            let mut divisor = weights.unwrap_or(Ball::exact(self.divisor(count, 0)));
-            for factor in u8::from(weights.is_none())..self.divisors() {
-                divisor = divisor.times(Ball::exact(self.divisor(count, factor)));
+        apart_if_scalar!(S, {
+            if weights.is_some() || self.ratio.divides() {
+                let mut divisor = weights.unwrap_or(Ball::exact(self.divisor(count, 0)));
+                for factor in u8::from(weights.is_none())..self.divisors() {
+                    divisor = divisor.times(Ball::exact(self.divisor(count, factor)));
+                }
+                dividend = dividend.divided_by(divisor);
             }
-            dividend = dividend.divided_by(divisor);
-        }
-        if self.ratio.root { dividend.sqrt() } else { dividend }
+            if self.ratio.root { dividend.sqrt() } else { dividend }
+        })
     }
 
     /// A result, unless the sum that leads to it is not finite, or the count is too small.
     #[inline(always)]
     fn or_special<S: Simd>(&self, result: Outcome<S>, sum: f64x8<S>, count: f64x8<S>) -> Outcome<S> {
-        let (format, simd) = (self.float(), count.simd);
-        let is_nan = count.simd_le(self.too_few)
-            | if self.rule.terms() == Terms::Moments { !sum.is_finite() } else { sum.is_nan() };
-        let infinity = (sum.simd_lt(0.0).to_vector().cast_unsigned() & format.sign(true)) | format.infinity();
-        let bits =
-            is_nan.select(u64x8::splat(simd, format.nan()), sum.is_infinite().select(infinity, result.bits));
-        Outcome { bits, decided: result.decided | is_nan | sum.is_infinite() }
+        apart_if_scalar!(S, {
+            let (format, simd) = (self.float(), count.simd);
+            let is_nan = count.simd_le(self.too_few)
+                | if self.rule.terms() == Terms::Moments { !sum.is_finite() } else { sum.is_nan() };
+            let infinity =
+                (sum.simd_lt(0.0).to_vector().cast_unsigned() & format.sign(true)) | format.infinity();
+            let bits = is_nan
+                .select(u64x8::splat(simd, format.nan()), sum.is_infinite().select(infinity, result.bits));
+            Outcome { bits, decided: result.decided | is_nan | sum.is_infinite() }
+        })
     }
 }
 

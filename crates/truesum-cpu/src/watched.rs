@@ -18,6 +18,7 @@ use crate::partial::Partial;
 /// The steps of a window. With more, ordinary data would outgrow the sums too often.
 const WINDOW: usize = 1024;
 const LINE_BYTES: usize = 64;
+const ROWS_UNROLLED: usize = 6;
 /// The longest row whose lanes are joined before the flag is read.
 const LONGEST_WHOLE_ROW: usize = 2048;
 /// Stretches of fewer bytes are read in order, and not as streams.
@@ -205,6 +206,22 @@ impl<S: Simd, P: PlainSum<S> + 'static, T: Stored<S, P::Lanes>, K: Kernel + 'sta
         }
     }
 
+    /// Adds one step of adjacent octets, and returns where the next is.
+    ///
+    /// # Safety
+    /// The step must be readable from `at`.
+    #[inline(always)]
+    unsafe fn step<const N: usize>(&self, at: *const u8, turn: Turn, sums: &mut [P; N]) -> *const u8 {
+        for (octet, sum) in sums.iter_mut().enumerate() {
+            if octet % Self::IN_A_LINE == 0 {
+                prefetch(at.wrapping_add(octet * Self::BYTES).wrapping_offset(turn.ahead));
+            }
+            // SAFETY: the caller's promise.
+            sum.add(unsafe { self.load(at.add(octet * Self::BYTES)) }, turn.scale);
+        }
+        at.wrapping_offset(turn.step)
+    }
+
     /// Takes `N` adjacent octets down some steps. Between turns, their sums are kept where their balls will be.
     ///
     /// # Safety
@@ -218,15 +235,18 @@ impl<S: Simd, P: PlainSum<S> + 'static, T: Stored<S, P::Lanes>, K: Kernel + 'sta
                 *sum = P::from_words([words[0].load(simd), words[1].load(simd)]);
             }
         }
-        for _ in 0..turn.steps {
-            for (octet, sum) in sums.iter_mut().enumerate() {
-                if octet % Self::IN_A_LINE == 0 {
-                    prefetch(at.wrapping_add(octet * Self::BYTES).wrapping_offset(turn.ahead));
-                }
+        // A processor guesses each load's next address from its last few. If one load serves a few distant rows in turn, it keeps
+        // fetching rows that do not exist, which halves the speed on Zen 5. So the first rows have loads of their own.
+        let own_loads = if N == 1 { 0 } else { ROWS_UNROLLED };
+        for row in 0..own_loads {
+            if row < turn.steps {
                 // SAFETY: the caller's promise.
-                sum.add(unsafe { self.load(at.add(octet * Self::BYTES)) }, turn.scale);
+                at = unsafe { self.step(at, turn, &mut sums) };
             }
-            at = at.wrapping_offset(turn.step);
+        }
+        for _ in own_loads..turn.steps {
+            // SAFETY: as above.
+            at = unsafe { self.step(at, turn, &mut sums) };
         }
         for (sum, words) in sums.into_iter().zip(balls.chunks_exact_mut(Self::BALL)) {
             if turn.is_last {

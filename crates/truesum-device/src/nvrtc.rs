@@ -146,15 +146,21 @@ impl Nvrtc {
 }
 
 fn candidates() -> Vec<PathBuf> {
-    let (names, subfolder) = match cfg!(windows) {
-        true => (["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"], "bin"),
-        false => (["libnvrtc.so.13", "libnvrtc.so.12"], "lib64"),
+    let (names, subfolders): (_, &[_]) = match cfg!(windows) {
+        // CUDA 13 has its libraries in the first, and CUDA 12 in the second.
+        true => (["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"], &[r"bin\x64", "bin"]),
+        false => (["libnvrtc.so.13", "libnvrtc.so.12"], &["lib64"]),
     };
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let toolkits = [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into())];
     let folders = (variable("TRUESUM_NVRTC_DIR").into_iter())
         .chain(lock(&FOLDERS).clone())
         .chain([PathBuf::new()])
-        .chain(toolkits.into_iter().flatten().map(|toolkit| toolkit.join(subfolder)));
+        .chain(
+            toolkits
+                .into_iter()
+                .flatten()
+                .flat_map(|toolkit| subfolders.iter().map(move |name| toolkit.join(name))),
+        );
     folders.flat_map(|folder| names.map(|name| folder.join(name))).collect()
 }

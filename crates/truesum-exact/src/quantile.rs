@@ -33,6 +33,7 @@ impl Method {
     }
 
     /// Whether its result is always one of the elements.
+    #[doc(hidden)]
     pub fn picks(self) -> bool {
         !matches!(self, Method::Linear | Method::Midpoint)
     }

@@ -84,6 +84,11 @@ pub fn prefetch(_at: *const u8) {
     unsafe {
         std::arch::x86_64::_mm_prefetch(_at.cast(), std::arch::x86_64::_MM_HINT_T0);
     }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _at, options(nostack, readonly, preserves_flags));
+    }
 }
 
 impl Superaccumulator {

@@ -31,6 +31,7 @@ use truesum_exact::{Finisher, Op, Result, refuse};
 use truesum_plan::{Job, MASK, Memory};
 use variant::Variant;
 pub use variant::kind_of;
+pub use web::wgsl_sources;
 
 /// What another crate's kernel needs in order to find, load and store elements of any type.
 pub const ELEMENT_HEADERS: [File; 3] =

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
+use crate::system::is_special;
 use crate::{Cause, Error};
 
 /// The temporary files that are being written.
@@ -37,16 +38,17 @@ impl WholeFile {
     }
 
     fn start(path: &Path) -> io::Result<WholeFile> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if is_special(path) {
             return Ok(WholeFile {
                 path: path.into(),
-                writer: BufWriter::new(File::create(path)?),
+                writer: BufWriter::new(File::options().write(true).open(path)?),
                 moves: None,
             });
         }
-        // A link keeps pointing at its file.
-        let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+        let existing = fs::metadata(path).ok();
+        // A link keeps pointing at its file. Other paths are not resolved, which some of Windows' drives cannot do.
+        let is_link = existing.is_some() && path.is_symlink();
+        let target = if is_link { fs::canonicalize(path)? } else { std::path::absolute(path)? };
         let folder = target.parent().unwrap_or(&target);
         let mut unfinished = unfinished();
         unfinished.retain(|path| path.exists());
@@ -64,9 +66,10 @@ impl WholeFile {
     /// Puts it in place.
     pub fn finish(mut self) -> Result<(), Error> {
         let finished = self.writer.flush().and_then(|()| match self.moves {
-            Some((temporary, target)) => {
-                self.writer.get_ref().sync_all().and_then(|()| Ok(temporary.persist(target)?))
-            }
+            // On Windows, `TempPath::persist` could neither take a long path nor replace a file that is being read.
+            Some((mut temporary, target)) => (self.writer.get_ref().sync_all())
+                .and_then(|()| fs::rename(&temporary, target))
+                .map(|()| temporary.disable_cleanup(true)),
             None => Ok(()),
         });
         finished.map_err(|error| Cause::from(error).at(&self.path))

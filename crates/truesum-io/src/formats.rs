@@ -7,6 +7,13 @@ const HDF5_MAGIC: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 type Reader = fn(Bytes, Option<&str>) -> Result<StoredArray, Cause>;
 
+/// It may begin with a block of the user's, whose size is a power of two.
+pub(crate) fn is_hdf5(start: &[u8]) -> bool {
+    [0, 512, 1024, 2048, 4096]
+        .iter()
+        .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(HDF5_MAGIC)))
+}
+
 pub(crate) fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
     match start {
         [] => reject!("it is empty"),
@@ -15,11 +22,7 @@ pub(crate) fn reader_for(start: &[u8]) -> Result<Reader, Cause> {
         [b'C', b'D', b'F', 1 | 2 | 5, ..] => Ok(netcdf3::read),
         [_, _, _, _, _, _, _, 0, b'{', ..] => Ok(safetensors::read),
         _ if start.starts_with(b"MATLAB") => Ok(mat::read),
-        // An HDF5 file may begin with a block of the user's, whose size is a power of two.
-        _ if [0, 512, 1024, 2048, 4096]
-            .iter()
-            .any(|&at| start.get(at..).is_some_and(|rest| rest.starts_with(HDF5_MAGIC))) =>
-        {
+        _ if is_hdf5(start) => {
             #[cfg(feature = "hdf5")]
             return Ok(crate::hdf5::read);
             #[cfg(not(feature = "hdf5"))]

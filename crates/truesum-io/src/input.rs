@@ -1,7 +1,7 @@
 //! A file or a pipe whose first bytes have been seen, which tell what it holds.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use truesum::Progress;
@@ -10,6 +10,7 @@ use truesum_frames::{Kind, Outcome};
 use crate::bytes::Bytes;
 use crate::formats::reader_for;
 use crate::rows::{self, Chosen, Selection, Sink};
+use crate::system::{is_plain_file, open_input};
 use crate::{Cause, Error, StoredArray, Values};
 
 /// An HDF5 file's mark may come after a block of the user's. A pipe is not waited on for so much.
@@ -27,11 +28,11 @@ pub struct Input {
 impl Input {
     /// Opens a file, or for `-` standard input.
     pub fn open(path: &Path) -> Result<Input, Error> {
-        let (source, name) =
-            if path == "-" { ("/dev/stdin".as_ref(), "standard input".as_ref()) } else { (path, path) };
+        let name = if path == "-" { "standard input".as_ref() } else { path };
         let open = || {
-            let (mut file, mut start) = (File::open(source)?, Vec::new());
-            let is_plain = file.metadata()?.is_file();
+            let (mut file, mut start) = (open_input(path)?, Vec::new());
+            // Outside Linux, standard input may be a file whose start another program has taken.
+            let is_plain = is_plain_file(&file)? && file.stream_position()? == 0;
             file.by_ref()
                 .take(if is_plain { START_OF_A_FILE } else { START_OF_A_PIPE })
                 .read_to_end(&mut start)?;
@@ -43,6 +44,10 @@ impl Input {
     /// What messages call it.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(crate) fn start(&self) -> &[u8] {
+        &self.start
     }
 
     pub(crate) fn is_parquet(&self) -> bool {
@@ -100,7 +105,8 @@ impl Input {
             #[cfg(not(feature = "parquet"))]
             true => Err(Cause::left_out("Parquet", "parquet")),
             false => {
-                let (done, whole) = (self.start.len() as u64, self.file.metadata()?.len());
+                let whole = if self.is_plain { self.file.metadata()?.len() } else { 0 };
+                let done = self.start.len() as u64;
                 let rest = Watched { file: self.file, done, whole, progress };
                 rows::text::read(io::Cursor::new(self.start).chain(rest), selection, threads, sink)
             }

@@ -14,6 +14,7 @@
 // What only a missing format uses is left to the linker.
 #![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports))]
 
+mod archive;
 mod atomic;
 mod bytes;
 mod convert;
@@ -38,11 +39,13 @@ mod rows;
 mod safetensors;
 mod slabs;
 mod stored;
+mod system;
 mod table;
 mod values;
 
 use std::path::{Path, PathBuf};
 
+pub use archive::Archive;
 pub use atomic::{WholeFile, abandon_unfinished, check_name, write_whole};
 pub use decimal::shortest_decimal;
 pub use folder::{Folder, columns_in_path};
@@ -56,10 +59,14 @@ pub use plot::{Panel, Series, write_plot};
 pub use raw::{packed_type, read_raw};
 pub use rows::{BATCH_CELLS, Chosen, Column, EMPTY_TEXT, KEY_SEPARATOR, Selection, Sink};
 pub use stored::StoredArray;
+pub use system::{is_plain_file, is_special, try_lock};
 pub use table::{
     Cell, Findings, Grid, Header, Lines, Separator, Stated, Table, Totals, read_grid, read_text,
 };
 pub use values::Values;
+
+/// The extensions of a plot's file, which choose its format.
+pub const PLOT_EXTENSIONS: &[&str] = &["svg", "png"];
 
 /// A file that could not be read or written, and why.
 #[derive(Debug, thiserror::Error)]

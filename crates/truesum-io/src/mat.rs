@@ -164,15 +164,28 @@ fn variables(bytes: &Bytes, big_endian: bool) -> Result<Vec<Variable>, Cause> {
     Ok(found)
 }
 
+/// Whether it is big-endian, unless it is of version 7.3.
+fn byte_order(file: &Bytes) -> Result<Option<bool>, Cause> {
+    match file.get(HEADER_BYTES - 4..HEADER_BYTES) {
+        Some(b"\0\x01IM") => Ok(Some(false)),
+        Some(b"\x01\0MI") => Ok(Some(true)),
+        Some(b"\0\x02IM" | b"\x02\0MI") => Ok(None),
+        _ => Err(damaged("its header has no known version")),
+    }
+}
+
+/// Those of its arrays, unless it is of version 7.3.
+pub(crate) fn names(file: &Bytes) -> Result<Option<Vec<String>>, Cause> {
+    let found = byte_order(file)?.map(|big_endian| variables(file, big_endian)).transpose()?;
+    Ok(found.map(|found| found.into_iter().map(|variable| variable.name).collect()))
+}
+
 pub(crate) fn read(file: Bytes, name: Option<&str>) -> Result<StoredArray, Cause> {
-    let big_endian = match file.get(HEADER_BYTES - 4..HEADER_BYTES) {
-        Some(b"\0\x01IM") => false,
-        Some(b"\x01\0MI") => true,
+    let Some(big_endian) = byte_order(&file)? else {
         #[cfg(feature = "hdf5")]
-        Some(b"\0\x02IM" | b"\x02\0MI") => return crate::hdf5::read_matlab(file, name),
+        return crate::hdf5::read_matlab(file, name);
         #[cfg(not(feature = "hdf5"))]
-        Some(b"\0\x02IM" | b"\x02\0MI") => return Err(Cause::left_out("of MATLAB 7.3", "hdf5")),
-        _ => return Err(damaged("its header has no known version")),
+        return Err(Cause::left_out("of MATLAB 7.3", "hdf5"));
     };
     let found = variables(&file, big_endian)?;
     let name = choose(found.iter().map(|variable| variable.name.clone()).collect(), name)?;

@@ -107,17 +107,27 @@ pub struct PngWriter<W: Write>(png::Writer<W>);
 
 impl<W: Write> PngWriter<W> {
     /// Writes the header. `per_second` is the rate of an animation, from 0.1 to 1000.
-    pub fn new(
+    pub fn new(to: W, size: [usize; 2], frames: usize, per_second: f64) -> io::Result<PngWriter<W>> {
+        PngWriter::start(to, size, frames, per_second, png::ColorType::Grayscale)
+    }
+
+    /// The same for frames with a red, a green and a blue level for each pixel.
+    pub fn in_colour(to: W, size: [usize; 2], frames: usize, per_second: f64) -> io::Result<PngWriter<W>> {
+        PngWriter::start(to, size, frames, per_second, png::ColorType::Rgb)
+    }
+
+    fn start(
         to: W,
         [width, height]: [usize; 2],
         frames: usize,
         per_second: f64,
+        colour: png::ColorType,
     ) -> io::Result<PngWriter<W>> {
         let [Ok(width), Ok(height), Ok(frames)] = [width, height, frames].map(i32::try_from) else {
             return Err(io::Error::other("a PNG has fewer than 2^31 rows, columns and frames"));
         };
         let mut encoder = png::Encoder::new(to, width as u32, height as u32);
-        encoder.set_color(png::ColorType::Grayscale);
+        encoder.set_color(colour);
         encoder.set_compression(png::Compression::Fast);
         if frames > 1 {
             encoder.set_animated(frames as u32, 0)?;
@@ -174,14 +184,16 @@ pub fn ticks(least: f64, greatest: f64, most: usize) -> Vec<(f64, String)> {
     if !rough.is_normal() || rough < least.abs() * 1e-12 {
         return vec![(least, format!("{least}"))];
     }
-    let decade = 10f64.powf(rough.log10().floor());
+    // Not the platform's own powers and logarithms, whose last bits could move a tick.
+    let decade = format!("1e{}", libm::log10(rough).floor()).parse::<f64>().unwrap_or(rough);
     let step = [1.0, 2.0, 5.0]
         .map(|factor| factor * decade)
         .into_iter()
         .find(|&step| step >= rough)
         .unwrap_or(10.0 * decade);
-    let (places, is_plain) = ((-step.log10() - 1e-9).ceil().max(0.0) as usize, (1e-4..1e6).contains(&step));
-    let digits = (least.abs().max(greatest.abs()) / step).log10().ceil().max(0.0) as usize;
+    let (places, is_plain) =
+        ((-libm::log10(step) - 1e-9).ceil().max(0.0) as usize, (1e-4..1e6).contains(&step));
+    let digits = libm::log10(least.abs().max(greatest.abs()) / step).ceil().max(0.0) as usize;
     let multiples = (least / step - 1e-9).ceil() as i64..=(greatest / step + 1e-9).floor() as i64;
     let text = |value: f64| {
         if is_plain || value == 0.0 { format!("{value:.places$}") } else { format!("{value:.digits$e}") }

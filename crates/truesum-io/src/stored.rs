@@ -168,6 +168,9 @@ impl StoredArray {
     }
 }
 
+/// Reads one of an open file's arrays, by a name that it listed.
+pub(crate) type Fetch = Box<dyn Fn(&str) -> Result<StoredArray, Cause>>;
+
 /// The array that `wanted` names: exactly, or else as the only match in another letter case.
 pub(crate) fn choose(mut names: Vec<String>, wanted: Option<&str>) -> Result<String, Cause> {
     names.sort();

@@ -27,6 +27,11 @@ impl Values {
         self.present.as_ref().map(StoredArray::view)
     }
 
+    /// Gives back the memory of what has been read of its file.
+    pub fn release(&self) {
+        self.array.release();
+    }
+
     /// How many are missing.
     pub fn missing(&self) -> usize {
         self.missing

@@ -32,7 +32,7 @@ typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];
 #define BOARD_PARAMETERS Job job, const GLOBAL float* field, const GLOBAL float* pins
 #define IS_RELAXING (KNOWN_TERMS >= 0)
 #define HAS(term) (((IS_RELAXING ? KNOWN_TERMS : job->terms) >> (term) & 1) != 0)
-enum { LEFT_RIGHT, TOP_BOTTOM, TRANSPOSE, COUPLING, FIELD, PINS, ROWS_WRAP, COLUMNS_WRAP };
+enum { LEFT_RIGHT, TOP_BOTTOM, TRANSPOSE, HALF_TURN, QUARTER_TURN, QUARTER_BACK, COUPLING, FIELD, PINS, ROWS_WRAP, COLUMNS_WRAP };
 
 typedef struct {
     u32 at, row, column;
@@ -60,6 +60,9 @@ INLINE Cell next_cell(const Job* job, Cell cell) {
 INLINE u32 image(const Job* job, Cell cell, int mirror) {
     if (mirror == LEFT_RIGHT) return cell.at + job->columns - 1 - 2 * cell.column;
     if (mirror == TOP_BOTTOM) return (job->rows - 1 - cell.row) * job->columns + cell.column;
+    if (mirror == HALF_TURN) return job->cells - 1 - cell.at;
+    if (mirror == QUARTER_TURN) return cell.column * job->columns + job->rows - 1 - cell.row;
+    if (mirror == QUARTER_BACK) return (job->columns - 1 - cell.column) * job->columns + cell.row;
     return cell.column * job->columns + cell.row;
 }
 
@@ -95,7 +98,7 @@ INLINE float value(const Job* job, Source source, u32 at) {
 INLINE float local_gradient(const Job* job, Source source, const GLOBAL float* field, Cell cell, float x) {
     float gradient = fma(x, -2.0f * job->binarize, job->binarize);
     if (HAS(FIELD)) gradient += field[cell.at];
-    UNROLL for (int mirror = LEFT_RIGHT; mirror <= TRANSPOSE; mirror++) {
+    UNROLL for (int mirror = LEFT_RIGHT; mirror <= QUARTER_BACK; mirror++) {
         if (HAS(mirror)) gradient = fma(x - value(job, source, image(job, cell, mirror)), 2.0f * job->symmetry, gradient);
     }
     if (HAS(COUPLING)) {

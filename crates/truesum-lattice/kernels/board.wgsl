@@ -43,11 +43,14 @@ const THREADS = 256u;
 const LEFT_RIGHT = 0u;
 const TOP_BOTTOM = 1u;
 const TRANSPOSE = 2u;
-const COUPLING = 3u;
-const FIELD = 4u;
-const PINS = 5u;
-const ROWS_WRAP = 6u;
-const COLUMNS_WRAP = 7u;
+const HALF_TURN = 3u;
+const QUARTER_TURN = 4u;
+const QUARTER_BACK = 5u;
+const COUPLING = 6u;
+const FIELD = 7u;
+const PINS = 8u;
+const ROWS_WRAP = 9u;
+const COLUMNS_WRAP = 10u;
 
 // Where the block's board starts.
 var<private> origin: u32;
@@ -65,6 +68,9 @@ fn image(at: u32, mirror: u32) -> u32 {
     let row = at / job.columns;
     let column = at % job.columns;
     if mirror == LEFT_RIGHT { return at + job.columns - 1 - 2 * column; }
+    if mirror == HALF_TURN { return job.cells - 1 - at; }
+    if mirror == QUARTER_TURN { return column * job.columns + job.rows - 1 - row; }
+    if mirror == QUARTER_BACK { return (job.columns - 1 - column) * job.columns + row; }
     return select(column * job.columns + row, (job.rows - 1 - row) * job.columns + column, mirror == TOP_BOTTOM);
 }
 
@@ -80,7 +86,7 @@ fn neighbours(at: u32) -> vec4<u32> {
 fn local_gradient(at: u32, x: f32) -> f32 {
     var gradient = fma(x, -2.0 * job.binarize, job.binarize);
     if has(FIELD) { gradient += field[at]; }
-    for (var mirror = LEFT_RIGHT; mirror <= TRANSPOSE; mirror++) {
+    for (var mirror = LEFT_RIGHT; mirror <= QUARTER_BACK; mirror++) {
         if has(mirror) { gradient = fma(x - value(image(at, mirror)), 2.0 * job.symmetry, gradient); }
     }
     if has(COUPLING) {

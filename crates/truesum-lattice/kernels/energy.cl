@@ -7,9 +7,9 @@ INLINE float squared(float weight, float a, float b) { return weight * ((a - b) 
 INLINE void add_cell(const Job* job, LOCAL u32* sums, const GLOBAL float* board, const GLOBAL float* field, Cell cell) {
     float x = board[cell.at];
     add_term(sums, SUM, x);
-    ROLLED for (int mirror = LEFT_RIGHT; mirror <= TRANSPOSE; mirror++) {
-        u32 other = image(job, cell, mirror);
-        if (HAS(mirror) && other > cell.at) add_term(sums, SYMMETRY_SUM, squared(job->symmetry, x, board[other]));
+    ROLLED for (int mirror = LEFT_RIGHT; mirror <= QUARTER_BACK; mirror++) {
+        u32 other = HAS(mirror) ? image(job, cell, mirror) : 0;
+        if (other > cell.at) add_term(sums, SYMMETRY_SUM, squared(job->symmetry, x, board[other]));
     }
     if (job->binarize != 0.0f) add_term(sums, BINARIZE_SUM, job->binarize * (x * (1.0f - x)));
     if (HAS(COUPLING)) {

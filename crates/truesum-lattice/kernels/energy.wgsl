@@ -21,9 +21,10 @@ fn energy(@builtin(workgroup_id) block: vec3<u32>, @builtin(local_invocation_ind
     for (var at = tile.x; at < tile.y; at += THREADS) {
         let x = value(at);
         add_term(thread, SUM, x);
-        for (var mirror = LEFT_RIGHT; mirror <= TRANSPOSE; mirror++) {
+        for (var mirror = LEFT_RIGHT; mirror <= QUARTER_BACK; mirror++) {
+            if !has(mirror) { continue; }
             let other = image(at, mirror);
-            if has(mirror) && other > at { add_term(thread, SYMMETRY_SUM, squared(job.symmetry, x, value(other))); }
+            if other > at { add_term(thread, SYMMETRY_SUM, squared(job.symmetry, x, value(other))); }
         }
         if job.binarize != 0.0 { add_term(thread, BINARIZE_SUM, job.binarize * (x * (1.0 - x))); }
         if has(COUPLING) {

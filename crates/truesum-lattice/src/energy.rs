@@ -190,6 +190,15 @@ impl Model {
                     Mirror::TopBottom => {}
                     Mirror::Transpose => symmetry
                         .extend((row + 1..columns).map(|column| term((&x[column], &line(column)[row])))),
+                    Mirror::HalfTurn => {
+                        let firsts = (self.cells() / 2).saturating_sub(row * columns).min(columns);
+                        symmetry
+                            .extend(x[..firsts].iter().zip(line(self.rows - 1 - row).iter().rev()).map(term))
+                    }
+                    // Each cell has the pair that it makes with the next one round.
+                    Mirror::QuarterTurn => symmetry.extend(
+                        (0..columns).map(|column| term((&x[column], &line(column)[columns - 1 - row]))),
+                    ),
                 }
             }
             if terms.binarize_weight != 0.0 {

@@ -55,10 +55,13 @@ struct Job {
     stepping: Stepping,
 }
 
+const ALL_TERMS: u32 = 2047;
+
 /// The terms that are on, as the bits that the kernels name.
 fn terms_of(model: &Model) -> u32 {
     let mirrors = Mirror::ALL.map(|mirror| model.mirrors().contains(&mirror));
     let others = [
+        model.mirrors().contains(&Mirror::QuarterTurn),
         model.terms.coupling != 0.0,
         !model.field.is_empty(),
         !model.pins.is_empty(),
@@ -118,7 +121,21 @@ impl Stage {
 pub fn sources() -> [Source; 3] {
     let stages =
         [Stage::Energy, Stage::Gradient, Stage::Relax { is_adam: true, is_noisy: true, tile_threads: 32 }];
-    stages.map(|stage| stage.source(Api::Cuda, 255))
+    stages.map(|stage| stage.source(Api::Cuda, ALL_TERMS))
+}
+
+/// With no term, with each alone, and with all.
+pub fn wgsl_sources() -> Vec<Source> {
+    let mut sources =
+        Vec::from([Stage::Energy, Stage::Gradient].map(|stage| stage.source(Api::WebGpu, ALL_TERMS)));
+    for terms in (0..ALL_TERMS.count_ones()).map(|bit| 1 << bit).chain([0, ALL_TERMS]) {
+        for (is_adam, is_noisy) in [(false, false), (false, true), (true, false), (true, true)] {
+            sources.push(
+                Stage::Relax { is_adam, is_noisy, tile_threads: BLOCK_SIZE }.source(Api::WebGpu, terms),
+            );
+        }
+    }
+    sources
 }
 
 pub struct Compiled {

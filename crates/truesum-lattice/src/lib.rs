@@ -1,5 +1,6 @@
 //! Energy models of patterns on a grid: energies and gradients of boards, relaxation, annealing to boards
-//! that obey the rules, and Boltzmann sampling. A seed fixes every result on the CPU, CUDA and OpenCL.
+//! that obey the rules, Boltzmann sampling, and observables with their errors. A seed fixes every result on the
+//! CPU, CUDA and OpenCL.
 //!
 //! ```
 //! use truesum_lattice::{Chains, Model};
@@ -25,7 +26,7 @@ mod schedule;
 mod sums;
 mod terms;
 
-pub use chains::{Chains, Sampled, Solved};
+pub use chains::{Chains, Estimate, Measure, Measured, Sampled, Solved};
 pub use energy::Energy;
 pub use model::Model;
 pub use relax::{Method, Relax, Relaxed};
@@ -35,5 +36,11 @@ pub use terms::{Mirror, Terms};
 /// Variants that between them use every CUDA kernel, for checking that they compile.
 #[doc(hidden)]
 pub fn kernel_sources() -> Vec<truesum::driver::Source> {
-    kernels::sources().into_iter().chain([true, false].map(chains::kernel_source)).collect()
+    kernels::sources().into_iter().chain(chains::kernel_sources()).collect()
+}
+
+/// The WGSL kernels' variants, for checking that they translate.
+#[doc(hidden)]
+pub fn wgsl_sources() -> Vec<truesum::driver::Source> {
+    kernels::wgsl_sources()
 }

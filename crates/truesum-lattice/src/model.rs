@@ -50,8 +50,10 @@ impl Model {
             );
         } else if !(0.0..=1.0).contains(&terms.center_target) {
             refuse!(Invalid, "center_target, {}, must be from 0 to 1", terms.center_target);
-        } else if terms.mirrors.contains(&Mirror::Transpose) && rows != columns {
-            refuse!(Invalid, "the transpose mirror needs a square board, not {rows} x {columns}");
+        } else if let Some(mirror) =
+            terms.mirrors.iter().find(|mirror| mirror.swaps_axes() && rows != columns)
+        {
+            refuse!(Invalid, "the {mirror} mirror needs a square board, not {rows} x {columns}");
         }
         terms.mirrors = Mirror::ALL.into_iter().filter(|mirror| terms.mirrors.contains(mirror)).collect();
         Ok(Model { rows, columns, terms, field: Vec::new(), pins: Vec::new() })
@@ -159,7 +161,26 @@ impl Model {
             Mirror::LeftRight => row * self.columns + self.columns - 1 - column,
             Mirror::TopBottom => (self.rows - 1 - row) * self.columns + column,
             Mirror::Transpose => column * self.columns + row,
+            Mirror::HalfTurn => self.cells() - 1 - cell,
+            Mirror::QuarterTurn => column * self.columns + self.rows - 1 - row,
         }
+    }
+
+    /// The cells that the mirrors pair with this one, which may be itself. A quarter turn, which comes last, pairs
+    /// it with one each way round.
+    pub(crate) fn images(&self, cell: usize) -> impl Iterator<Item = usize> {
+        let back = self.mirrors().last().filter(|&&mirror| mirror == Mirror::QuarterTurn);
+        let back = back.map(|&mirror| self.cells() - 1 - self.image(mirror, cell));
+        self.mirrors().iter().map(move |&mirror| self.image(mirror, cell)).chain(back)
+    }
+
+    /// What the field and the center charge for turning on these cells of a binary board.
+    pub(crate) fn bias(&self, cells: &[usize]) -> f32 {
+        let center = self.terms.center_weight * (1.0 - 2.0 * self.terms.center_target);
+        let fields = cells.iter().filter_map(|&at| self.field.get(at));
+        fields.fold(if cells.contains(&self.center()) { center } else { 0.0 }, |bias, &field| {
+            bias + f64::from(field)
+        }) as f32
     }
 
     /// The cells that a positive symmetry weight makes equal to this one, in order: one, two, four or eight.

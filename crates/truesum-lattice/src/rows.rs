@@ -37,6 +37,8 @@ pub struct Lines<T = Vec<f32>> {
     pub own: T,
     pub opposite: T,
     transposed: T,
+    /// The images under a quarter turn, each way round.
+    turned: [T; 2],
     above: T,
     below: T,
 }
@@ -44,7 +46,14 @@ pub struct Lines<T = Vec<f32>> {
 impl Lines {
     pub fn new(len: usize) -> Lines {
         let line = || vec![0.0; len.next_multiple_of(WIDTH) + 2 * WIDTH];
-        Lines { own: line(), opposite: line(), transposed: line(), above: line(), below: line() }
+        Lines {
+            own: line(),
+            opposite: line(),
+            transposed: line(),
+            turned: [line(), line()],
+            above: line(),
+            below: line(),
+        }
     }
 
     /// Slices of one length, which a loop keeps in registers and checks once.
@@ -53,7 +62,8 @@ impl Lines {
         let [own, opposite, transposed, above, below] =
             [&self.own, &self.opposite, &self.transposed, &self.above, &self.below]
                 .map(|line| &line[..self.own.len()]);
-        Lines { own, opposite, transposed, above, below }
+        let turned = self.turned.each_ref().map(|line| &line[..self.own.len()]);
+        Lines { own, opposite, transposed, turned, above, below }
     }
 
     /// Fills the lines that `row` reads beyond its own and its opposite, through `fetch` for a row and `cell`
@@ -73,6 +83,14 @@ impl Lines {
                 *lanes = cell(other, row);
             }
         }
+        if model.mirrors().contains(&Mirror::QuarterTurn) {
+            let [forth, back] =
+                self.turned.each_mut().map(|line| &mut line[WIDTH..].as_chunks_mut().0[..columns]);
+            for column in 0..columns {
+                (forth[column], back[column]) =
+                    (cell(column, columns - 1 - row), cell(columns - 1 - column, row));
+            }
+        }
         if model.terms.coupling != 0.0 {
             let [above, below] = model.beside(row, model.rows);
             fetch(above, &mut self.above[WIDTH..]);
@@ -89,7 +107,7 @@ impl Lines {
 #[derive(Clone, Copy)]
 pub struct Slopes<'a, const LANES: usize> {
     model: &'a Model,
-    pub mirrors: [bool; 3],
+    pub mirrors: [bool; 5],
     pub is_coupled: bool,
     binarize: f32,
     symmetry: f32,
@@ -127,11 +145,27 @@ impl<'a, const LANES: usize> Slopes<'a, LANES> {
         Slopes { field: model.field.get(row * model.columns..).unwrap_or_default(), center, ..self }
     }
 
-    /// The same, for a row with no field, center or transpose. Given constants, the loop then has no
+    /// The same, for a row with no field, center, transpose or turn. Given constants, the loop then has no
     /// branches.
     #[inline(always)]
     pub fn plain(self, [left_right, top_bottom, is_coupled]: [bool; 3]) -> Self {
-        Slopes { mirrors: [left_right, top_bottom, false], is_coupled, field: &[], center: None, ..self }
+        Slopes {
+            mirrors: [left_right, top_bottom, false, false, false],
+            is_coupled,
+            field: &[],
+            center: None,
+            ..self
+        }
+    }
+
+    /// The vector at `at` of a line that is read from its other end.
+    #[inline(always)]
+    fn reversed<S: Simd>(&self, simd: S, line: &[f32], at: usize) -> f32x8<S> {
+        let mut image = load(simd, line, self.len - at).to_array();
+        if LANES == 1 {
+            image.reverse();
+        }
+        f32x8::load_array(simd, image)
     }
 
     /// The cells of the vector at `at`, and their gradient.
@@ -143,11 +177,7 @@ impl<'a, const LANES: usize> Slopes<'a, LANES> {
             gradient += per_cell::<S, LANES>(simd, self.field, at);
         }
         if self.mirrors[0] {
-            let mut image = load(simd, lines.own, self.len - at).to_array();
-            if LANES == 1 {
-                image.reverse();
-            }
-            gradient = (x - f32x8::load_array(simd, image)).mul_add_precise(self.symmetry, gradient);
+            gradient = (x - self.reversed(simd, lines.own, at)).mul_add_precise(self.symmetry, gradient);
         }
         if self.mirrors[1] {
             gradient = (x - load(simd, lines.opposite, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
@@ -155,6 +185,14 @@ impl<'a, const LANES: usize> Slopes<'a, LANES> {
         if self.mirrors[2] {
             gradient =
                 (x - load(simd, lines.transposed, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
+        }
+        if self.mirrors[3] {
+            gradient = (x - self.reversed(simd, lines.opposite, at)).mul_add_precise(self.symmetry, gradient);
+        }
+        if self.mirrors[4] {
+            for line in lines.turned {
+                gradient = (x - load(simd, line, WIDTH + at)).mul_add_precise(self.symmetry, gradient);
+            }
         }
         if self.is_coupled {
             let across = (x - load(simd, lines.own, WIDTH + at - LANES))

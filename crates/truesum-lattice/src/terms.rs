@@ -15,6 +15,10 @@ pub enum Mirror {
     TopBottom,
     /// Rows equal columns. Only for square boards.
     Transpose,
+    /// The board is the same upside down.
+    HalfTurn,
+    /// It is the same when turned by a right angle. Only for square boards.
+    QuarterTurn,
 }
 
 /// The weights and targets of the energy's terms. Weights may be negative.
@@ -59,12 +63,14 @@ impl Default for Terms {
 
 impl Terms {
     /// Sets whichever of the count's target and weight is given. A target alone brings a weight of 0.2.
+    #[doc(hidden)]
     pub fn set_count(&mut self, target: Option<f64>, weight: Option<f64>) {
         self.count_target = target.unwrap_or(self.count_target);
         self.count_weight = weight.or(target.and(Some(0.2))).unwrap_or(self.count_weight);
     }
 
     /// Likewise for the center, whose target brings a weight of 1.
+    #[doc(hidden)]
     pub fn set_center(&mut self, target: Option<f64>, weight: Option<f64>) {
         self.center_target = target.unwrap_or(self.center_target);
         self.center_weight = weight.or(target.and(Some(1.0))).unwrap_or(self.center_weight);
@@ -72,12 +78,17 @@ impl Terms {
 }
 
 impl Mirror {
-    pub(crate) const ALL: [Mirror; 3] = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose];
+    pub(crate) const ALL: [Mirror; 5] =
+        [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose, Mirror::HalfTurn, Mirror::QuarterTurn];
+
+    pub(crate) fn swaps_axes(self) -> bool {
+        matches!(self, Mirror::Transpose | Mirror::QuarterTurn)
+    }
 }
 
 impl fmt::Display for Mirror {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["left_right", "top_bottom", "transpose"][*self as usize])
+        f.write_str(["left_right", "top_bottom", "transpose", "half_turn", "quarter_turn"][*self as usize])
     }
 }
 
@@ -89,7 +100,7 @@ impl FromStr for Mirror {
         let name = text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
         let unknown = || {
             Error::Invalid(format!(
-                "unknown mirror {text:?}; the mirrors are left_right, top_bottom and transpose"
+                "unknown mirror {text:?}; the mirrors are left_right, top_bottom, transpose, half_turn and quarter_turn"
             ))
         };
         Mirror::ALL.into_iter().find(|mirror| mirror.to_string() == name).ok_or_else(unknown)

@@ -145,6 +145,17 @@ impl<T: bytemuck::Pod> Runs<'_, T> {
         }
     }
 
+    /// The elements after a run's whole octets, among zeros. Runs of one length have them in the same lanes.
+    #[inline(always)]
+    pub fn rest<S: Simd>(&self, simd: S, run: usize) -> f64x8<S>
+    where
+        T: Stored<S, f64x8<S>>,
+    {
+        let last = self.padded(simd, run, self.len.saturating_sub(LANES));
+        let repeated = self.len.next_multiple_of(LANES) - self.len.max(LANES);
+        only(mask64x8::from_bitmask(simd, 0xff << repeated & 0xff), last)
+    }
+
     #[inline(never)]
     fn tail(&self, run: usize, first: usize) -> [T; LANES] {
         std::array::from_fn(|lane| {

@@ -14,8 +14,8 @@ const RUNS: usize = 4;
 /// The depth that is summed before it joins the block's sums, across the lines and along them.
 const DEPTH_ACROSS: usize = 512;
 const DEPTH_ALONG: usize = 2048;
-/// Elements ahead of each load to prefetch.
-const AHEAD: usize = 128;
+/// Along the depth, prefetches are for the pair of runs that is about so many elements on, or for the next pair if runs are longer.
+const AHEAD: usize = 1024;
 
 #[inline(never)]
 pub fn estimate(level: Level, [a, b]: &[Factor<'_>; 2], rows: &mut Panels) -> Rough {
@@ -106,17 +106,21 @@ fn along<S: Simd>(simd: S, level: Level, a: &Factor<'_>, b: &Factor<'_>, rough: 
         rows.resize(a.lines * steps, Word::default());
         for (row, words) in rows.chunks_exact_mut(steps).enumerate() {
             for (step, word) in words.iter_mut().enumerate() {
-                *word = Word(runs.padded(simd, row, step * LANES).to_array());
+                let is_whole = step < runs.len / LANES;
+                let octet =
+                    if is_whole { runs.padded(simd, row, step * LANES) } else { runs.rest(simd, row) };
+                *word = Word(octet.to_array());
             }
             rough.rows[row] += total(squares_of(simd, words));
         }
+        let ahead = 2 * (AHEAD / 2).div_ceil(depth.len());
         for lines in chunks(b.lines, LANES) {
             let part = b.some_lines(lines.clone()).some_depth(depth.clone());
             let runs = part.runs::<f32>(level, &mut b_scratch);
             for run in (0..runs.count).step_by(2) {
                 let column = lines.start + run;
                 // The squares take the place of a row, and share a pass with the first.
-                let [own, first] = dots::<S, true>(simd, runs, run, [&rows[..steps]; 2]);
+                let [own, first] = dots::<S, true>(simd, runs, (run, ahead), [&rows[..steps]; 2]);
                 add_pair(&mut squares[column..], own);
                 add_pair(&mut sums[column..], first);
                 for row in (1..a.lines).step_by(2) {
@@ -124,7 +128,7 @@ fn along<S: Simd>(simd: S, level: Level, a: &Factor<'_>, b: &Factor<'_>, rough: 
                     let [upper, lower] = dots::<S, false>(
                         simd,
                         runs,
-                        run,
+                        (run, ahead),
                         [row, next].map(|row| &rows[row * steps..][..steps]),
                     );
                     add_pair(&mut sums[row * pitch + column..], upper);
@@ -143,12 +147,13 @@ fn add_pair(sums: &mut [f64], [first, second]: [f64; 2]) {
     (sums[0], sums[1]) = (sums[0] + first, sums[1] + second);
 }
 
-/// The products of two rows with a run and the next one. If `SQUARES`, the runs themselves stand for the first row.
+/// The products of two rows with a run and the next one. If `SQUARES`, the runs themselves stand for the first row, and
+/// the pair that is `ahead` runs on is prefetched.
 #[inline(always)]
 fn dots<S: Simd, const SQUARES: bool>(
     simd: S,
     runs: Runs<'_, f32>,
-    run: usize,
+    (run, ahead): (usize, usize),
     [upper, lower]: [&[Word]; 2],
 ) -> [[f64; 2]; 2] {
     let (mut sums, next, whole) =
@@ -163,14 +168,14 @@ fn dots<S: Simd, const SQUARES: bool>(
     }
     for step in 0..whole.min(upper.len()).min(lower.len()) {
         if SQUARES {
-            runs.prefetch(run, step * LANES + AHEAD);
-            runs.prefetch(next, step * LANES + AHEAD);
+            runs.prefetch(run + ahead, step * LANES);
+            runs.prefetch(next + ahead, step * LANES);
         }
         // SAFETY: both runs have so many whole octets.
         step!(step, unsafe { [runs.octet(simd, run, step * LANES), runs.octet(simd, next, step * LANES)] });
     }
     if whole < upper.len() {
-        step!(whole, [runs.padded(simd, run, whole * LANES), runs.padded(simd, next, whole * LANES)]);
+        step!(whole, [runs.rest(simd, run), runs.rest(simd, next)]);
     }
     [[total(sums[0][0]), total(sums[0][1])], [total(sums[1][0]), total(sums[1][1])]]
 }

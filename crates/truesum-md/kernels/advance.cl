@@ -21,8 +21,7 @@ KERNEL advance(Job job, GLOBAL Status* status, const GLOBAL Kind* kinds, const G
     }
     float wandered = 0.0f;
     UNROLL for (int axis = 0; axis < 3; axis++) {
-        Count bits = forces[axis * job.atoms + slot];
-        i64 total = IS_MIXED ? (i64)(i32)bits : (i64)bits;
+        i64 total = signed_count(forces[axis * job.atoms + slot]);
         is_crushed |= total > job.total_limit || total < -job.total_limit;
         double before = atom.velocity[axis];
         for (u32 kick = 0; kick < job.kicks; kick++) before = fma((double)total, kind.kick, before);
@@ -39,5 +38,5 @@ KERNEL advance(Job job, GLOBAL Status* status, const GLOBAL Kind* kinds, const G
     store_point(points + slot, point_of(atom));
     if (is_crushed) atomic_max_u32(&status->crushed, ~index);
     if (has_run_away) atomic_max_u32(&status->runaway, ~index);
-    if (is_crushed || has_run_away || wandered > job.leash * job.leash) atomic_max_u32(&status->halted_in, job.phase);
+    if (is_crushed || has_run_away || wandered > job.squared_leash) atomic_max_u32(&status->halted_in, job.phase);
 }

@@ -1,76 +1,41 @@
-// Each atom sums over all its neighbours, so every pair is met twice and nothing is scattered. The arithmetic is
-// the twin of src/arithmetic.rs.
+// Each atom's force, and its parts of the energy and the virial.
 
-#define FORCE_OVER_DISTANCE(Real, second, strength) \
-    ((second * second) * (second * second) * (fma(second * second, second, (Real)-0.5f) * strength))
-
-INLINE u64 nearest_to_product(double a, double b) { return f64_to_bits(fma(a, b, ROUNDER)) - f64_to_bits(ROUNDER); }
-
-#if IS_MIXED
-typedef float Real;
-#define COEFFICIENTS mixed
-#define EDGES coarse_edges
-INLINE Count rounded(float a, float b) { return (u32)(i32)rint(a * b); }
-#else
-typedef double Real;
-#define COEFFICIENTS fine
-#define EDGES edges
-#define rounded nearest_to_product
-#endif
-
-#if IS_TYPED
-#define PAIR_WITH(kind) pairs[own_kind * job.kinds + (kind)]
-#else
-#define PAIR_WITH(kind) job.only_pair
-#endif
-
-KERNEL find_forces(Job job, GLOBAL Status* status, const GLOBAL Pair* pairs, const GLOBAL Point* points,
-                   const GLOBAL u32* lengths, const GLOBAL Four* lists, GLOBAL Count* forces) {
+// With HAS_CROSSINGS, the next three rows get the force from neighbours that are moved by an edge, with the sign of that move.
+KERNEL find_forces(Job job, GLOBAL Status* status, const GLOBAL Pair* pairs, const GLOBAL Cubic* cubics, const GLOBAL Anchor* anchors,
+                   const GLOBAL Point* points, const GLOBAL u32* lengths, const GLOBAL Four* lists, GLOBAL Count* forces) {
     u32 slot = THREAD;
     if (slot >= job.atoms || is_halted(job.phase, status)) return;
     Point own = load_point(points + slot);
-    u32 own_kind = own.kind, length = lengths[slot];
-    Count totals[3] = {0, 0, 0};
+    u32 own_kind = IS_EAM ? anchors[slot].kind : (u32)own.word;
+    Count totals[6] = {0, 0, 0, 0, 0, 0};
     bool is_too_close = false;
-    Four next = load_four(lists + slot);
-    ROLLED for (u32 at = 1; at <= length; at++) {
-        Four four = next;
-        if (at < length) next = load_four(lists + (u64)at * job.atoms + slot);
-        Point others[4];
-        UNROLL for (int n = 0; n < 4; n++) others[n] = load_point(points + (four.entry[n] & INDEX_MASK));
-        if ((four.entry[0] | four.entry[1] | four.entry[2] | four.entry[3]) > INDEX_MASK) {
-            UNROLL for (int n = 0; n < 4; n++) {
-                UNROLL for (int axis = 0; axis < 3; axis++)
-                    others[n].place[axis] += (Place)shift_of(four.entry[n], axis) * job.EDGES[axis];
-            }
+    FOR_EACH_NEIGHBOUR((IS_EAM ? LOAD(u32, &anchors[entry & INDEX_MASK].kind) : (u32)other.word), {
+        Real scale = force_over_distance(&job, cubics, coefficients, squared, own, other, &is_too_close);
+        UNROLL for (int axis = 0; axis < 3; axis++) {
+            Count force = rounded(scale, apart[axis]);
+            totals[axis] += force;
+            totals[3 + axis] += (Count)shift_of(entry, axis) * force;
         }
-        UNROLL for (int n = 0; n < 4; n++) {
-            Real apart[3], coefficients[4];
-            UNROLL for (int axis = 0; axis < 3; axis++) apart[axis] = (Real)(own.place[axis] - others[n].place[axis]);
-            UNROLL for (int which = 0; which < 4; which++) coefficients[which] = PAIR_WITH(others[n].kind).COEFFICIENTS[which];
-            Real squared = SQUARED(apart);
-            if (squared < coefficients[0] && four.entry[n] != slot) {
-                Real second = coefficients[1] / squared, scale = FORCE_OVER_DISTANCE(Real, second, coefficients[2]);
-                is_too_close |= scale * coefficients[3] > (Real)job.pair_limit;
-                UNROLL for (int axis = 0; axis < 3; axis++) totals[axis] += rounded(scale, apart[axis]);
-            }
-        }
-    }
-    UNROLL for (int axis = 0; axis < 3; axis++) forces[axis * job.atoms + slot] = totals[axis];
+    })
+    UNROLL for (int row = 0; row < (HAS_CROSSINGS ? 6 : 3); row++) forces[row * job.atoms + slot] = totals[row];
     if (is_too_close) {
         atomic_max_u32(&status->overlap, 1);
         atomic_max_u32(&status->halted_in, job.phase);
     }
 }
 
-// Writes each atom's sums of the seven terms, as rows.
-KERNEL measure(Job job, const GLOBAL Pair* pairs, const GLOBAL Atom* atoms,
-               const GLOBAL u32* lengths, const GLOBAL Four* lists, GLOBAL u64* sums) {
+// Writes each atom's sums of the seven terms, as rows. Pairs count twice, so an embedding energy does too.
+KERNEL measure(Job job, const GLOBAL Pair* pairs, const GLOBAL FineCubic* cubics, const GLOBAL FineCubic* embedding, const GLOBAL Atom* atoms,
+               const GLOBAL Count* densities, const GLOBAL u32* lengths, const GLOBAL Four* lists, GLOBAL u64* sums) {
     u32 slot = THREAD;
     if (slot >= job.atoms) return;
     Atom own = load_atom(atoms + slot);
     u32 own_kind = own.tag >> INDEX_BITS;
     u64 totals[7] = {0, 0, 0, 0, 0, 0, 0};
+    double slopes[2] = {0.0, 0.0};
+#if IS_EAM
+    totals[0] = 2 * nearest_to_product(embed(&job, embedding, own_kind, densities[slot], slopes), job.per_energy);
+#endif
     for (u32 at = 0; at < 4 * lengths[slot]; at++) {
         u32 entry = lists[(u64)(at / 4) * job.atoms + slot].entry[at % 4];
         const GLOBAL Atom* other = atoms + (entry & INDEX_MASK);
@@ -78,11 +43,13 @@ KERNEL measure(Job job, const GLOBAL Pair* pairs, const GLOBAL Atom* atoms,
         double apart[3];
         UNROLL for (int axis = 0; axis < 3; axis++)
             apart[axis] = own.place[axis] - (other->place[axis] + shift_of(entry, axis) * job.edges[axis]);
-        double squared = SQUARED(apart);
+        double squared = SQUARED(apart), energy;
         if (squared < pair.fine[0] && entry != slot) {
-            double second = pair.fine[1] / squared, sixth = second * second * second;
-            double scale = FORCE_OVER_DISTANCE(double, second, pair.fine[2]) * job.lever;
-            totals[0] += nearest_to_product(fma(pair.energy[0] * sixth, sixth - 1.0, -pair.energy[1]), 1.0);
+#if IS_EAM
+            embed(&job, embedding, other->tag >> INDEX_BITS, densities[entry & INDEX_MASK], slopes + 1);
+#endif
+            double scale = measure_pair(&job, cubics, pair, squared, slopes, &energy) * job.lever;
+            totals[0] += nearest_to_product(energy, 1.0);
             UNROLL for (int axis = 0; axis < 3; axis++) {
                 totals[1 + axis] += nearest_to_product(scale * apart[axis], apart[axis]);
                 totals[4 + axis] += nearest_to_product(scale * apart[axis / 2], apart[(axis + 3) / 2]);
@@ -90,15 +57,4 @@ KERNEL measure(Job job, const GLOBAL Pair* pairs, const GLOBAL Atom* atoms,
         }
     }
     UNROLL for (int term = 0; term < 7; term++) sums[term * job.atoms + slot] = totals[term];
-}
-
-// Writes the momenta and then the velocities, as rows.
-KERNEL find_motion(Job job, const GLOBAL Kind* kinds, const GLOBAL Atom* atoms, GLOBAL double* motion) {
-    u32 slot = THREAD;
-    if (slot >= job.atoms) return;
-    Atom atom = load_atom(atoms + slot);
-    UNROLL for (int axis = 0; axis < 3; axis++) {
-        motion[axis * job.atoms + slot] = kinds[atom.tag >> INDEX_BITS].mass * atom.velocity[axis];
-        motion[(3 + axis) * job.atoms + slot] = atom.velocity[axis];
-    }
 }

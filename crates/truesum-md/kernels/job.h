@@ -1,6 +1,6 @@
 // What every kernel is given. src/model.rs explains the units, and a thread has one atom.
 //
-// IS_MIXED is the precision, and IS_TYPED says whether there are several types.
+// IS_MIXED is the precision, IS_EAM the potential, and IS_TYPED says whether there are several types.
 
 #define INDEX_BITS 26
 #define INDEX_MASK ((1u << INDEX_BITS) - 1)
@@ -29,19 +29,31 @@ typedef struct {
     u32 kind;
 } Anchor;
 
-// What the force kernel gathers.
 #if IS_MIXED
 typedef i32 Place;
+typedef float Real;
 typedef u32 Count;
-typedef Anchor Point;
 #else
 typedef double Place;
+typedef double Real;
 typedef u64 Count;
-typedef struct {
-    double place[3];
-    u32 kind, unused;
-} Point;
 #endif
+
+INLINE i64 signed_count(Count bits) { return IS_MIXED ? (i64)(i32)bits : (i64)bits; }
+
+// What the force kernel gathers: a place, and the type.
+typedef struct {
+    Place place[3];
+    Count word;
+} Point;
+
+typedef struct {
+    Real term[4];
+} Cubic;
+
+typedef struct {
+    double term[4];
+} FineCubic;
 
 typedef struct {
     double half_drift, friction, longest;
@@ -49,23 +61,27 @@ typedef struct {
     Pair only_pair;
     double edges[3], lever;
     i64 total_limit;
+    // For EAM: its scales, and those of its embedding energies.
+    Pair embedded;
+    double per_energy, per_quantum;
+    i64 most_density;
     i32 coarse_edges[3];
     // Cells are numbered x first, and those of one y and z make a pencil.
     u32 cells[3], cell_edges[3];
-    float reach, leash, pair_limit;
+    float reach, squared_leash, pair_limit;
     u32 atoms, kinds, has_bath;
     // Fours of neighbours that each atom has room for.
     u32 room;
     u64 step;
     // The launch's number, from 1.
     u32 phase;
-    u32 kicks, drifts, unused;
+    u32 kicks, drifts, density_knots;
 } Job;
 
 // The host queues many steps ahead. Once a launch needs the host, it says why, and later ones do nothing. An atom
 // is named by the complement of its index, so that the greatest is the first, and zero is none.
 typedef struct {
-    u32 halted_in, overlap, crushed, runaway;
+    u32 halted_in, overlap, crushed, runaway, dense;
     // The most fours of neighbours that an atom has, if there was no room for them.
     u32 wanted_room;
 } Status;
@@ -108,6 +124,8 @@ LOAD_WHOLE(Atom, load_atom)
 LOAD_WHOLE(Anchor, load_anchor)
 LOAD_WHOLE(Point, load_point)
 LOAD_WHOLE(Four, load_four)
+LOAD_WHOLE(Cubic, load_cubic)
+LOAD_WHOLE(FineCubic, load_fine_cubic)
 STORE_WHOLE(Atom, store_atom)
 STORE_WHOLE(Anchor, store_anchor)
 STORE_WHOLE(Point, store_point)
@@ -121,10 +139,8 @@ INLINE Anchor anchor_of(Atom atom) {
 }
 
 INLINE Point point_of(Atom atom) {
-#if IS_MIXED
-    return anchor_of(atom);
-#else
-    Point point = {{atom.place[0], atom.place[1], atom.place[2]}, atom.tag >> INDEX_BITS, 0};
+    Point point;
+    UNROLL for (int axis = 0; axis < 3; axis++) point.place[axis] = IS_MIXED ? (Place)coarse(atom.place[axis]) : (Place)atom.place[axis];
+    point.word = atom.tag >> INDEX_BITS;
     return point;
-#endif
 }

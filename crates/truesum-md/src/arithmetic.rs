@@ -1,4 +1,4 @@
-//! What one pair of atoms contributes: the definition that `cpu/forces.rs` and `kernels/pair.h` follow,
+//! What one pair of atoms contributes: the definition that `cpu/lennard_jones.rs` and `kernels/lennard_jones.h` follow,
 //! operation for operation.
 
 use std::ops::{Mul, Sub};
@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use truesum_math::ROUNDER;
 use truesum_simd::fearless_simd::SimdFloatElement;
 
-/// One pair of types. Its twin is in `kernels/job.h`.
+/// One pair of types, here as Lennard-Jones has it. Its twin is in `kernels/job.h`.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Pair {
@@ -38,7 +38,14 @@ pub trait Arithmetic: 'static {
     fn place(place: f64) -> Self::Place;
     fn coefficients(pair: &Pair) -> [Self::Real; 4];
     fn real(separation: Self::Place) -> Self::Real;
+    fn narrowed(x: f64) -> Self::Real;
+    /// Its own of a table that is kept in both precisions.
+    fn cubics<'a>(fine: &'a [[f64; 4]], mixed: &'a [[f32; 4]]) -> &'a [[Self::Real; 4]];
     fn mul_add(a: Self::Real, b: Self::Real, c: Self::Real) -> Self::Real;
+    fn sqrt(x: Self::Real) -> Self::Real;
+    fn floor(x: Self::Real) -> Self::Real;
+    fn min(a: Self::Real, b: Self::Real) -> Self::Real;
+    fn index(whole: Self::Real) -> usize;
     /// The whole number nearest to a product. It is odd in each factor, so action equals reaction.
     fn rounded(a: Self::Real, b: Self::Real) -> Self::Count;
     fn wrapping_add(a: Self::Count, b: Self::Count) -> Self::Count;
@@ -51,6 +58,51 @@ pub struct Mixed;
 #[inline(always)]
 fn low_bits(sum: f64) -> i64 {
     sum.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
+}
+
+/// The greatest power of two that is not above a positive, normal number.
+pub fn power_below(x: f64) -> f64 {
+    f64::from_bits(x.to_bits() >> 52 << 52)
+}
+
+/// What each float type has under the same name.
+macro_rules! float_functions {
+    ($real:ty, $cubics:tt) => {
+        #[inline(always)]
+        fn narrowed(x: f64) -> $real {
+            x as $real
+        }
+
+        #[inline(always)]
+        fn cubics<'a>(fine: &'a [[f64; 4]], mixed: &'a [[f32; 4]]) -> &'a [[$real; 4]] {
+            (fine, mixed).$cubics
+        }
+
+        #[inline(always)]
+        fn mul_add(a: $real, b: $real, c: $real) -> $real {
+            a.mul_add(b, c)
+        }
+
+        #[inline(always)]
+        fn sqrt(x: $real) -> $real {
+            x.sqrt()
+        }
+
+        #[inline(always)]
+        fn floor(x: $real) -> $real {
+            x.floor()
+        }
+
+        #[inline(always)]
+        fn min(a: $real, b: $real) -> $real {
+            a.min(b)
+        }
+
+        #[inline(always)]
+        fn index(whole: $real) -> usize {
+            whole as usize
+        }
+    };
 }
 
 impl Arithmetic for Double {
@@ -77,10 +129,7 @@ impl Arithmetic for Double {
         separation
     }
 
-    #[inline(always)]
-    fn mul_add(a: f64, b: f64, c: f64) -> f64 {
-        a.mul_add(b, c)
-    }
+    float_functions!(f64, 0);
 
     #[inline(always)]
     fn rounded(a: f64, b: f64) -> i64 {
@@ -117,10 +166,7 @@ impl Arithmetic for Mixed {
         separation as f32
     }
 
-    #[inline(always)]
-    fn mul_add(a: f32, b: f32, c: f32) -> f32 {
-        a.mul_add(b, c)
-    }
+    float_functions!(f32, 1);
 
     #[inline(always)]
     fn rounded(a: f32, b: f32) -> i32 {
@@ -134,7 +180,7 @@ impl Arithmetic for Mixed {
 }
 
 #[inline(always)]
-fn squared<A: Arithmetic>([x, y, z]: [A::Real; 3]) -> A::Real {
+pub fn squared<A: Arithmetic>([x, y, z]: [A::Real; 3]) -> A::Real {
     A::mul_add(z, z, A::mul_add(y, y, x * x))
 }
 
@@ -169,8 +215,13 @@ pub fn terms([x, y, z]: [f64; 3], pair: &Pair, lever: f64, is_counted: bool) -> 
         (is_counted & (distance_squared < cutoff_squared), sigma_squared / distance_squared);
     let (second, shift) = if is_within { (ratio, shift) } else { (0.0, 0.0) };
     let (sixth, scale) = (second * second * second, force_over_distance::<Double>(second, strength) * lever);
-    let (energy, virial) =
-        ((depth * sixth).mul_add(sixth - 1.0, -shift), |a, b| Double::rounded(scale * a, b));
+    terms_of((depth * sixth).mul_add(sixth - 1.0, -shift), scale, [x, y, z])
+}
+
+/// From a pair's energy and its force over distance, both in quanta of energy.
+#[inline(always)]
+pub fn terms_of(energy: f64, scale: f64, [x, y, z]: [f64; 3]) -> [i64; TERMS] {
+    let virial = |a, b| Double::rounded(scale * a, b);
     [
         low_bits(energy + ROUNDER),
         virial(x, x),

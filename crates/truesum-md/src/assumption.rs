@@ -14,12 +14,13 @@ pub enum Assumption {
     PairStyle,
     /// There are no masses.
     Masses,
-    /// The numbers are in physical units, and are not converted.
+    /// The numbers seem to be in physical units, and are taken to be in reduced ones.
     Units,
 }
 
 impl Assumption {
     /// Whether it has no bearing on a run that brings a potential of its own.
+    #[doc(hidden)]
     pub fn is_of_coefficients(self) -> bool {
         !matches!(self, Assumption::Masses | Assumption::Units)
     }
@@ -32,10 +33,12 @@ impl fmt::Display for Assumption {
             Assumption::Mixing => {
                 "it has no coefficients for unlike types, so they are mixed by Lorentz-Berthelot"
             }
-            Assumption::PairStyle => "the remark on its coefficients is no known pair style, so lj/cut is assumed",
+            Assumption::PairStyle => {
+                "the remark on its coefficients is no known pair style, so lj/cut is assumed"
+            }
             Assumption::Masses => "it has no masses, so every atom's mass is 1",
             Assumption::Units => {
-                "its title says that it is in physical units, such as metal or real, but it is taken to be in reduced \
+                "its title suggests that it is in physical units, but it is taken to be in reduced \
                  units, so times, temperatures and pressures will not be LAMMPS's"
             }
         })

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use truesum_math::ROUNDER;
 use truesum_math::random::{normals, philox};
 
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, Pair};
 use crate::model::{Model, Motion};
 use crate::{Particle, System};
 
@@ -52,16 +52,18 @@ pub fn wrap(place: &mut f64, image: &mut i32, edge: f64) {
 }
 
 impl Atom {
-    pub fn all_of(system: &System, model: &Model) -> Vec<Atom> {
+    /// On a grid of this unit and these edges.
+    pub fn all_of(system: &System, (grid, edges): (f64, [f64; 3])) -> Vec<Atom> {
         let on_grid = |(index, &Particle { kind, position, velocity, image, .. }): (usize, &Particle)| {
             let mut atom = Atom { place: [0.0; 3], velocity, image, tag: Tag::new(index, kind as usize - 1) };
             for (axis, edge) in system.edges().into_iter().enumerate() {
                 let offset = position[axis] - system.bounds[0][axis];
                 let within = offset.rem_euclid(edge);
                 atom.image[axis] = image[axis].wrapping_add(((offset - within) / edge).round() as i32);
-                atom.place[axis] = (within / model.grid).round_ties_even() + 0.0;
+                atom.place[axis] = (within / grid).round_ties_even() + 0.0;
+                wrap(&mut atom.place[axis], &mut atom.image[axis], edges[axis]);
             }
-            atom.wrapped(model)
+            atom
         };
         system.particles.iter().enumerate().map(on_grid).collect()
     }
@@ -87,11 +89,18 @@ impl Atom {
 pub enum Stream {
     Start,
     Bath,
+    Rescaling,
+    Barostat,
+}
+
+#[inline(always)]
+pub fn random_words(seed: u64, stream: Stream, index: u32, step: u64) -> [u32; 4] {
+    philox(seed, [index, step as u32, (step >> 32) as u32, stream as u32])
 }
 
 #[inline(always)]
 pub fn three_normals(seed: u64, stream: Stream, index: u32, step: u64) -> [f32; 3] {
-    let words = philox(seed, [index, step as u32, (step >> 32) as u32, stream as u32]);
+    let words = random_words(seed, stream, index, step);
     let ([x, y], [z, _]) = (normals(words[0], words[1]), normals(words[2], words[3]));
     [x, y, z]
 }
@@ -108,5 +117,11 @@ impl Motion {
     #[inline(always)]
     pub fn travel(&self, before: f64, after: f64) -> f64 {
         (before + after).mul_add(self.half_drift, ROUNDER) - ROUNDER
+    }
+}
+
+impl Model {
+    pub fn pair_of(&self, a: &Atom, b: &Atom) -> &Pair {
+        self.pair(a.tag.kind(), b.tag.kind())
     }
 }

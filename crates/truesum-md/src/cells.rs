@@ -27,9 +27,12 @@ impl<'a> Cells<'a> {
         Cells { counts, sorted }
     }
 
-    /// Each atom with the next one, where they share a cell.
-    pub fn cellmates(&self) -> impl Iterator<Item = [&'a Atom; 2]> {
-        self.sorted.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| [pair[0].1, pair[1].1])
+    /// Each atom with the next one, where so many in a row share a cell.
+    pub fn cellmates(&self, count: usize) -> impl Iterator<Item = [&'a Atom; 2]> {
+        self.sorted
+            .windows(count)
+            .filter(move |some| some[0].0 == some[count - 1].0)
+            .map(|some| [some[0].1, some[1].1])
     }
 
     /// Visits every pair in the same cell or in two that touch, once over all the parts.

@@ -2,6 +2,7 @@
 
 use truesum::{Array, DType, Result};
 
+use crate::adjust::Steering;
 use crate::arithmetic::TERMS;
 use crate::atom::{Atom, Tag};
 use crate::fault::Fault;
@@ -32,7 +33,7 @@ impl Pass {
 
 /// After a fault, only [`Engine::atoms`] may be called.
 pub trait Engine: Send + Sync {
-    /// Finds the forces at the first step.
+    /// Makes its lists, and finds the forces.
     fn start(&mut self, step: u64) -> Result<Option<Fault>>;
 
     fn run(&mut self, first: u64, steps: u32) -> Result<Option<Fault>>;
@@ -43,25 +44,38 @@ pub trait Engine: Send + Sync {
     /// In quanta, in any order.
     fn forces(&self) -> Result<Vec<(Tag, [i64; 3])>>;
 
-    /// Each sum of [`terms`](crate::arithmetic::terms) over the pairs, rounded once.
+    /// Each sum of [`terms`](crate::arithmetic::terms) over the pairs, with any embedding energies, rounded once.
     fn pair_sums(&self) -> Result<[f64; TERMS]>;
 
-    /// Momenta and velocities in any order, in the shape (2, 3, atoms).
+    /// For a model with a barostat: along each axis, the sum over the pairs of their quanta of force times their separation,
+    /// rounded once. That is the sum over the atoms of force times place, less an edge times the force across the box's wall.
+    fn virial(&self) -> Result<[f64; 3]>;
+
+    /// Momenta, velocities and quanta of force in any order, in the shape (3, 3, atoms).
     fn motion(&self) -> Result<Array>;
+
+    fn steer(&mut self, steering: &Steering) -> Result<()>;
+
+    /// Takes a model with another box or temperature. The forces stay as they were, so a step or a start must follow.
+    fn remodel(&mut self, model: &Model) -> Result<()>;
 
     /// How many times it has made its lists.
     fn builds(&self) -> u64;
 }
 
 /// [`Engine::motion`] on the host.
-pub fn motion_of(atoms: impl Iterator<Item = Atom>, count: usize, model: &Model) -> Result<Array> {
-    let mut motion = Array::zeros(DType::F64, &[2, 3, count])?;
-    let (momenta, velocities) = motion.elements_mut::<f64>().split_at_mut(3 * count);
-    for (at, atom) in atoms.enumerate() {
+pub fn motion_of(
+    atoms: impl Iterator<Item = (Atom, [i64; 3])>,
+    count: usize,
+    model: &Model,
+) -> Result<Array> {
+    let mut motion = Array::zeros(DType::F64, &[3, 3, count])?;
+    let rows = motion.elements_mut::<f64>();
+    atoms.enumerate().for_each(|(at, (atom, force))| {
         for (axis, speed) in atom.velocity.into_iter().enumerate() {
-            momenta[axis * count + at] = model.kinds[atom.tag.kind()].mass * speed;
-            velocities[axis * count + at] = speed;
+            let values = [model.kinds[atom.tag.kind()].mass * speed, speed, force[axis] as f64];
+            (0..3).for_each(|which| rows[(3 * which + axis) * count + at] = values[which]);
         }
-    }
+    });
     Ok(motion)
 }

@@ -1,4 +1,4 @@
-//! Why a run cannot go on, in the same words on every device.
+//! What stopped a run, in the same words on every device.
 
 use crate::arithmetic::{Arithmetic, Double, Mixed, force};
 use crate::atom::Atom;
@@ -11,21 +11,23 @@ pub type Checked = Result<(), Fault>;
 /// Of several, the least is reported.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {
-    step: u64,
-    cause: Cause,
+    pub step: u64,
+    event: Event,
 }
 
 /// In the order in which a step meets them. Each number is an atom's index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
+enum Event {
     Runaway(usize),
+    Dense(usize),
     Overlap(Option<[usize; 2]>),
     Crushed(usize),
 }
 
+/// Whether a Lennard-Jones force is out of range.
 fn overlaps(a: &Atom, b: &Atom, model: &Model) -> bool {
     fn at<A: Arithmetic>(a: &Atom, b: &Atom, model: &Model) -> bool {
-        force::<A>(a.separation::<A>(b, model), model.pair(a.tag.kind(), b.tag.kind())).is_none()
+        force::<A>(a.separation::<A>(b, model), model.pair_of(a, b)).is_none()
     }
     match model.precision {
         Precision::Double => at::<Double>(a, b, model),
@@ -33,70 +35,103 @@ fn overlaps(a: &Atom, b: &Atom, model: &Model) -> bool {
     }
 }
 
-fn distance(a: &Atom, b: &Atom, model: &Model) -> f64 {
+pub fn distance(a: &Atom, b: &Atom, model: &Model) -> f64 {
     a.separation::<Double>(b, model).map(|along| along * along).iter().sum::<f64>().sqrt() * model.grid
+}
+
+/// The indices of the pair with the least rank, of those that are within `reach` grid units and have one.
+pub fn least_pair(
+    atoms: &[Atom],
+    model: &Model,
+    reach: f64,
+    rank: impl Fn(&Atom, &Atom) -> Option<f64>,
+) -> Option<[usize; 2]> {
+    let mut least = None;
+    Cells::new(atoms, model, reach).visit(0, 1, |a, b| {
+        let [first, second] = [a, b].map(|atom| atom.tag.index());
+        let ranked = rank(a, b).map(|rank| (rank, [first.min(second), first.max(second)]));
+        if ranked.is_some() && (least.is_none() || ranked < least) {
+            least = ranked;
+        }
+    });
+    least.map(|(_, pair)| pair)
 }
 
 impl Fault {
     /// An atom went too far in one step.
     pub fn runaway(step: u64, index: usize) -> Fault {
-        Fault { step, cause: Cause::Runaway(index) }
+        Fault { step, event: Event::Runaway(index) }
+    }
+
+    /// An atom's density is past the table of its embedding energy.
+    pub fn dense(step: u64, index: usize) -> Fault {
+        Fault { step, event: Event::Dense(index) }
     }
 
     /// Some pair's force is out of range.
     pub fn overlap(step: u64) -> Fault {
-        Fault { step, cause: Cause::Overlap(None) }
+        Fault { step, event: Event::Overlap(None) }
     }
 
     /// An atom's total force is out of range.
     pub fn crushed(step: u64, index: usize) -> Fault {
-        Fault { step, cause: Cause::Crushed(index) }
+        Fault { step, event: Event::Crushed(index) }
     }
 
-    /// Finds atoms that are piled up, whose lists would grow as the square of their number.
+    /// Finds atoms that are piled up, whose lists would grow as the square of their number. Under EAM two atoms may come very
+    /// near, but not four.
     pub fn pile_in(step: u64, atoms: &[Atom], model: &Model) -> Option<Fault> {
-        let pair = Cells::new(atoms, model, model.sigmas[0] / 4.0)
-            .cellmates()
-            .find(|[a, b]| overlaps(a, b, model))?;
-        Some(Fault { step, cause: Cause::Overlap(Some(pair.map(|atom| atom.tag.index()))) })
+        let cells = Cells::new(atoms, model, model.sigmas[0] / 4.0);
+        let pair = match model.embedded {
+            None => cells.cellmates(2).find(|[a, b]| overlaps(a, b, model)),
+            Some(_) => cells.cellmates(4).next(),
+        };
+        Some(Fault { step, event: Event::Overlap(Some(pair?.map(|atom| atom.tag.index()))) })
+    }
+
+    pub fn is_overlap(self) -> bool {
+        matches!(self.event, Event::Overlap(_))
+    }
+
+    /// Whether double precision has more room for it.
+    pub fn is_of_force(self) -> bool {
+        matches!(self.event, Event::Overlap(_) | Event::Crushed(_))
     }
 
     /// The atoms are in the order of their indices, as the fault left them.
-    pub fn describe(self, atoms: &[Atom], model: &Model, system: &System, is_at_start: bool) -> String {
-        let (id, step) = (|index: usize| system.particles[index].id, self.step);
-        let advice = match (is_at_start, model.precision) {
-            (true, Precision::Double) => "check the positions and sigma",
-            (true, Precision::Mixed) => {
-                "check the positions and sigma, or try double precision's wider range"
+    pub fn describe(self, atoms: &[Atom], model: &Model, system: &System) -> String {
+        let id = |index: usize| system.particles[index].id;
+        match (self.event, &model.embedded) {
+            (Event::Runaway(index), _) => {
+                format!(
+                    "atom {} moves more than {:.3e} in one step",
+                    id(index),
+                    model.motion.longest * model.grid
+                )
             }
-            (false, Precision::Double) => "shorten the timestep",
-            (false, Precision::Mixed) => "shorten the timestep, or try double precision's wider range",
-        };
-        match self.cause {
-            Cause::Runaway(index) => format!(
-                "step {step}: atom {} moves more than {:.3e} in one step; shorten the timestep",
+            (Event::Dense(index), embedded) => format!(
+                "the density at atom {} is past the end of the potential's table, {:.4}",
                 id(index),
-                model.motion.longest * model.grid
+                embedded.as_ref().map_or(0.0, |embedded| embedded.splines.most_density)
             ),
-            Cause::Crushed(index) => {
-                format!("step {step}: the force on atom {} is out of range; {advice}", id(index))
-            }
-            Cause::Overlap(known) => {
-                let [a, b] = known.unwrap_or_else(|| first_overlap(atoms, model));
-                let apart = distance(&atoms[a], &atoms[b], model);
-                format!("step {step}: atoms {} and {} overlap, {apart:.3e} apart; {advice}", id(a), id(b))
+            (Event::Crushed(index), _) => format!("the force on atom {} is out of range", id(index)),
+            (Event::Overlap(known), embedded) => {
+                let rank = |a: &Atom, b: &Atom| match embedded {
+                    None => overlaps(a, b, model).then_some(0.0),
+                    Some(_) => Some(distance(a, b, model)),
+                };
+                match known.or_else(|| least_pair(atoms, model, model.sigmas[1], rank)) {
+                    Some([a, b]) => {
+                        format!(
+                            "atoms {} and {} overlap, {:.3e} apart",
+                            id(a),
+                            id(b),
+                            distance(&atoms[a], &atoms[b], model)
+                        )
+                    }
+                    None => "the force of a pair is out of range".into(),
+                }
             }
         }
     }
-}
-
-fn first_overlap(atoms: &[Atom], model: &Model) -> [usize; 2] {
-    let mut first = [atoms.len() - 1; 2];
-    Cells::new(atoms, model, model.sigmas[1]).visit(0, 1, |a, b| {
-        if overlaps(a, b, model) {
-            let [a, b] = [a, b].map(|atom| atom.tag.index());
-            first = first.min([a.min(b), a.max(b)]);
-        }
-    });
-    first
 }

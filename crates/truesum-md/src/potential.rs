@@ -22,6 +22,7 @@ pub struct Interaction {
 
 impl Interaction {
     /// In sigma, the cutoff of a pair that is given none.
+    #[doc(hidden)]
     pub const USUAL_CUTOFF: f64 = 2.5;
 
     /// `(sigma/cutoff)^3`.
@@ -128,7 +129,7 @@ impl LennardJones {
     pub(crate) fn tail_terms(&self, census: &[f64], volume: f64) -> Result<[f64; 2]> {
         let [mut energy, mut pressure] = [0.0; 2];
         let pairs = census.iter().flat_map(|a| census.iter().map(move |b| a * b));
-        for (pairs, interaction) in pairs.zip(self.table(census.len())?).filter(|_| self.tail) {
+        for (pairs, interaction) in pairs.zip(self.table(census.len())?) {
             let (Interaction { epsilon, sigma, .. }, cube) = (interaction, interaction.cube_at_cutoff());
             if epsilon > 0.0 {
                 let scale = 8.0 / 3.0 * PI * pairs * epsilon * (sigma * sigma * sigma / volume);

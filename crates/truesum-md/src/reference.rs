@@ -4,6 +4,7 @@ use bytemuck::Zeroable;
 use truesum::{Array, Result};
 use truesum_simd::with_default_float_mode;
 
+use crate::adjust::{Steering, Stretch};
 use crate::arithmetic::{Arithmetic, Double, TERMS, force, terms};
 use crate::atom::{Atom, Stream, Tag, three_normals};
 use crate::engine::{Engine, Pass, motion_of};
@@ -14,24 +15,64 @@ pub struct AllPairs<A: Arithmetic> {
     model: Model,
     /// In the order of their indices.
     atoms: Vec<Atom>,
+    /// With EAM, each one's embedding energy and its slope.
+    embeddings: Vec<[f64; 2]>,
     forces: Vec<[A::Count; 3]>,
 }
 
 impl<A: Arithmetic> AllPairs<A> {
     pub fn new(model: &Model, atoms: &[Atom]) -> Self {
-        AllPairs { model: model.clone(), atoms: atoms.to_vec(), forces: Vec::new() }
+        AllPairs { model: model.clone(), atoms: atoms.to_vec(), embeddings: Vec::new(), forces: Vec::new() }
+    }
+
+    fn others(&self, atom: &Atom) -> impl Iterator<Item = &Atom> {
+        self.atoms.iter().filter(|other| other.tag != atom.tag)
+    }
+
+    /// Each pair once.
+    fn pairs(&self) -> impl Iterator<Item = (&Atom, &Atom)> {
+        self.atoms
+            .iter()
+            .enumerate()
+            .flat_map(|(at, atom)| self.atoms[..at].iter().map(move |other| (atom, other)))
+    }
+
+    fn slopes(&self, atoms: [&Atom; 2]) -> [f64; 2] {
+        atoms.map(|atom| self.embeddings[atom.tag.index()][1])
+    }
+
+    fn force(&self, atom: &Atom, other: &Atom) -> Option<[A::Count; 3]> {
+        let (separation, pair) = (atom.separation::<A>(other, &self.model), self.model.pair_of(atom, other));
+        match &self.model.embedded {
+            None => force::<A>(separation, pair),
+            Some(embedded) => embedded.force::<A>(separation, pair, self.slopes([atom, other])),
+        }
+    }
+
+    fn embed(&mut self, step: u64) -> Checked {
+        let Some(embedded) = &self.model.embedded else { return Ok(()) };
+        let embedding = |atom: &Atom| {
+            let from = |other| {
+                embedded
+                    .density::<A>(atom.separation::<A>(other, &self.model), self.model.pair_of(atom, other))
+            };
+            let density = self.others(atom).map(from).fold(Zeroable::zeroed(), A::wrapping_add).into();
+            match embedded.is_too_dense(density) {
+                true => Err(Fault::dense(step, atom.tag.index())),
+                false => Ok(embedded.embed(atom.tag.kind(), density)),
+            }
+        };
+        self.embeddings = self.atoms.iter().map(embedding).collect::<std::result::Result<_, _>>()?;
+        Ok(())
     }
 
     fn find_forces(&mut self, step: u64) -> Checked {
+        self.embed(step)?;
         let total_on = |atom: &Atom| {
-            self.atoms.iter().filter(|other| other.tag != atom.tag).try_fold(
-                Zeroable::zeroed(),
-                |total: [_; 3], other| {
-                    let pair = self.model.pair(atom.tag.kind(), other.tag.kind());
-                    let force = force::<A>(atom.separation::<A>(other, &self.model), pair)?;
-                    Some([0, 1, 2].map(|axis| A::wrapping_add(total[axis], force[axis])))
-                },
-            )
+            self.others(atom).try_fold(Zeroable::zeroed(), |total: [_; 3], other| {
+                let force = self.force(atom, other)?;
+                Some([0, 1, 2].map(|axis| A::wrapping_add(total[axis], force[axis])))
+            })
         };
         self.forces = self.atoms.iter().map(total_on).collect::<Option<_>>().ok_or(Fault::overlap(step))?;
         let is_too_great = |total: &A::Count| !(-A::TOTAL_LIMIT..=A::TOTAL_LIMIT).contains(&(*total).into());
@@ -88,19 +129,59 @@ impl<A: Arithmetic> Engine for AllPairs<A> {
 
     fn pair_sums(&self) -> Result<[f64; TERMS]> {
         let mut sums = [0i128; TERMS];
-        for (at, atom) in self.atoms.iter().enumerate() {
-            for other in &self.atoms[..at] {
-                let pair = self.model.pair(atom.tag.kind(), other.tag.kind());
-                let terms =
-                    terms(atom.separation::<Double>(other, &self.model), pair, self.model.lever, true);
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += i128::from(term));
-            }
+        let Model { ref embedded, lever, .. } = self.model;
+        for (atom, other) in self.pairs() {
+            let (separation, pair) =
+                (atom.separation::<Double>(other, &self.model), self.model.pair_of(atom, other));
+            let terms = match embedded {
+                None => terms(separation, pair, lever, true),
+                Some(embedded) => {
+                    embedded.terms(separation, pair, self.slopes([atom, other]), lever).unwrap_or_default()
+                }
+            };
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += i128::from(term));
+        }
+        if let Some(embedded) = embedded {
+            sums[0] +=
+                self.embeddings.iter().map(|[energy, _]| i128::from(embedded.quanta(*energy))).sum::<i128>();
+        }
+        Ok(sums.map(|sum| sum as f64))
+    }
+
+    fn virial(&self) -> Result<[f64; 3]> {
+        let mut sums = [0i128; 3];
+        for (atom, other) in self.pairs() {
+            let (force, apart) = (
+                self.force(atom, other).expect("it was in range"),
+                atom.separation::<Double>(other, &self.model),
+            );
+            (0..3).for_each(|axis| sums[axis] += i128::from(force[axis].into()) * apart[axis] as i128);
         }
         Ok(sums.map(|sum| sum as f64))
     }
 
     fn motion(&self) -> Result<Array> {
-        motion_of(self.atoms.iter().copied(), self.atoms.len(), &self.model)
+        let forces = self.forces.iter().map(|force| force.map(Into::into));
+        motion_of(self.atoms.iter().copied().zip(forces), self.atoms.len(), &self.model)
+    }
+
+    fn steer(&mut self, steering: &Steering) -> Result<()> {
+        for (atom, force) in self.atoms.iter_mut().zip(&self.forces) {
+            atom.velocity =
+                [0, 1, 2].map(|axis| steering.velocity(axis, atom.velocity[axis], force[axis].into() as f64));
+        }
+        Ok(())
+    }
+
+    fn remodel(&mut self, model: &Model) -> Result<()> {
+        if let Some(stretch) = Stretch::between(&self.model, model) {
+            for atom in &mut self.atoms {
+                *atom = Atom { place: [0, 1, 2].map(|axis| stretch.place(axis, atom.place[axis])), ..*atom }
+                    .wrapped(model);
+            }
+        }
+        self.model = model.clone();
+        Ok(())
     }
 
     fn builds(&self) -> u64 {

@@ -3,7 +3,7 @@
 use truesum::{Result, refuse};
 
 use crate::limits::{check_count, check_positive, check_velocity};
-use crate::{Assumption, LennardJones, MOST_TYPES};
+use crate::{Assumption, LennardJones, MOST_TYPES, Units, elements};
 
 /// A type of atom.
 #[derive(Debug, Clone, PartialEq)]
@@ -51,12 +51,13 @@ pub struct System {
     pub(crate) bounds: [[f64; 3]; 2],
     pub(crate) species: Vec<Species>,
     pub(crate) particles: Vec<Particle>,
+    pub(crate) units: Units,
     pub(crate) potential: Option<LennardJones>,
     pub(crate) assumptions: Vec<Assumption>,
 }
 
 impl System {
-    /// A system whose box has these lower and upper corners. The atoms may be in any order.
+    /// A system whose box has these lower and upper corners, in reduced units. The atoms may be in any order.
     pub fn new(bounds: [[f64; 3]; 2], species: Vec<Species>, mut particles: Vec<Particle>) -> Result<System> {
         check_count(particles.len() as u128)?;
         if species.len() > MOST_TYPES {
@@ -72,7 +73,8 @@ impl System {
         if let Some(pair) = particles.windows(2).find(|pair| pair[0].id == pair[1].id) {
             refuse!(Invalid, "two atoms have the id {}", pair[0].id);
         }
-        let system = System { bounds, species, particles, potential: None, assumptions: Vec::new() };
+        let system =
+            System { bounds, species, particles, units: Units::Lj, potential: None, assumptions: Vec::new() };
         let edges = system.edges();
         (0..3).try_for_each(|axis| {
             check_positive(format_args!("the box's {} edge", AXES[axis]), edges[axis])
@@ -92,6 +94,48 @@ impl System {
         Ok(system)
     }
 
+    /// The same numbers, taken to be in these units. In physical ones, a type that is named by a chemical symbol and has
+    /// a mass of 1 gets its element's.
+    pub fn in_units(mut self, units: Units) -> System {
+        if units != Units::Lj {
+            for species in self.species.iter_mut().filter(|species| species.mass == 1.0) {
+                species.mass = elements::mass(&species.name).unwrap_or(1.0);
+            }
+            let lacks_mass = self.species.iter().any(|species| species.mass == 1.0);
+            self.assumptions.retain(|&assumption| assumption != Assumption::Masses || lacks_mass);
+        }
+        System { units, ..self }
+    }
+
+    /// The same atoms, with as many other types.
+    pub fn with_species(self, species: Vec<Species>) -> Result<System> {
+        let System { units, potential, assumptions, .. } = self;
+        Ok(System { units, potential, assumptions, ..System::new(self.bounds, species, self.particles)? })
+    }
+
+    /// The same atoms in their `metal` or `real` units, with a chemical symbol for each type. A type with a mass of 1 gets
+    /// its element's.
+    pub fn of_elements(mut self, symbols: &[impl AsRef<str>]) -> Result<System> {
+        let (units, kinds) = (self.units, self.species.len());
+        if units == Units::Lj {
+            refuse!(Invalid, "an element needs metal or real units, not lj");
+        } else if symbols.len() != kinds {
+            refuse!(Invalid, "there are {kinds} types of atom, and {} elements are given", symbols.len());
+        }
+        for (species, symbol) in self.species.iter_mut().zip(symbols.iter().map(AsRef::as_ref)) {
+            let Some((name, _)) = elements::named(symbol) else {
+                refuse!(Invalid, "{symbol:.70?} is no chemical symbol")
+            };
+            species.name = name.into();
+        }
+        Ok(self.in_units(units))
+    }
+
+    /// What its numbers mean.
+    pub fn units(&self) -> Units {
+        self.units
+    }
+
     /// The box's lower and upper corners.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
         self.bounds
@@ -99,7 +143,7 @@ impl System {
 
     /// The box's edges.
     pub fn edges(&self) -> [f64; 3] {
-        [0, 1, 2].map(|axis| self.bounds[1][axis] - self.bounds[0][axis])
+        edges_of(self.bounds)
     }
 
     /// The box's volume.
@@ -143,6 +187,10 @@ impl System {
         self.particles.iter().for_each(|particle| counts[particle.kind as usize - 1] += 1.0);
         counts
     }
+}
+
+pub(crate) fn edges_of([lower, upper]: [[f64; 3]; 2]) -> [f64; 3] {
+    [0, 1, 2].map(|axis| upper[axis] - lower[axis])
 }
 
 pub(crate) const AXES: [char; 3] = ['x', 'y', 'z'];

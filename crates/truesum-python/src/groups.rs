@@ -7,11 +7,12 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use truesum::{Device, Grouping, Statistic};
 
-use crate::arrays::{Input, deliver, open};
+use crate::arrays::{Input, deliver, open, scalar_of};
 use crate::errors::translate;
+use crate::ndarray;
 use crate::queued::Caller;
+use crate::reduce::{axes_of, warn_if_enlarged};
 use crate::signals::watched;
-use crate::{axes_of, ndarray, scalar_of, warn_if_enlarged};
 
 /// The operation, the result's type, `skip_nan`, `ddof` and the device.
 type Options = (String, Option<String>, bool, Option<u64>, Option<String>);

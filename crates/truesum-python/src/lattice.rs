@@ -2,7 +2,7 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use truesum_lattice::{Chains, Energy, Model, Record, Relax, Terms};
+use truesum_lattice::{Chains, Energy, Measure, Measured, Model, Record, Relax, Terms};
 
 use crate::arrays::{Input, deliver, open};
 use crate::errors::translate;
@@ -112,17 +112,50 @@ impl Lattice {
         ))
     }
 
+    /// The boards, and what to warn of.
     fn sample<'py>(
         &self,
         py: Python<'py>,
         temperature: f64,
         chains: ChainSettings,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        deliver(
-            py,
-            interruptibly(py, |progress| self.0.sample(temperature, &chains_of(chains)?, progress))?.boards,
-            false,
-        )
+        start: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<(Bound<'py, PyAny>, Option<String>)> {
+        let input = start.map(Input::new).transpose()?;
+        let start = input.as_ref().map(Input::view).transpose()?;
+        let sampled = interruptibly(py, |progress| match &start {
+            Some(start) => self.0.sample_from(start, temperature, &chains_of(chains)?, progress),
+            None => self.0.sample(temperature, &chains_of(chains)?, progress),
+        })?;
+        Ok((deliver(py, sampled.boards, false)?, sampled.disagreement))
+    }
+
+    /// Each temperature's values, each with its error, and whether it converged; and what to warn of. The settings are
+    /// the chains, sweeps, warm-up and seed.
+    fn measure<'py>(
+        &self,
+        py: Python<'py>,
+        temperatures: Vec<f64>,
+        settings: (u32, u32, Option<u32>, u64),
+        device: Option<&str>,
+        start: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<(Rows<'py>, Option<String>)> {
+        let (input, mut measure) = (start.map(Input::new).transpose()?, Measure::default());
+        let start = input.as_ref().map(Input::view).transpose()?;
+        (measure.chains, measure.sweeps, measure.warm_up, measure.seed) = settings;
+        let rows = interruptibly(py, |progress| {
+            measure.device = open(device)?;
+            match &start {
+                Some(start) => self.0.measure_from(start, &temperatures, &measure, progress),
+                None => self.0.measure(&temperatures, &measure, progress),
+            }
+        })?;
+        let numbers = |row: &Measured| {
+            row.estimates()
+                .into_iter()
+                .flat_map(|found| [found.value, found.error])
+                .chain([row.converged.into()])
+        };
+        Ok((PyArray1::from_iter(py, rows.iter().flat_map(numbers)), Measured::warning(&rows)))
     }
 
     /// The boards, whether each is valid, why none can be, and the history.

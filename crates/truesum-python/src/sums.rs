@@ -5,10 +5,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use truesum_exact::{Expression, Number, Quotient, Rounding};
 
-use crate::arrays::{Input, deliver, open};
+use crate::arrays::{Input, deliver, open, scalar_of};
 use crate::errors::translate;
+use crate::reduce::{axes_of, reduction_of};
 use crate::signals::watched;
-use crate::{axes_of, reduction_of, scalar_of};
 
 type Object<'py> = Bound<'py, PyAny>;
 /// The result's type and shape, and each plane's slot and words.

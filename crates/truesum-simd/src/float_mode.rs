@@ -45,8 +45,9 @@ mod register {
 
 #[cfg(target_arch = "aarch64")]
 mod register {
-    /// FPCR's flush-to-zero, rounding, and half-precision flush-to-zero.
-    pub const MODE_BITS: u64 = 0x1c8_0000;
+    /// FPCR's other format of f16, default NaN, flush-to-zero, rounding, flush-to-zero of f16, traps, and the three bits that
+    /// imitate x86.
+    pub const MODE_BITS: u64 = 0x7c8_9f07;
     pub const DEFAULT: u64 = 0;
 
     pub fn read() -> u64 {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use fearless_simd::{Simd, SimdBase};
 use truesum_exact::{Error, Result, refuse};
 
 /// A family of vector instructions. None changes a result.
@@ -87,6 +88,33 @@ impl Level {
             _ => None,
         }
     }
+}
+
+/// Whether a token is known to be that of scalar code. On x86-64 no other has vectors of 128 bits, but on Arm a constant cannot tell.
+pub const fn is_scalar<S: Simd>() -> bool {
+    cfg!(target_arch = "x86_64") && <S::f64s as SimdBase<S>>::LEN == 2
+}
+
+/// Evaluates `$body` in place, but in scalar code as a function of its own. Eight lanes of scalar code are very
+/// long, and some of the compiler's passes take time as the square of a function's length.
+#[macro_export]
+macro_rules! apart_if_scalar {
+    ($token:ty, $body:expr) => {
+        $crate::call_apart_if_scalar::<$token, _>(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+#[doc(hidden)]
+#[inline(always)]
+pub fn call_apart_if_scalar<S: Simd, R>(body: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn apart<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    if const { is_scalar::<S>() } { apart(body) } else { body() }
 }
 
 /// Evaluates `$body` with `$simd` bound to the level's token.

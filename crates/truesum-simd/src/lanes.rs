@@ -150,6 +150,23 @@ impl<S: Simd> Stored<S, f32x8<S>> for f16 {
             let wide = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(elements)) };
             return f32x8::load_array(simd, bytemuck::cast(wide));
         }
+        #[cfg(target_arch = "aarch64")]
+        if !simd.level().is_fallback() {
+            use std::arch::aarch64::{float32x4_t, uint16x8_t};
+            let (low, high): (float32x4_t, float32x4_t);
+            // SAFETY: these touch only registers. Every NEON has them, with or without arithmetic in f16.
+            unsafe {
+                std::arch::asm!(
+                    "fcvtl {low:v}.4s, {halves:v}.4h",
+                    "fcvtl2 {high:v}.4s, {halves:v}.8h",
+                    halves = in(vreg) bytemuck::cast::<_, uint16x8_t>(elements),
+                    low = out(vreg) low,
+                    high = lateout(vreg) high,
+                    options(pure, nomem, nostack),
+                );
+            }
+            return f32x8::load_array(simd, bytemuck::cast([low, high]));
+        }
         f32x8::load_array(simd, elements.map(f16::to_f32))
     }
 }

@@ -16,7 +16,7 @@ mod threads;
 pub use fearless_simd;
 pub use float_mode::with_default_float_mode;
 pub use inexact::InexactFlag;
-pub use instruction_set::{InstructionSet, Level};
+pub use instruction_set::{InstructionSet, Level, call_apart_if_scalar, is_scalar};
 pub use interrupt::{check_interrupt, interruptibly};
 pub use settings::{Cpu, set_threads};
 pub use threads::Threads;

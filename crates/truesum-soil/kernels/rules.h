@@ -26,6 +26,13 @@ typedef struct {
     float respiration, growth, decomposition;
 } Rates;
 
+// A colony's own rates of respiration and growth replace the world's, unless they are negative.
+INLINE Rates rates_of(Rates rates, const GLOBAL float* own, u32 colony) {
+    if (HAS_OWN_RATES && own[2 * colony] >= 0.0f) rates.respiration = own[2 * colony];
+    if (HAS_OWN_RATES && own[2 * colony + 1] >= 0.0f) rates.growth = own[2 * colony + 1];
+    return rates;
+}
+
 INLINE Amount times(Amount carbon, float rate) { return (Amount)fmin(rate * (float)carbon, CAP); }
 
 INLINE Amount share_of(Rates rates, Amount carbon, u32 sharers) {

@@ -78,7 +78,11 @@ impl Amount for i64 {
 
 pub struct State<A> {
     level: Level,
-    rates: Rates,
+    decomposition: f32,
+    /// Each colony's rates of respiration and growth.
+    rates: Vec<[f32; 2]>,
+    /// What each needs in this step to breathe, and to grow as well.
+    needs: Vec<[A; 2]>,
     links: Links,
     colonies: Vec<A>,
     deposits: Vec<A>,
@@ -100,9 +104,16 @@ impl<A: Amount> State<A> {
             .collect();
         let (awake, awake_links, shares) =
             ((0..colonies.len() as u32).collect(), links.deposits.len(), vec![A::default(); deposits.len()]);
+        let rates = Rates::of(&world.parameters);
+        let rates_of = |colony: usize| {
+            let [breath, growth] = world.colonies.rates.get(colony).copied().unwrap_or_default();
+            [breath.unwrap_or(rates.respiration), growth.unwrap_or(rates.growth)]
+        };
         State {
             level,
-            rates: Rates::of(&world.parameters),
+            decomposition: rates.decomposition,
+            rates: (0..colonies.len()).map(rates_of).collect(),
+            needs: vec![[A::default(); 2]; colonies.len()],
             links,
             colonies,
             deposits,
@@ -115,14 +126,25 @@ impl<A: Amount> State<A> {
 
     #[inline(always)]
     fn step(&mut self) -> Change {
-        let State { rates, links, colonies, deposits, shares, inverses, awake, awake_links, .. } = self;
+        let State {
+            decomposition,
+            rates,
+            needs,
+            links,
+            colonies,
+            deposits,
+            shares,
+            inverses,
+            awake,
+            awake_links,
+            ..
+        } = self;
         let own = |colony: u32| {
             &links.deposits
                 [links.starts[colony as usize] as usize..links.starts[colony as usize + 1] as usize]
         };
-        let share = |carbon: A, sharers, inverse| {
-            carbon.times(rates.decomposition).min(carbon).divided(sharers, inverse)
-        };
+        let share =
+            |carbon: A, sharers, inverse| carbon.times(*decomposition).min(carbon).divided(sharers, inverse);
         // One share found alone costs about as much as eight in vectors.
         if 8 * *awake_links < deposits.len() {
             for at in awake.iter().flat_map(|&colony| own(colony)).map(|&deposit| deposit as usize) {
@@ -136,13 +158,27 @@ impl<A: Amount> State<A> {
             }
         }
 
+        // Found beforehand, these do not hold up the draws after each mispredicted end of a colony's links.
+        let needs_of = |carbon: A, [respiration, growth]: [f32; 2]| {
+            let breath = carbon.times(respiration);
+            [breath, breath + carbon.times(growth).min(A::CAP - breath)]
+        };
+        if 4 * awake.len() < colonies.len() {
+            for at in awake.iter().map(|&colony| colony as usize) {
+                needs[at] = needs_of(colonies[at], rates[at]);
+            }
+        } else {
+            for ((to, &carbon), &rates) in needs.iter_mut().zip(&*colonies).zip(&*rates) {
+                *to = needs_of(carbon, rates);
+            }
+        }
+
         let shares = &shares[..];
         let (mut released, mut gained, mut still_awake, deposits) =
             (A::default(), A::default(), 0, &mut deposits[..shares.len()]);
         for at in 0..awake.len() {
             let (own, carbon) = (own(awake[at]), &mut colonies[awake[at] as usize]);
-            let breath = carbon.times(rates.respiration);
-            let needed = breath + carbon.times(rates.growth).min(A::CAP - breath);
+            let [breath, needed] = needs[awake[at] as usize];
             // It draws before it knows that the offer is enough, and gives it all back the one time that it
             // is not.
             let mut lacking = needed;

@@ -15,6 +15,7 @@
 
 mod agents;
 mod batches;
+mod checks;
 mod cpu;
 mod ensemble;
 mod gpu;
@@ -22,15 +23,17 @@ mod layout;
 mod links;
 mod parameters;
 mod run;
+mod sensitivity;
 mod summary;
 mod sweep;
 mod world;
 
-pub use agents::Agents;
-pub use ensemble::Ensemble;
+pub use agents::{Agent, Agents};
+pub use ensemble::{Ensemble, Layouts};
 #[doc(hidden)]
 pub use gpu::kernel_sources;
 pub use parameters::{Parameter, Parameters};
+pub use sensitivity::{Index, Indices, Sensitivity};
 pub use summary::Summary;
 pub use sweep::{Span, Sweep};
 pub use world::{Outcome, Run, Step, Stop, World};

@@ -70,8 +70,9 @@ parameters! {
     InitialCo2 "initial_co2", 0.0, CARBON, true, "The CO2 at the start.";
     ColonyClusters "colony_clusters", 0.0, AGENTS, true, "How many clusters the colonies are placed in, or zero for uniformly.";
     DepositClusters "deposit_clusters", 0.0, AGENTS, true, "How many clusters the deposits are placed in, or zero for uniformly.";
-    ColonySpread "colony_spread", 10.0, 1e30, false, "The standard deviation of a colony's x and y about its cluster's centre.";
-    DepositSpread "deposit_spread", 10.0, 1e30, false, "The standard deviation of a deposit's x and y about its cluster's centre.";
+    ColonySpread "colony_spread", 10.0, 1e30, false, "The standard deviation of a colony's place about its cluster's centre, along each axis.";
+    DepositSpread "deposit_spread", 10.0, 1e30, false, "The standard deviation of a deposit's place about its cluster's centre, along each axis.";
+    Depth "depth", 0.0, 1e30, false, "The depth of the box that agents are placed in, or zero for a plane.";
 }
 
 /// A value for each [`Parameter`], by which it is indexed.

@@ -32,6 +32,7 @@ impl World {
     ) -> Result<(Outcome, Box<dyn Stepper>)> {
         check_device(device)?;
         self.parameters.check()?;
+        self.deposits.check_are_deposits()?;
         let carbon = check_carbon(&self.parameters, self.colonies.total.into(), self.deposits.total.into())?;
         let level = device.host().level()?;
         let links = with_default_float_mode(|| {

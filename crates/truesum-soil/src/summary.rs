@@ -33,6 +33,22 @@ impl Summary {
         let margin = student(values.len().saturating_sub(1).max(1)) * sd / (values.len() as f64).sqrt();
         Ok(Summary { mean, sd, low: mean - margin, high: mean + margin })
     }
+
+    /// The difference of the means of two independent samples, each given with its size, and Welch's interval. The
+    /// `sd` is that of the difference of one value from each. For paired samples, take the summary of the differences.
+    #[doc(hidden)]
+    pub fn difference(samples @ [(ours, _), (theirs, _)]: [(Summary, usize); 2]) -> Summary {
+        let variances = samples.map(|(summary, count)| summary.sd * summary.sd / count as f64);
+        let (mean, variance) = (ours.mean - theirs.mean, variances[0] + variances[1]);
+        let [a, b] = [0, 1].map(|at| variances[at] * variances[at] / (samples[at].1 as f64 - 1.0));
+        let margin = student(((variance * variance / (a + b)) as usize).max(1)) * variance.sqrt();
+        Summary {
+            mean,
+            sd: (ours.sd * ours.sd + theirs.sd * theirs.sd).sqrt(),
+            low: mean - margin,
+            high: mean + margin,
+        }
+    }
 }
 
 /// Past the table, Fisher's expansion in 1 / freedom (Abramowitz and Stegun, 26.7.5), which is then within

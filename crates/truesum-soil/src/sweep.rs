@@ -6,11 +6,11 @@ use std::str::FromStr;
 use truesum::{Error, Result, refuse};
 use truesum_math::random::{philox, uniform};
 
-use crate::{Agents, Ensemble, Parameter, Parameters};
+use crate::{Ensemble, Parameter, Parameters};
 
 const MOST_SETTINGS: u64 = 1 << 22;
 const MOST_WORLDS: u64 = 1 << 53;
-/// Philox's counter is the sample, the parameter, zero and this. Layouts use the numbers below it.
+/// Philox's counter is the sample, the parameter, zero and this. Layouts use those below it, and 8 and 9.
 const HYPERCUBE_STREAM: u32 = 4;
 
 /// What one parameter takes.
@@ -51,11 +51,8 @@ impl Sweep {
             .iter()
             .map(|(_, span)| if let Span::Values(values) = span { values.len() as u64 } else { 1 });
         let settings = lens.chain(samples).fold(1, u64::saturating_mul);
-        if let Some(at) =
-            (0..spans.len()).find(|&at| spans[..at].iter().any(|(other, _)| *other == spans[at].0))
-        {
-            refuse!(Invalid, "{} is varied twice", spans[at].0);
-        } else if spans.iter().any(|(_, span)| matches!(span, Span::Between(..))) != samples.is_some() {
+        ensemble.check_varied(&Vec::from_iter(spans.iter().map(|(parameter, _)| *parameter)))?;
+        if spans.iter().any(|(_, span)| matches!(span, Span::Between(..))) != samples.is_some() {
             refuse!(
                 Invalid,
                 "a range such as 10:50 goes with a number of samples, for a Latin hypercube; a grid is 10:50:9 or 10,20,50"
@@ -70,7 +67,6 @@ impl Sweep {
         }
         let (mut axes, mut period) = (Vec::new(), settings);
         for (parameter, span) in spans {
-            ensemble.check_matters(*parameter)?;
             axes.push(match *span {
                 Span::Values(ref values) => {
                     period /= values.len() as u64;
@@ -92,16 +88,7 @@ impl Sweep {
             });
         }
         let sweep = Sweep { axes, settings, replicates };
-        ensemble.check_varied(&sweep.varied())?;
-        (0..settings).try_for_each(|setting| {
-            ensemble
-                .scatters(
-                    &ensemble.parameters_of(setting * replicates, &|world, parameters| {
-                        sweep.vary(world, parameters)
-                    }),
-                )
-                .map(drop)
-        })?;
+        sweep.settings(ensemble.parameters).try_for_each(|setting| ensemble.scatters(&setting).map(drop))?;
         Ok(sweep)
     }
 
@@ -115,12 +102,22 @@ impl Sweep {
         self.settings * self.replicates
     }
 
+    /// The parameters of each setting in turn, from those that it does not vary.
+    pub fn settings(&self, common: Parameters) -> impl Iterator<Item = Parameters> {
+        (0..self.settings).map(move |setting| {
+            let mut parameters = common;
+            self.vary(setting * self.replicates, &mut parameters);
+            parameters
+        })
+    }
+
     /// The parameters that it varies.
     pub fn varied(&self) -> Vec<Parameter> {
         self.axes.iter().map(|(parameter, ..)| *parameter).collect()
     }
 
     /// The values that it gives a parameter, if it varies it.
+    #[doc(hidden)]
     pub fn values(&self, parameter: Parameter) -> Option<&[f64]> {
         self.axes.iter().find(|(varied, ..)| *varied == parameter).map(|(_, values, _)| &values[..])
     }
@@ -144,6 +141,16 @@ impl Sweep {
     }
 }
 
+/// The value that is this share of the way through a range. Each whole number has an equal part.
+pub(crate) fn at_share(parameter: Parameter, [from, to]: [f64; 2], share: f64) -> f64 {
+    if parameter.is_whole() {
+        (from + share * (to + 1.0 - from)).floor()
+    } else {
+        tidy(from + share * (to - from))
+    }
+    .clamp(from, to)
+}
+
 /// One value from each of `samples` equal parts of a range, in a random order.
 fn strata(seed: u64, parameter: Parameter, [from, to]: [f64; 2], samples: u32) -> Vec<f64> {
     let mut draws: Vec<_> = (0..samples)
@@ -151,53 +158,13 @@ fn strata(seed: u64, parameter: Parameter, [from, to]: [f64; 2], samples: u32) -
         .collect();
     draws.sort_unstable();
     let value = |(words, stratum): ([u32; 4], u32)| {
-        let share = (f64::from(stratum) + f64::from(uniform(words[3]))) / f64::from(samples);
-        if parameter.is_whole() {
-            (from + share * (to + 1.0 - from)).floor()
-        } else {
-            tidy(from + share * (to - from))
-        }
-        .clamp(from, to)
+        at_share(
+            parameter,
+            [from, to],
+            (f64::from(stratum) + f64::from(uniform(words[3]))) / f64::from(samples),
+        )
     };
     draws.into_iter().map(value).collect()
-}
-
-impl Ensemble {
-    /// Refuses to vary a spread where there are no clusters for it to change.
-    pub fn check_varied(&self, varied: &[Parameter]) -> Result<()> {
-        use Parameter::*;
-        for (spread, clusters) in [(ColonySpread, ColonyClusters), (DepositSpread, DepositClusters)] {
-            if varied.contains(&spread) && !varied.contains(&clusters) && self.parameters[clusters] == 0.0 {
-                refuse!(Invalid, "{spread} changes nothing while {clusters} is 0");
-            }
-        }
-        Ok(())
-    }
-
-    /// What to warn of, if rounding the given agents' places to f32 may have changed their links, at its own
-    /// radius or at any that replace it.
-    pub fn rounding_warnings(&self, varied_radii: Option<&[f64]>) -> Vec<String> {
-        let own = [self.parameters[Parameter::Radius]];
-        let warning = |(agents, kind): (Option<&Agents>, Parameter)| {
-            Some(format!("{kind}: {}", agents?.rounding_warning(varied_radii.unwrap_or(&own))?))
-        };
-        self.given().into_iter().zip([Parameter::Colonies, Parameter::Deposits]).filter_map(warning).collect()
-    }
-
-    /// Refuses a parameter that describes random agents of a kind that is given.
-    #[doc(hidden)]
-    pub fn check_matters(&self, parameter: Parameter) -> Result<()> {
-        use Parameter::*;
-        let is_unused = match parameter {
-            Colonies | ColonyCarbon | ColonyClusters | ColonySpread => self.colonies.is_some(),
-            Deposits | DepositCarbon | DepositClusters | DepositSpread => self.deposits.is_some(),
-            _ => false,
-        };
-        if is_unused {
-            refuse!(Invalid, "{parameter} describes agents that are placed at random, and these are given");
-        }
-        Ok(())
-    }
 }
 
 impl FromStr for Span {

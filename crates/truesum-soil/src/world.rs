@@ -69,6 +69,18 @@ pub struct Outcome {
     pub dormant: u64,
 }
 
+impl Outcome {
+    /// The names of [`measures`](Self::measures).
+    #[doc(hidden)]
+    pub const MEASURES: [&str; 4] = ["co2", "biomass", "steps", "dormant"];
+
+    /// What settings are compared by.
+    #[doc(hidden)]
+    pub fn measures(&self) -> [f64; 4] {
+        [self.co2, self.biomass, self.steps, self.dormant].map(|count| count as f64)
+    }
+}
+
 /// A world's totals after a step.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -67,6 +67,11 @@ pub fn compile_for_cuda(sources: &[Source]) {
         Err(error) => skip("nvrtc", error),
         Ok(nvrtc) => {
             for (source, architecture) in sources.iter().zip([75, 90, 80].into_iter().cycle()) {
+                // PoCL takes these, but NVIDIA's OpenCL does not.
+                assert!(
+                    !source.files.iter().any(|file| file.text.contains("__VA_ARGS__")),
+                    "a macro is variadic"
+                );
                 let cubin = nvrtc.compile(source, architecture);
                 assert!(
                     cubin

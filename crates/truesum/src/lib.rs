@@ -61,6 +61,8 @@ mod array;
 mod device;
 mod groups;
 mod matrix;
+#[cfg(all(windows, target_env = "gnu"))]
+mod mingw;
 mod prepared;
 mod progress;
 mod request;
@@ -96,4 +98,5 @@ pub use truesum_simd::{Cpu, InstructionSet, interruptibly, set_threads};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/recipes.md")]
 struct ReadmeExamples;

@@ -5,12 +5,15 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._options import whole
+from ._potentials import type_pair
 from ._simulation import Simulation
-from ._system import type_pair
 
 
 class Rdf:
-    """g(r) up to ``range``, of all atoms or of two ``types``, averaged over the steps that are sampled."""
+    """g(r) up to ``range``, of all atoms or of two ``types``, averaged over the steps that are sampled.
+
+    If a barostat has shrunk the box to less than twice the range, the bins past half the box are left out.
+    """
 
     def __init__(self, range: float, bins: int = 200, types: tuple[int, int] | None = None) -> None:
         self._core = _native.MdRdf(whole("bins", bins), range, None if types is None else type_pair(types))
@@ -44,4 +47,4 @@ class Rdf:
     @property
     def counts(self) -> NDArray[np.uint64]:
         """The pairs in each bin."""
-        return np.array(self._core.curve()[1])
+        return np.array(self._core.curve()[1][: len(self.r)])

@@ -1,12 +1,10 @@
-"""Atoms in a box, and the forces between their types."""
+"""Atoms in a box."""
 
-import copy
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,48 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 from .._arrays import to_numpy
 from .._options import whole
-
-if TYPE_CHECKING:
-    from .._native import _Potential
-
-Path = str | os.PathLike[str]
-
-
-def type_pair(types: Any) -> list[int]:
-    if np.shape(types) != (2,):
-        raise ValueError(f"a pair of types is two numbers, such as (1, 2), not {types!r}")
-    return [whole("a type", kind) for kind in types]
-
-
-@dataclass(frozen=True)
-class LennardJones:
-    """``{(type, type): (epsilon, sigma, cutoff)}``, with types from 1.
-
-    A pair that is not given is mixed by ``"lorentz-berthelot"`` or ``"geometric"``. ``shift`` makes each
-    pair's energy zero at its cutoff, and ``tail`` adds the long-range corrections to energy and pressure.
-    """
-
-    pairs: Mapping[tuple[int, int], Sequence[float]]
-    shift: bool = False
-    tail: bool = False
-    mixing: str = "lorentz-berthelot"
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.pairs, Mapping):
-            raise TypeError(f"pairs is a dict, such as {{(1, 1): (1.0, 1.0, 2.5)}}, not {self.pairs!r}")
-        self.__dict__.update(pairs=copy.deepcopy(dict(self.pairs)))
-        _native.md_between(self._plain(), None)
-
-    def _plain(self) -> "_Potential":
-        for types, numbers in self.pairs.items():
-            if np.shape(numbers) != (3,):
-                raise ValueError(f"the pair {types} needs (epsilon, sigma, cutoff), not {numbers!r}")
-        pairs = [(type_pair(types), list(map(float, numbers))) for types, numbers in self.pairs.items()]
-        return pairs, self.mixing, bool(self.shift), bool(self.tail)
-
-    def between(self, a: int, b: int) -> tuple[float, ...]:
-        """The epsilon, sigma and cutoff of two types, given or mixed."""
-        return tuple(_native.md_between(self._plain(), type_pair((a, b))) or ())
+from ._potentials import LennardJones, Path
 
 
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
@@ -65,7 +22,7 @@ def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.f
     return np.broadcast_to(array, shape)
 
 
-def _integers(name: str, values: ArrayLike, shape: tuple[int, ...], least: int, most: int) -> Any:
+def integers(name: str, values: ArrayLike, shape: tuple[int, ...], least: int, most: int) -> Any:
     array = shaped(name, values, shape)
     if not ((array == np.rint(array)) & (least <= array) & (array <= most)).all():
         raise ValueError(f"{name} must be whole numbers from {least} to {most}")
@@ -78,6 +35,9 @@ class System:
     ``types`` are from 1, and ``masses`` and ``names`` have an entry for each type. ``ids`` are 1 to N unless
     they are given. A system does not change: its atoms' arrays, which are by ascending id, are read-only, and
     the others are copies.
+
+    ``units`` are LAMMPS's ``"lj"``, ``"real"`` or ``"metal"``. In the last two, a type that is named by a
+    chemical symbol has its element's mass, unless it is given another than 1.
     """
 
     def __init__(
@@ -93,6 +53,7 @@ class System:
         lower: ArrayLike = 0.0,
         names: Sequence[str] | None = None,
         pair: LennardJones | None = None,
+        units: str = "lj",
     ) -> None:
         if types is None and np.size(masses) > 1:
             raise ValueError("masses has an entry for each type, not each atom; give the atoms' types")
@@ -103,20 +64,21 @@ class System:
             raise ValueError(f"positions must have the shape (N, 3), not {positions.shape}")
         count, corner = len(positions), shaped("lower", lower, (3,))
         labels = [
-            _integers("ids", np.arange(1, count + 1) if ids is None else ids, (count,), 0, 2**53 - 1),
-            _integers("types", 1 if types is None else types, (count,), 1, 64),
-            _integers("images", images, (count, 3), -(2**31), 2**31 - 1),
+            integers("ids", np.arange(1, count + 1) if ids is None else ids, (count,), 0, 2**53 - 1),
+            integers("types", 1 if types is None else types, (count,), 1, 64),
+            integers("images", images, (count, 3), -(2**31), 2**31 - 1),
         ]
         kinds = np.size(masses) if np.ndim(masses) else int(labels[1].max(initial=1))
         names = [""] * kinds if names is None else [names] if isinstance(names, str) else list(names)
         if len(names) != kinds:
             raise ValueError(f"there are {kinds} types and {len(names)} names")
-        self._core = _native.MdSystem(
+        core = _native.MdSystem(
             [corner.tolist(), (corner + shaped("box", box, (3,))).tolist()],
             list(zip(shaped("masses", masses, (kinds,)).tolist(), names, strict=True)),
             np.column_stack(labels).ravel(),
             np.column_stack([positions, shaped("velocities", velocities, (count, 3))]).ravel(),
-        ).with_potential(None if pair is None else pair._plain())
+        )
+        self._core = core.in_units(units).with_potential(None if pair is None else pair._plain())
 
     @classmethod
     def _of(cls, core: _native.MdSystem) -> "System":
@@ -125,10 +87,13 @@ class System:
         return system
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._core.bounds(), self._core.species(), *self._core.arrays(), self._core.potential()
+        core = self._core
+        return core.bounds(), core.species(), *core.arrays(), core.potential(), core.units()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._core = _native.MdSystem(*state[:4]).with_potential(state[4])
+        # Version 1 has five parts, and no units.
+        potential, units, *_ = *state[4:], "lj"
+        self._core = _native.MdSystem(*state[:4]).in_units(units).with_potential(potential)
 
     @cached_property
     def _tables(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -174,6 +139,10 @@ class System:
         return [name for _, name in self._core.species()]
 
     @property
+    def units(self) -> str:
+        return self._core.units()
+
+    @property
     def lower(self) -> NDArray[np.float64]:
         return np.array(self._core.bounds()[0])
 
@@ -193,22 +162,76 @@ class System:
         """The same atoms with new velocities, at this temperature and with no momentum."""
         return System._of(self._core.thermalized(temperature, whole("seed", seed, 64)))
 
+    def to_ase(self) -> Any:
+        """ASE's ``Atoms``, in its own units.
+
+        A type's element comes from its name, or in physical units from its mass. If some type has neither,
+        type n is element n. Masses and the array ``type`` are set only if the elements do not imply them.
+        """
+        import ase.data
+
+        def number_of(name: str, mass: float) -> int:
+            misfits = np.abs(ase.data.atomic_masses / mass - 1)
+            weighed = int(misfits.argmin()) if misfits.min() < 0.002 and self.units != "lj" else 0
+            return ase.data.atomic_numbers.get(name, weighed)
+
+        numbers = np.array([*map(number_of, self.names, self.masses)])
+        numbers = numbers[self.types - 1] if numbers.all() else self.types
+        atoms: Any = ase.Atoms(
+            numbers=numbers, positions=self.positions, cell=self.box, celldisp=self.lower, pbc=True
+        )
+        if not np.array_equal(masses := self.masses[self.types - 1], atoms.get_masses()):
+            atoms.set_masses(masses)
+        if not np.array_equal(
+            np.unique(atoms.get_chemical_symbols(), return_inverse=True)[1] + 1, self.types
+        ):
+            atoms.set_array("type", self.types.copy())
+        atoms.set_velocities(self.velocities * _native.md_ase_velocity(self.units))
+        return atoms
+
     def write(self, path: Path) -> None:
         """Writes extended XYZ (.xyz), a LAMMPS dump (.dump, .lammpstrj), or else a LAMMPS data file."""
         self._core.write(os.fspath(path))
 
 
-def read(path: Path) -> System:
-    """Reads a LAMMPS data file of the atomic style, or the last frame of an extended XYZ file."""
-    core = _native.MdSystem.read(os.fspath(path))
+def read(path: Path, units: str | None = None) -> System:
+    """Reads a LAMMPS data file of the atomic style, or the last frame of an extended XYZ file.
+
+    ``units`` are by default those that the file states, or else ``"lj"``. Nothing is converted.
+    """
+    core = _native.MdSystem.read(os.fspath(path), units)
     for assumption in core.assumptions(False):
         warnings.warn(f"{os.fspath(path)}: {assumption}", stacklevel=2)
     return System._of(core)
 
 
-def fcc(
-    cells: int | Sequence[int] = 20, density: float = 0.8442, temperature: float = 1.44, seed: int = 0
-) -> System:
-    """A face-centred cubic crystal, with four atoms to a cell. ``cells`` is one number or three."""
-    sides = _integers("cells", cells, (3,), 1, 2**32 - 1).tolist()
-    return System._of(_native.MdSystem.fcc(sides, density, temperature, whole("seed", seed, 64)))
+def from_ase(atoms: Any, units: str = "metal") -> System:
+    """ASE's ``Atoms`` as a system, with a type for each element, in alphabetical order.
+
+    An array ``type`` decides the order, if there is one. Atoms that differ in mass get types of their own.
+    """
+    cell = np.asarray(atoms.cell, np.float64)
+    if not all(atoms.pbc):
+        raise ValueError(
+            "the atoms must be periodic along every axis; set pbc=True, with a vacuum if they need one"
+        )
+    if not np.allclose(cell, np.diag(np.diag(cell)), rtol=0, atol=1e-12 * np.abs(cell).max()):
+        raise ValueError(
+            "the cell must be orthogonal and along the axes; ASE's bulk takes cubic or orthorhombic=True"
+        )
+    if atoms.constraints:
+        raise ValueError("constraints are not supported; remove them with atoms.set_constraint()")
+    # ASE gives an appended atom the type 0, which goes last.
+    own_types = [kind or np.inf for kind in atoms.arrays.get("type", np.zeros(len(atoms))).tolist()]
+    keys = list(zip(own_types, atoms.get_chemical_symbols(), atoms.get_masses().tolist(), strict=True))
+    kinds = {key: kind for kind, key in enumerate(sorted(set(keys)), 1)}
+    return System(
+        atoms.get_positions(),
+        np.diag(cell),
+        velocities=atoms.get_velocities() / _native.md_ase_velocity(units),
+        types=[kinds[key] for key in keys],
+        masses=[mass for _, _, mass in kinds],
+        lower=np.ravel(atoms.get_celldisp()),
+        names=[symbol for _, symbol, _ in kinds],
+        units=units,
+    )

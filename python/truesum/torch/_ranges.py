@@ -1,4 +1,4 @@
-"""Evenly spaced floats, each worked out from its index."""
+"""Evenly spaced numbers, each worked out from its index."""
 
 import math
 from typing import Any
@@ -23,9 +23,19 @@ def _arange(*limits: Any, dtype: Any = None, **options: Any) -> Tensor:
     return formula("scaled_sum", counts, start, counts, step, dtype=dtype)
 
 
+def _whole_steps(start: int, end: int, counts: Tensor) -> Tensor:
+    """The exact points, cut toward zero. In floats, a whole one could fall just short, and lose a unit."""
+    gaps = max(len(counts) - 1, 1)
+    step, excess = divmod(end - start, gaps)
+    floors = start + step * counts + excess * counts // gaps
+    return floors + ((floors < 0) & (excess * counts % gaps != 0))
+
+
 @replaces("linspace")
 def _linspace(start: Any, end: Any, steps: int, dtype: Any = None, **options: Any) -> Tensor:
     counts, dtype = torch.arange(steps, **options), dtype or torch.get_default_dtype()
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return _whole_steps(int(start), int(end), counts).to(dtype)
     shares = formula("quotient", counts, counts, max(steps - 1, 1), dtype=torch.float64)
     exact = dtype if dtype.is_floating_point else torch.float64
     return formula("interpolate", shares, start, end, shares, dtype=exact).to(dtype)

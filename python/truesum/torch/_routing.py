@@ -1,5 +1,6 @@
 """Decides, once for each operator, whether it is safe, replaced or refused."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -124,6 +125,13 @@ def _for_each(operator: Any, name: str, is_in_place: bool) -> Route:
     return routes
 
 
+def _has_tensors(schema: Any) -> bool:
+    """Whether it takes or gives anything but plain numbers and texts."""
+    plain = "int", "float", "bool", "str", "NoneType", "List", "Optional", "Dict", "Tuple"
+    kinds = " ".join(str(each.type) for each in (*schema.arguments, *schema.returns))
+    return any(word not in plain for word in re.findall(r"\w+", kinds))
+
+
 def _is_composite(operator: Any) -> bool:
     """Whether it is made of other operators. The mode sees one whole only where autograd is skipped."""
     name = operator.name()
@@ -158,7 +166,8 @@ def route_of(operator: Any) -> Route | object | None:
     if namespace == "c10d":
         return partial(_unless_integers, partial(_refuse, name))
     if namespace != "aten":
-        return partial(_refuse, name)
+        # Libraries ask for such things as their versions this way, and may be imported within a block.
+        return partial(_refuse, name) if _has_tensors(operator._schema) else None
     if name == "_to_copy":
         return _cast
     plain = name if name.endswith("__") else name.removeprefix("_foreach_").removesuffix("_")

@@ -27,15 +27,7 @@ impl Stage {
         let percentile = either(kernel_file!("percentile.cl"), kernel_file!("percentile.wgsl"));
         let (entry, file, mut defines) = match self {
             Stage::Magnitudes { input, has_gains } => {
-                let part = input.part();
-                let defines = vec![
-                    ("PART_SIZE", part.size() as i64),
-                    ("IS_COMPLEX", input.is_complex().into()),
-                    ("IS_FLOAT", part.is_float().into()),
-                    ("IS_BFLOAT", (part == DType::BF16).into()),
-                    ("IS_SIGNED", part.is_signed_integer().into()),
-                    ("HAS_GAINS", has_gains.into()),
-                ];
+                let defines = [echo_defines(input), vec![("HAS_GAINS", has_gains.into())]].concat();
                 (
                     "magnitudes",
                     either(kernel_file!("magnitudes.cl"), kernel_file!("magnitudes.wgsl")),
@@ -46,7 +38,7 @@ impl Stage {
             Stage::PickDigits => ("pick_digits", percentile, Vec::new()),
             Stage::Levels { mode, output } => {
                 let defines =
-                    vec![("IS_LOG", (mode == Mode::Log).into()), ("OUTPUT_SIZE", output.size() as i64)];
+                    vec![("IS_LOG", (mode != Mode::Linear).into()), ("OUTPUT_SIZE", output.size() as i64)];
                 ("levels", either(kernel_file!("levels.cl"), kernel_file!("levels.wgsl")), defines)
             }
         };
@@ -59,13 +51,36 @@ impl Stage {
             Api::WebGpu => vec![truesum_math::WGSL_HEADER, kernel_file!("piece.wgsl")],
             _ => vec![truesum_math::C_HEADER, kernel_file!("real.h"), kernel_file!("piece.h")],
         };
+        if api != Api::WebGpu && matches!(self, Stage::Magnitudes { .. }) {
+            files.push(kernel_file!("echo.h"));
+        }
         files.push(file);
         Source { entry, files, defines }
     }
 }
 
+/// What `kernels/echo.h` needs to know of a type.
+pub fn echo_defines(input: DType) -> Vec<(&'static str, i64)> {
+    let part = input.part();
+    vec![
+        ("PART_SIZE", part.size() as i64),
+        ("IS_COMPLEX", input.is_complex().into()),
+        ("IS_FLOAT", part.is_float().into()),
+        ("IS_BFLOAT", (part == DType::BF16).into()),
+        ("IS_SIGNED", part.is_signed_integer().into()),
+    ]
+}
+
+/// Whether it is on a GPU, with each part where `kernels/echo.h` can load it.
+pub fn is_aligned(echoes: &View<'_>) -> bool {
+    echoes.as_buffer().is_some_and(|(buffer, offset)| {
+        let start = [(buffer.misalignment() + offset) as isize];
+        echoes.strides().iter().chain(&start).all(|bytes| bytes % echoes.dtype().part().size() as isize == 0)
+    })
+}
+
 /// Variants that between them use every CUDA kernel, for checking that they compile.
-pub fn kernel_sources() -> Vec<Source> {
+pub fn sources() -> Vec<Source> {
     let stages = [
         (Stage::Magnitudes { input: DType::C64, has_gains: true }, DType::F32),
         (Stage::Magnitudes { input: DType::I16, has_gains: false }, DType::F64),
@@ -74,6 +89,18 @@ pub fn kernel_sources() -> Vec<Source> {
         (Stage::Levels { mode: Mode::Linear, output: DType::F64 }, DType::F64),
     ];
     stages.map(|(stage, working)| stage.source(Api::Cuda, working)).into()
+}
+
+/// WGSL has no f64.
+pub fn wgsl_sources() -> Vec<Source> {
+    let inputs = DType::ALL.iter().copied().filter(|input| input.part() != DType::F64);
+    let magnitudes =
+        inputs.flat_map(|input| [false, true].map(|has_gains| Stage::Magnitudes { input, has_gains }));
+    let levels = [Mode::Log, Mode::Linear]
+        .into_iter()
+        .flat_map(|mode| [DType::U8, DType::F32].map(|output| Stage::Levels { mode, output }));
+    let stages = magnitudes.chain(levels).chain([Stage::CountDigits, Stage::PickDigits]);
+    stages.map(|stage| stage.source(Api::WebGpu, DType::F32)).collect()
 }
 
 pub struct Kernels<'a> {
@@ -86,7 +113,7 @@ fn shape_of(view: &View<'_>) -> [usize; 3] {
     std::array::from_fn(|axis| view.shape()[axis])
 }
 
-fn buffer_of(array: &Array) -> &Buffer {
+pub fn buffer_of(array: &Array) -> &Buffer {
     array.as_buffer().expect("the stages' arrays are on their device")
 }
 
@@ -125,21 +152,17 @@ impl<'a> Kernels<'a> {
 
 impl Stages for Kernels<'_> {
     fn reads_in_place(&self, magnitudes: &View<'_>) -> bool {
-        let is_aligned = |(buffer, offset): (&Buffer, usize)| {
+        let is_on_a_boundary = |(buffer, offset): (&Buffer, usize)| {
             if self.is_webgpu() { offset == 0 } else { (buffer.misalignment() + offset).is_multiple_of(16) }
         };
-        magnitudes.as_buffer().is_some_and(is_aligned)
+        magnitudes.as_buffer().is_some_and(is_on_a_boundary)
     }
 
     fn magnitudes(&self, echoes: &View<'_>, gains: &[f64]) -> Result<(Array, Tally)> {
         let (input, shape) = (echoes.dtype(), shape_of(echoes));
-        let is_readable = |&(buffer, offset): &(&Buffer, usize)| match self.is_webgpu() {
+        let is_readable = |&(_, offset): &(&Buffer, usize)| match self.is_webgpu() {
             true => offset == 0 && echoes.is_dense(),
-            false => echoes
-                .strides()
-                .iter()
-                .chain(&[(buffer.misalignment() + offset) as isize])
-                .all(|bytes| bytes % input.part().size() as isize == 0),
+            false => is_aligned(echoes),
         };
         let Some((buffer, offset)) = echoes.as_buffer().filter(is_readable) else {
             return self.magnitudes(&echoes.to_device(&echoes.device())?.view(), gains);

@@ -1,3 +1,5 @@
+mod beamform;
+mod contrast;
 mod input;
 mod margins;
 mod output;
@@ -6,19 +8,22 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+pub use beamform::probe_file::{probe_values, probe_waves};
+use contrast::Contrast;
 use input::Layout;
-use output::{Format, Output};
+use margins::{Margins, Scale};
+use output::{Format, Output, Writer, announce, check_fps};
 use serde_json::json;
-use truesum::{Array, DType, Progress};
-use truesum_bmode::{Compression, Geometry, Mode, PHANTOM_SPACING, Reference, Scan, Tally};
+use truesum::DType;
+use truesum_bmode::{Geometry, PHANTOM_SPACING, Scan, Tally};
 
 use crate::options::{Common, Numbers};
-use crate::paths::check_distinct;
-use crate::present;
+use crate::paths::{check_distinct, check_is_no_job};
 
-/// Turn beamformed ultrasound echoes into a picture or a cine loop
+/// Turn ultrasound echoes into a picture or a cine loop
 #[derive(clap::Args)]
 #[command(
+    args_conflicts_with_subcommands = true,
     allow_negative_numbers = true,
     after_help = "Examples:
   truesum bmode
@@ -26,9 +31,16 @@ use crate::present;
   truesum bmode rf.mat --array rf --rf --spacing 0.019,0.3 --tgc 0.5 --bar --scale
   truesum bmode heart.h5 --reference loop --spacing 0.2 --sector 75 --fps 50 -o heart.png
   truesum bmode frames.bin --raw i16 --shape 512x256 --iq
-  truesum bmode frames.bin --raw rgba8 --shape 512x256 -o grey.npy"
+  truesum bmode frames.bin --raw rgba8 --shape 512x256 -o grey.npy
+  truesum bmode beamform --angles -10:10:9 --dynamic-range 50
+  truesum bmode beamform channels.mat --x -12.5:12.5:251 --z 10:35:251 -o cine.png
+  truesum bmode beamform channels.mat --doppler velocity --wall 0 -o flow.png
+  truesum bmode beamform rf.npy --probe probe.toml --c 1480 -o images.npy"
 )]
 pub struct Bmode {
+    #[command(subcommand)]
+    job: Option<Job>,
+
     /// A frame (depth, lateral) or a loop of envelope, complex IQ or RF [default: a synthetic phantom]
     file: Option<PathBuf>,
 
@@ -39,25 +51,8 @@ pub struct Bmode {
     #[arg(long, conflicts_with = "iq")]
     rf: bool,
 
-    /// How far below the reference black is
-    #[arg(long, value_name = "DB", default_value_t = 60.0, help_heading = "Contrast")]
-    dynamic_range: f64,
-
-    /// Brighten by this much, after the floor
-    #[arg(long, value_name = "DB", default_value_t = 0.0, help_heading = "Contrast")]
-    gain: f64,
-
-    /// log or linear
-    #[arg(long, default_value = "log", help_heading = "Contrast")]
-    mode: Mode,
-
-    /// What is white: the maximum of each `frame` or of the `loop`, a percentile such as p99.5, or a number
-    #[arg(long, default_value = "frame", help_heading = "Contrast")]
-    reference: Reference,
-
-    /// Time-gain compensation, in dB for each unit of --spacing below the first row
-    #[arg(long, visible_alias = "time-gain", value_name = "DB", help_heading = "Contrast")]
-    tgc: Option<f64>,
+    #[command(flatten)]
+    contrast: Contrast,
 
     /// The distance between rows, and between columns if that differs, such as 0.05,0.3
     #[arg(long, value_name = "DEPTH[,LATERAL]", help_heading = "Geometry")]
@@ -75,7 +70,11 @@ pub struct Bmode {
     #[arg(long, value_name = "SIZE", help_heading = "Geometry")]
     pixel: Option<f64>,
 
-    /// The unit of --spacing, for the depth scale
+    /// The depth of the first row, for the scale [default: 0]
+    #[arg(long, value_name = "DEPTH", help_heading = "Geometry")]
+    first_depth: Option<f64>,
+
+    /// The unit of --spacing, for the scales
     #[arg(long, default_value = "mm", help_heading = "Geometry")]
     unit: String,
 
@@ -95,6 +94,10 @@ pub struct Bmode {
     #[arg(long, help_heading = "Output")]
     scale: bool,
 
+    /// Draw scales of depth and of width
+    #[arg(long, help_heading = "Output")]
+    axes: bool,
+
     /// The frames a second of an animation
     #[arg(long, default_value_t = 30.0, help_heading = "Output")]
     fps: f64,
@@ -107,8 +110,19 @@ pub struct Bmode {
     common: Common,
 }
 
+#[derive(clap::Subcommand)]
+enum Job {
+    /// Beamform channel data, to a picture, a cine loop or colour flow
+    #[command(allow_negative_numbers = true)]
+    Beamform(Box<beamform::Beamform>),
+}
+
 impl Bmode {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
+        if let Some(Job::Beamform(job)) = self.job {
+            return job.run(out);
+        }
+        self.file.iter().try_for_each(|file| check_is_no_job(file, &["beamform"]))?;
         let stem = self.file.as_deref().and_then(Path::file_stem).unwrap_or("phantom".as_ref());
         let path = self.output.clone().unwrap_or_else(|| Path::new(stem).with_added_extension("bmode.png"));
         let format = self.format(&path)?;
@@ -120,74 +134,78 @@ impl Bmode {
             bail!("the array is empty: its frames, rows and columns are {shape:?}");
         }
 
-        let contrast = Compression::new().dynamic_range(self.dynamic_range).gain(self.gain).mode(self.mode);
-        let compression =
-            contrast.clone().reference(self.reference).dtype(self.dtype).rf(self.rf).device(device.clone());
-        let compression =
-            compression.time_gain(self.tgc.unwrap_or(0.0), spacing.map_or(1.0, |[depth, _]| depth));
+        let compression = self.contrast.compression(spacing.map_or(1.0, |[depth, _]| depth));
+        let compression = compression.dtype(self.dtype).rf(self.rf).device(device.clone());
         let scan = self.scan(spacing.unwrap_or([1.0; 2]), shape, format)?;
         let [height, width] = scan.as_ref().map_or([shape[1], shape[2]], Scan::shape);
-        let depths = self.scale.then(|| margins::Depths {
-            first: scan.as_ref().map_or(0.0, Scan::first_depth),
-            per_row: scan.as_ref().map_or(spacing.map_or(1.0, |[depth, _]| depth), Scan::pixel),
-            unit: if spacing.is_some() { &self.unit } else { "rows" },
-        });
-        let canvas =
-            || margins::draw([width, height], depths, self.bar.then_some((&contrast, self.dynamic_range)));
+        let canvas = || Ok(self.margins(spacing, shape, scan.as_ref())?.around([width, height]));
         let written = &[shape[0], height, width][usize::from(!is_loop)..];
         let mut file = truesum_io::WholeFile::create(&path)?;
-        let mut output = Output::start(&mut file, format, self.dtype, written, self.fps, canvas)?;
-
-        let (mut progress, mut done) = (present::Bar::new("frames"), 0);
-        let read = |frames| echoes.read(frames);
-        let tally = compression.stream(dtype, shape, read, |grey| {
-            for frame in 0..grey.shape()[0] {
-                let levels = grey.view().slice(0, frame..frame + 1)?;
-                let converted = scan.as_ref().map(|scan| scan.convert(&levels, &cpu)).transpose()?;
-                output
-                    .frame(converted.as_ref().map_or(levels, Array::view).as_bytes().unwrap_or_default())?;
-                done += 1;
-                progress.report(done, shape[0] as u64)?;
-            }
-            Ok(())
-        })?;
-        output.finish()?;
+        let output = Output::start(&mut file, format, self.dtype, written, self.fps, canvas)?;
+        let mut writer = Writer::new(output, scan, cpu, shape[0]);
+        let tally =
+            compression.stream(dtype, shape, |frames| echoes.read(frames), |grey| writer.frames(grey))?;
+        writer.finish()?;
         file.finish()?;
-        drop(progress);
 
-        let missing = echoes.missing() as u64;
-        warn(tally, missing);
-        if self.common.json {
-            let Tally { nan, infinite, negative, .. } = tally;
-            let report = json!({
-                "output": path.to_string_lossy(), "device": device.to_string(), "frames": shape[0], "height": height, "width": width,
-                "missing": missing, "nan": nan, "infinite": infinite, "negative": negative,
-            });
-            writeln!(out, "{report}")?;
-        } else if self.output.is_none() {
-            writeln!(out, "{}", path.display())?;
-        }
-        Ok(())
+        let (missing, Tally { nan, infinite, negative, .. }) = (echoes.missing() as u64, tally);
+        contrast::warn(tally, missing);
+        let report = json!({
+            "device": device.to_string(), "frames": shape[0], "height": height, "width": width,
+            "missing": missing, "nan": nan, "infinite": infinite, "negative": negative,
+        });
+        announce(out, &path, shape[0], self.common.json.then_some(report), self.output.is_some())
+    }
+
+    fn margins(
+        &self,
+        spacing: Option<[f64; 2]>,
+        [_, rows, columns]: [usize; 3],
+        scan: Option<&Scan>,
+    ) -> Result<Margins<'_>> {
+        let ([height, width], [down, across]) =
+            (scan.map_or([rows, columns], Scan::shape), spacing.unwrap_or([1.0; 2]));
+        let (first, unit) =
+            (self.first_depth.unwrap_or(0.0), |bare| if spacing.is_some() { &self.unit[..] } else { bare });
+        let (depth, step) = match scan.filter(|_| self.sector.is_some()) {
+            Some(fan) => (
+                Scale { first: first + fan.first_depth(), step: fan.pixel(), unit: unit("rows") },
+                fan.pixel(),
+            ),
+            None => (
+                Scale::covering(first, down, rows, height, unit("rows")),
+                across * columns as f64 / width as f64,
+            ),
+        };
+        let lateral = Scale { first: -step * (width - 1) as f64 / 2.0, step, unit: unit("columns") };
+        Ok(Margins {
+            depth: (self.scale || self.axes).then_some(depth),
+            lateral: self.axes.then_some(lateral),
+            bars: self.bar.then(|| self.contrast.bar(height)).into_iter().collect::<Result<_>>()?,
+            is_in_colour: false,
+        })
     }
 
     fn format(&self, path: &Path) -> Result<Format> {
         let format = Format::of(path)?;
         if format == Format::Png && self.dtype != DType::U8 {
             bail!("a PNG holds 8-bit levels; write {} to a .npy or .raw file", self.dtype);
-        } else if format != Format::Png && (self.bar || self.scale) {
-            bail!("--bar and --scale are drawn only in a PNG");
-        } else if !(0.1..=1000.0).contains(&self.fps) {
-            bail!("--fps must be from 0.1 to 1000, not {}", self.fps);
+        } else if format != Format::Png && (self.bar || self.scale || self.axes) {
+            bail!("--bar, --scale and --axes are drawn only in a PNG");
+        } else if let Some(depth) =
+            self.first_depth.filter(|depth| !depth.is_finite() || !(self.scale || self.axes))
+        {
+            bail!("--first-depth is a finite number, for --scale or --axes to start at; it is {depth}");
         }
-        Ok(format)
+        check_fps(self.fps).map(|()| format)
     }
 
     fn spacing(&self) -> Result<Option<[f64; 2]>> {
         Ok(match self.spacing.as_ref().map(|spacing| &spacing.0[..]) {
             None if self.file.is_none() => Some(PHANTOM_SPACING),
-            None if self.tgc.is_some() || self.radius != 0.0 || self.pixel.is_some() => {
+            None if self.contrast.tgc.or(self.pixel).or(self.first_depth).is_some() || self.radius != 0.0 => {
                 bail!(
-                    "--tgc, --radius and --pixel are in the unit of --spacing, which is missing; give 1 to count in rows"
+                    "--tgc, --radius, --pixel and --first-depth are in the unit of --spacing, which is missing; give 1 to count in rows"
                 )
             }
             None => None,
@@ -220,18 +238,5 @@ impl Bmode {
             None => return Ok(None),
         };
         Ok(Some(self.pixel.into_iter().fold(geometry, Geometry::pixel).scan(rows, columns)?))
-    }
-}
-
-/// The tally counts the missing values among its NaNs.
-fn warn(tally: Tally, missing: u64) {
-    let notes = [
-        (missing, "missing, shown black"),
-        (tally.nan.saturating_sub(missing), "NaN, shown black"),
-        (tally.infinite, "infinite, shown white"),
-        (tally.negative, "negative, taken by magnitude; if the data is RF, add --rf"),
-    ];
-    for (count, what) in notes.into_iter().filter(|(count, _)| *count > 0) {
-        present::warn(format_args!("{count} {} {what}", if count == 1 { "value is" } else { "values are" }));
     }
 }

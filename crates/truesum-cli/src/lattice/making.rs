@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use truesum::{Array, DType, Device};
+use truesum_io::PLOT_EXTENSIONS;
 use truesum_lattice::{Chains, Energy, Model, Record};
 
 use super::{Place, show};
@@ -36,7 +37,7 @@ pub struct Run {
     zoom: Option<u8>,
 
     /// Plot the energy's terms over time
-    #[arg(long, value_name = "OUT.svg")]
+    #[arg(long, value_name = "OUT.svg|png")]
     plot: Option<PathBuf>,
 
     #[command(flatten)]
@@ -52,17 +53,19 @@ impl Run {
     pub fn prepare(&mut self, boards: Option<(&Array, &Path)>) -> Result<(Model, Option<Device>)> {
         let (model, inputs) = std::mem::take(&mut self.place.description).build(boards, &self.place.text)?;
         self.output.iter().try_for_each(|path| check_output(path, &["npy", "png"], &inputs))?;
-        self.plot.iter().try_for_each(|path| check_output(path, &["svg"], &inputs))?;
-        let cells = boards
-            .map_or(self.boards as usize * model.shape()[0] * model.shape()[1], |(boards, _)| boards.len());
+        self.plot.iter().try_for_each(|path| check_output(path, PLOT_EXTENSIONS, &inputs))?;
+        let cells = (self.boards as usize * model.shape()[0] * model.shape()[1])
+            .max(boards.map_or(0, |(boards, _)| boards.len()));
         if self.zoom.is_some_and(|zoom| cells.saturating_mul(usize::from(zoom).pow(2)) > MOST_SHEET_PIXELS) {
             bail!("with that --zoom, the sheet would be past the limit of 2^30 pixels");
         }
         Ok((model, self.place.common.chosen_device(self.place.device.as_deref())?))
     }
 
-    pub fn chains(&mut self, sweeps: u32) -> Result<(Model, Chains)> {
-        let ((model, device), mut chains) = (self.prepare(None)?, Chains::default());
+    /// A batch to start from sets the number of chains, unless that is given.
+    pub fn chains(&mut self, sweeps: u32, start: Option<(&Array, &Path)>) -> Result<(Model, Chains)> {
+        self.boards = chains_for(Some(self.boards).filter(|&boards| boards > 1), start, 1);
+        let ((model, device), mut chains) = (self.prepare(start)?, Chains::default());
         (chains.count, chains.sweeps, chains.seed, chains.records, chains.device) =
             (self.boards, sweeps, self.seed, self.records(), device);
         Ok((model, chains))
@@ -115,6 +118,12 @@ impl Run {
             truesum::mean(&totals)
         )?)
     }
+}
+
+/// As many as are asked for, or else as a batch to start from has boards.
+pub fn chains_for(asked: Option<u32>, start: Option<(&Array, &Path)>, default: u32) -> u32 {
+    let batch = start.and_then(|(boards, _)| boards.shape().first_chunk::<3>()).map(|shape| shape[0] as u32);
+    asked.or(batch.filter(|&boards| boards > 1)).unwrap_or(default)
 }
 
 pub fn records(energies: &[Energy], valid: &[bool]) -> Vec<Value> {

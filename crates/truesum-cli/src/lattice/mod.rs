@@ -1,4 +1,5 @@
 mod making;
+mod measure;
 mod model;
 mod show;
 
@@ -16,7 +17,7 @@ use crate::paths::check_output;
 use crate::present::{self, Bar};
 use crate::tables::TextFlags;
 
-/// Energies, solving and sampling for patterns on a grid
+/// Energies, solving, sampling and measuring for patterns on a grid
 #[derive(clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
@@ -25,6 +26,8 @@ use crate::tables::TextFlags;
   truesum lattice
   truesum lattice solve --size 32 --mirror left-right --count 400 --boards 16 -o sheet.png
   truesum lattice sample --size 64 --coupling 2 --periodic --temperature 2.3 --chains 9 -o ising.npy
+  truesum lattice sample --start ising.npy --coupling 2 --periodic --temperature 2.5 -o later.npy
+  truesum lattice measure --size 16 --coupling 2 --periodic --temperature 1.5:3:16 -o ising.csv --plot ising.svg
   truesum lattice relax --model tiles.toml --plot energy.svg -o relaxed.png
   truesum lattice energy board.csv --mirror left-right,top-bottom --count 12
   truesum lattice gradient board.csv --coupling 1 -o gradient.npy"
@@ -45,12 +48,15 @@ enum Job {
     /// Binary boards from the Boltzmann distribution
     #[command(allow_negative_numbers = true)]
     Sample(Sample),
+    /// Energy, magnetization, heat capacity and susceptibility by temperature, with errors
+    #[command(allow_negative_numbers = true)]
+    Measure(measure::Study),
     /// Projected gradient descent on boards from 0 to 1
     #[command(allow_negative_numbers = true)]
     Relax(Descend),
     /// Each board's energy, term by term
     #[command(allow_negative_numbers = true)]
-    Energy(Measure),
+    Energy(Evaluate),
     /// The gradient of each board's energy
     #[command(allow_negative_numbers = true)]
     Gradient(Differentiate),
@@ -71,6 +77,10 @@ struct Sample {
     /// The temperature, in the energy's units
     #[arg(long, short, value_name = "T")]
     temperature: f64,
+
+    /// Go on from these boards, in .npy, CSV or PNG: one for all the chains, or one for each [default: random ones]
+    #[arg(long, value_name = "FILE")]
+    start: Option<PathBuf>,
 
     #[command(flatten)]
     chains: Solve,
@@ -103,7 +113,7 @@ struct Descend {
 }
 
 #[derive(clap::Args)]
-struct Measure {
+struct Evaluate {
     /// A board or a batch, in .npy, CSV or PNG
     boards: PathBuf,
 
@@ -118,13 +128,13 @@ struct Differentiate {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    measure: Measure,
+    evaluate: Evaluate,
 }
 
 #[derive(clap::Args)]
 struct Place {
-    /// cpu, cuda[:N], opencl[:N], or except to solve and sample webgpu[:N] [default: the fastest for the
-    /// work]
+    /// cpu, cuda[:N], opencl[:N], or except to solve, sample and measure webgpu[:N] [default: the fastest for
+    /// the work]
     #[arg(long, value_name = "DEVICE")]
     device: Option<String>,
 
@@ -142,16 +152,13 @@ impl Lattice {
     pub fn run(self, out: &mut dyn Write) -> Result<()> {
         match self.job.unwrap_or(Job::Solve(self.solve)) {
             Job::Solve(Solve { sweeps, mut run }) => {
-                let (model, chains) = run.chains(sweeps)?;
+                let (model, chains) = run.chains(sweeps, None)?;
                 let solved = model.solve(&chains, &mut Bar::new("sweeps"))?;
                 run.finish(out, &model, &solved.boards, &solved.history, &solved.valid, "sweep")?;
                 solved.unmet.map_or(Ok(()), |unmet| bail!("{unmet}"))
             }
-            Job::Sample(Sample { temperature, chains: Solve { sweeps, mut run } }) => {
-                let (model, chains) = run.chains(sweeps)?;
-                let sampled = model.sample(temperature, &chains, &mut Bar::new("sweeps"))?;
-                run.finish(out, &model, &sampled.boards, &sampled.history, &[], "sweep")
-            }
+            Job::Sample(job) => job.run(out),
+            Job::Measure(job) => job.run(out),
             Job::Relax(job) => job.run(out),
             Job::Energy(mut job) => {
                 let (model, boards, device) = job.open(None)?;
@@ -161,12 +168,12 @@ impl Lattice {
                     job.place.common.json,
                 )?)
             }
-            Job::Gradient(Differentiate { output, mut measure }) => {
-                let (model, boards, device) = measure.open(output.as_ref())?;
+            Job::Gradient(Differentiate { output, mut evaluate }) => {
+                let (model, boards, device) = evaluate.open(output.as_ref())?;
                 let gradient = model.gradient(&boards, device.as_ref())?;
                 match output {
                     Some(path) => truesum_io::write_npy(&path, &gradient)?,
-                    None if measure.place.common.json => {
+                    None if evaluate.place.common.json => {
                         present::json_array(out, &gradient, gradient.shape(), 0)
                             .and_then(|()| writeln!(out))?
                     }
@@ -178,7 +185,21 @@ impl Lattice {
     }
 }
 
-impl Measure {
+impl Sample {
+    fn run(self, out: &mut dyn Write) -> Result<()> {
+        let Sample { temperature, start, chains: Solve { sweeps, mut run } } = self;
+        let given = start.as_deref().map(|path| read_boards(path, &run.place.text)).transpose()?;
+        let (model, chains) = run.chains(sweeps, given.as_ref().zip(start.as_deref()))?;
+        let sampled = match &given {
+            Some(boards) => model.sample_from(boards, temperature, &chains, &mut Bar::new("sweeps"))?,
+            None => model.sample(temperature, &chains, &mut Bar::new("sweeps"))?,
+        };
+        sampled.disagreement.iter().for_each(present::warn);
+        run.finish(out, &model, &sampled.boards, &sampled.history, &[], "sweep")
+    }
+}
+
+impl Evaluate {
     fn open(&mut self, output: Option<&PathBuf>) -> Result<(Model, Array, Option<Device>)> {
         let boards = read_boards(&self.boards, &self.place.text)?;
         let (model, inputs) = std::mem::take(&mut self.place.description)

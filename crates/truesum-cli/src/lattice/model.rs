@@ -29,7 +29,7 @@ pub struct Description {
     #[serde(alias = "size")]
     shape: Option<Numbers<usize>>,
 
-    /// left-right, top-bottom or transpose; several, with commas
+    /// left-right, top-bottom, transpose, half-turn or quarter-turn; several, with commas
     #[arg(long = "mirror", visible_alias = "mirrors", value_name = "MIRROR", value_delimiter = ',')]
     #[serde(alias = "mirror", default, deserialize_with = "names")]
     mirrors: Option<Vec<String>>,

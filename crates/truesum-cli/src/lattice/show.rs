@@ -1,9 +1,9 @@
-//! Boards in the terminal and on a contact sheet, and their energy over time.
+//! Boards in the terminal and on a contact sheet, their energy over time, and what was measured of them.
 
 use std::io::{self, Write};
 
 use truesum_io::{Panel, Picture, Series};
-use truesum_lattice::{Energy, Record};
+use truesum_lattice::{Energy, Measured, Record};
 
 /// A terminal is taken to have this many columns, and a cell takes two.
 const TERMINAL_COLUMNS: usize = 80;
@@ -13,6 +13,9 @@ const MOST_DRAWN_LINES: usize = 44;
 /// A contact sheet's cells are enlarged until it is about this wide.
 const SHEET_WIDTH: usize = 960;
 const LARGEST_CELL: usize = 24;
+
+/// The unit of the model's weights, and with Boltzmann's constant as 1, of temperature.
+const ENERGY: &str = "energy units";
 
 /// Draws as many small boards as fit a screen, and returns how many that was.
 pub fn draw(out: &mut dyn Write, cells: &[f32], [rows, columns]: [usize; 2]) -> io::Result<usize> {
@@ -67,4 +70,27 @@ pub fn energy_plot(history: &[Record], unit: &str) -> Panel {
     };
     let terms = (1..7).map(series).filter(|series| series.points.iter().any(|point| point[1] != 0.0));
     Panel::new(unit, "mean energy of a board", [series(7)].into_iter().chain(terms).collect())
+        .with_units("", ENERGY)
+}
+
+/// Each observable by temperature, in a band of one standard error.
+pub fn measured_plots(rows: &[Measured]) -> Vec<Panel> {
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| a.temperature.total_cmp(&b.temperature));
+    let titles = [
+        ("energy per cell", ENERGY),
+        ("magnetization |m|", ""),
+        ("heat capacity per cell", "k_B"),
+        ("susceptibility per cell", "1 / energy"),
+    ];
+    let panel = |(at, (title, unit)): (usize, (&str, &str))| {
+        let point = |row: &Measured| [row.temperature, row.estimates()[at].value];
+        let errors = rows.iter().map(|row| row.estimates()[at].error);
+        let line = Series::line("± one standard error", rows.iter().map(point)).with_errors(errors);
+        let doubts =
+            Series::line("not converged", rows.iter().filter(|row| !row.converged).map(point)).with_dots(4.0);
+        let series = [line, doubts].into_iter().filter(|series| !series.points.is_empty());
+        Panel::new("temperature", title, series.collect()).with_units(ENERGY, unit)
+    };
+    titles.into_iter().enumerate().map(panel).collect()
 }

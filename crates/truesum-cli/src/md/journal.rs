@@ -116,7 +116,7 @@ impl Journal {
     }
 
     fn cut(&mut self) -> std::io::Result<()> {
-        if self.file.metadata()?.is_file() {
+        if truesum_io::is_plain_file(&self.file)? {
             self.file.set_len(self.end.len)?;
             self.file.seek(SeekFrom::Start(self.end.len))?;
         }
@@ -145,7 +145,7 @@ impl Journal {
 
     /// Waits for the disk, so that no checkpoint is ahead of it.
     pub fn settle(&self) -> Result<()> {
-        let is_plain = self.file.metadata().is_ok_and(|found| found.is_file());
+        let is_plain = truesum_io::is_plain_file(&self.file).unwrap_or(false);
         if is_plain { self.file.sync_data().map_err(in_file(&self.path)) } else { Ok(()) }
     }
 }

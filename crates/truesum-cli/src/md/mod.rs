@@ -1,9 +1,14 @@
+mod average;
 mod journal;
+mod matter;
+mod minimize;
 mod options;
 mod outputs;
 mod pair;
 mod plan;
+mod plots;
 mod run;
+mod sample;
 mod setup;
 mod table;
 
@@ -11,15 +16,13 @@ use std::io::Write;
 
 use anyhow::Result;
 use options::Options;
-use outputs::Outputs;
 use setup::Start;
 use table::Table;
-use truesum_md::Settings;
 
 use crate::options::Common;
 use crate::paths::{check_is_no_job, extension};
 
-/// Lennard-Jones molecular dynamics, with the same trajectory on every machine
+/// Molecular dynamics of metals and Lennard-Jones atoms, with the same trajectory on every machine
 #[derive(clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
@@ -28,6 +31,9 @@ use crate::paths::{check_is_no_job, extension};
   truesum md run liquid.data --steps 10000 --trajectory out.xyz --checkpoint state.ckpt --plot thermo.svg
   truesum md run --cells 10 --langevin 0.7 --steps 20000 --rdf rdf.svg --rdf-from 5000 --final liquid.data
   truesum md run state.ckpt --steps 5000 --device cuda
+  truesum md run cu.data --units metal --eam Cu_u3.eam --bussi 300:1400 --pressure 0 --steps 50000 -o table.csv
+  truesum md average table.csv --from 10000
+  truesum md minimize liquid.data --final inherent.data
   truesum md run run.toml --resume"
 )]
 pub struct Md {
@@ -41,7 +47,11 @@ pub struct Md {
 #[derive(clap::Subcommand)]
 enum Job {
     /// Run a system, or go on from a checkpoint; this is the default
-    Run(Run),
+    Run(Box<Run>),
+    /// Move the atoms to the nearest minimum of the energy
+    Minimize(Box<minimize::Minimize>),
+    /// Average a run's table, with errors that allow for the correlation between its rows
+    Average(average::Averages),
 }
 
 #[derive(clap::Args)]
@@ -53,23 +63,34 @@ struct Run {
     options: Options,
 }
 
-impl Md {
-    pub fn run(self, out: &mut dyn Write) -> Result<()> {
-        let Job::Run(Run { common, mut options }) = self.job.unwrap_or(Job::Run(self.run));
-        options.input.iter().try_for_each(|path| check_is_no_job(path, &["run"]))?;
-        let run_file = options.input.clone().filter(|path| extension(path) == "toml");
+impl Run {
+    fn run(self, out: &mut dyn Write) -> Result<()> {
+        let Run { common, mut options } = self;
+        options
+            .matter
+            .input
+            .iter()
+            .try_for_each(|path| check_is_no_job(path, &["run", "minimize", "average"]))?;
+        let run_file = options.matter.input.clone().filter(|path| extension(path) == "toml");
         if let Some(path) = &run_file {
             options = options.over_file(path)?;
         }
         options.check()?;
         outputs::check(&options, run_file.into_iter().collect())?;
 
-        let mut settings = Settings::default();
-        settings.device = common.chosen_device(options.device.as_deref())?;
-        (settings.skin, settings.kernel) = (options.skin, options.kernel);
-        let mut start = Start::new(&options, settings)?;
+        let mut start = Start::new(&options, options.matter.speed(&common)?)?;
         start.plan.adopt(&options, &start.simulation)?;
-        let outputs = Outputs::open(&options, &start)?;
-        run::run(&options, start, outputs, Table::new(out, common.json))
+        run::run(&options, start, Table::new(out, common.json))
+    }
+}
+
+impl Md {
+    pub fn run(self, out: &mut dyn Write) -> Result<()> {
+        match self.job {
+            None => self.run.run(out),
+            Some(Job::Run(job)) => job.run(out),
+            Some(Job::Minimize(job)) => job.run(out),
+            Some(Job::Average(job)) => job.run(out),
+        }
     }
 }

@@ -1,21 +1,19 @@
 //! The settings of a run, which flags and run files give under the same names.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
-use truesum_md::{Kernel, Mixing, Precision};
+use truesum_md::{Barostat, Bussi, Langevin, Precision, Settings, Units};
 
-use super::pair::{Pair, pairs, two};
+use super::matter::{Matter, given, prefer_flags};
 use crate::options::{Numbers, Steps, first_given};
 use crate::settings::{self, as_flag, beside};
 
 #[derive(clap::Args, Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    /// A LAMMPS data file, an extended XYZ file, a run file in TOML or a checkpoint [default: an fcc crystal]
-    pub input: Option<PathBuf>,
-
     /// The steps to take [default: 1000, or from a checkpoint what its run had left]
     #[arg(long, value_name = "N")]
     #[serde(deserialize_with = "as_flag")]
@@ -25,49 +23,11 @@ pub struct Options {
     #[arg(long)]
     pub resume: bool,
 
-    /// The crystal's cells along each edge, such as 20 or 10x10x40 [default: 20]
-    #[arg(long, value_name = "N", help_heading = "System")]
-    pub cells: Option<Numbers<u32>>,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub matter: Matter,
 
-    /// The crystal's density [default: 0.8442]
-    #[arg(long, help_heading = "System")]
-    pub density: Option<f64>,
-
-    /// Draw new velocities at this temperature [default: 1.44 for the crystal; a file keeps its own]
-    #[arg(long, value_name = "T", help_heading = "System")]
-    pub temperature: Option<f64>,
-
-    /// Each type's mass, in place of the file's
-    #[arg(long, value_name = "M,M", help_heading = "System")]
-    pub masses: Option<Numbers<f64>>,
-
-    /// For new velocities and the bath [default: 0]
-    #[arg(long, help_heading = "System")]
-    pub seed: Option<u64>,
-
-    /// Two types with their epsilon, sigma and any cutoff, such as 1,2=1.5,0.8,2 [default: the file's, or 1,1=1,1]
-    #[arg(long, value_name = "A,B=E,S,C", help_heading = "Forces")]
-    #[serde(alias = "pairs", deserialize_with = "pairs")]
-    pub pair: Vec<Pair>,
-
-    /// For every pair that --pair gives none [default: the file's, or 2.5 sigma]
-    #[arg(long, value_name = "R", help_heading = "Forces")]
-    pub cutoff: Option<f64>,
-
-    /// For pairs that are not given: lorentz-berthelot, the default, or geometric
-    #[arg(long, value_name = "RULE", help_heading = "Forces")]
-    #[serde(deserialize_with = "as_flag")]
-    pub mixing: Option<Mixing>,
-
-    /// Make each pair's energy zero at its cutoff [default: as a --final file had it, or false]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
-    pub shift: Option<bool>,
-
-    /// Add the long-range corrections to the energy and the pressure [default: as for --shift]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Forces")]
-    pub tail: Option<bool>,
-
-    /// [default: 0.005]
+    /// In physical units, it is 1 fs unless it is given [default: 0.005]
     #[arg(long, value_name = "DT", help_heading = "Motion")]
     pub timestep: Option<f64>,
 
@@ -76,26 +36,31 @@ pub struct Options {
     #[serde(deserialize_with = "as_flag")]
     pub precision: Option<Precision>,
 
-    /// Hold the system at this temperature with a Langevin bath [default: conserve the energy]
-    #[arg(long, value_name = "T", help_heading = "Motion")]
-    pub langevin: Option<f64>,
+    /// Hold this temperature by Bussi's rescaling, or ramp between two, such as 300:1400 [default: conserve the energy]
+    #[arg(long, value_name = "T[:T]", help_heading = "Motion")]
+    #[serde(deserialize_with = "as_flag")]
+    pub bussi: Option<Ramp>,
 
-    /// The bath's damping time [default: 100 timesteps]
+    /// The same with a Langevin bath
+    #[arg(long, value_name = "T[:T]", help_heading = "Motion")]
+    #[serde(deserialize_with = "as_flag")]
+    pub langevin: Option<Ramp>,
+
+    /// The thermostat's damping time [default: 100 timesteps]
     #[arg(long, value_name = "TIME", help_heading = "Motion")]
     pub damping: Option<f64>,
 
-    /// cpu, cuda[:N] or opencl[:N] [default: the fastest]
-    #[arg(long, value_name = "DEVICE", help_heading = "Speed (no result changes)")]
-    pub device: Option<String>,
+    /// Hold this pressure, under either thermostat [default: keep the box]
+    #[arg(long, value_name = "P", allow_hyphen_values = true, help_heading = "Motion")]
+    pub pressure: Option<f64>,
 
-    /// How far past the cutoff the lists reach [default: 0.3 of the least sigma]
-    #[arg(long, value_name = "R", help_heading = "Speed (no result changes)")]
-    pub skin: Option<f64>,
+    /// The barostat's damping time [default: 100 timesteps]
+    #[arg(long, value_name = "TIME", help_heading = "Motion")]
+    pub pressure_damping: Option<f64>,
 
-    /// The CPU's kernel: 4xn, 2xnn or all-pairs [default: the fastest]
-    #[arg(long, help_heading = "Speed (no result changes)")]
-    #[serde(deserialize_with = "as_flag")]
-    pub kernel: Option<Kernel>,
+    /// Let each edge of the box follow the pressure along its own axis
+    #[arg(long, help_heading = "Motion")]
+    pub anisotropic: bool,
 
     /// The steps between rows of the table [default: 100]
     #[arg(long, value_name = "N", help_heading = "Output")]
@@ -106,12 +71,16 @@ pub struct Options {
     #[arg(long, help_heading = "Output")]
     pub msd: bool,
 
+    /// Add it for each type too, as msd_1, msd_2 and so on
+    #[arg(long, help_heading = "Output")]
+    pub msd_by_type: bool,
+
     /// Also write the table here
     #[arg(short, long, value_name = "OUT.csv", help_heading = "Output")]
     pub output: Option<PathBuf>,
 
     /// Plot the table
-    #[arg(long, value_name = "OUT.svg", help_heading = "Output")]
+    #[arg(long, value_name = "OUT.svg|png", help_heading = "Output")]
     pub plot: Option<PathBuf>,
 
     /// Write frames as extended XYZ (.xyz) or a LAMMPS dump (.dump, .lammpstrj)
@@ -137,7 +106,7 @@ pub struct Options {
     #[serde(deserialize_with = "as_flag")]
     pub checkpoint_every: Option<Steps>,
 
-    /// Write g(r), averaged over the table's steps, as .csv or .svg
+    /// Write g(r), averaged over the table's steps, as .csv, .svg or .png
     #[arg(long, value_name = "OUT.csv", help_heading = "g(r)")]
     pub rdf: Option<PathBuf>,
 
@@ -159,42 +128,84 @@ pub struct Options {
     pub rdf_from: Option<Steps>,
 }
 
+/// A temperature, and any that it moves to over the run.
+#[derive(Clone, Copy)]
+pub struct Ramp(pub f64, pub Option<f64>);
+
+/// A comma could be a decimal mark, so it separates the two only in a run file's list.
+impl FromStr for Ramp {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Ramp, String> {
+        let (ends, mark) = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+            .map_or((text, ':'), |ends| (ends, ','));
+        let number = |word: &str| {
+            word.trim()
+                .parse()
+                .map_err(|_| format!("{text:?} is neither a temperature nor a ramp, such as 300:1400"))
+        };
+        match ends.split_once(mark) {
+            Some((first, last)) => Ok(Ramp(number(first)?, Some(number(last)?))),
+            None => Ok(Ramp(number(ends)?, None)),
+        }
+    }
+}
+
 impl Options {
     /// These flags over a run file's settings.
     pub fn over_file(mut self, path: &Path) -> Result<Options> {
-        let mut file: Options = settings::read(path)?;
-        let Options { input, output, plot, trajectory, last, checkpoint, rdf, .. } = &mut file;
-        for named in [input, output, plot, trajectory, last, checkpoint, rdf].into_iter().flatten() {
+        let (matter, mut file): (Matter, Options) = settings::read_in_two(path, &["pairs", "element"])?;
+        let Options { output, plot, trajectory, last, checkpoint, rdf, .. } = &mut file;
+        for named in [output, plot, trajectory, last, checkpoint, rdf].into_iter().flatten() {
             *named = beside(path, named);
         }
-        macro_rules! prefer_flags {
-            ($($name:ident)*) => { $(self.$name = self.$name.or(file.$name);)* };
+        // A flag for either thermostat replaces the file's.
+        if self.langevin.is_none() && self.bussi.is_none() {
+            (self.langevin, self.bussi) = (file.langevin, file.bussi);
         }
-        prefer_flags!(steps cells density temperature masses seed cutoff mixing timestep precision langevin damping);
-        prefer_flags!(device skin kernel thermo_every output plot trajectory trajectory_every last checkpoint);
-        prefer_flags!(checkpoint_every rdf rdf_bins rdf_range rdf_types rdf_from shift tail);
-        let flagged = self.pair.iter().map(|pair| two(&pair.types)).collect::<Result<Vec<_>>>()?;
-        self.pair.extend(
-            file.pair
-                .into_iter()
-                .filter(|pair| !two(&pair.types).is_ok_and(|types| flagged.contains(&types))),
-        );
-        Ok(Options { input: file.input, msd: self.msd | file.msd, resume: self.resume | file.resume, ..self })
+        prefer_flags!(self, file, steps timestep precision damping pressure pressure_damping);
+        prefer_flags!(self, file, thermo_every output plot trajectory trajectory_every last checkpoint);
+        prefer_flags!(self, file, checkpoint_every rdf rdf_bins rdf_range rdf_types rdf_from);
+        let mut matter = self.matter.over(matter, path)?;
+        let has_new_motion = self.bussi.is_some() || self.pressure.is_some();
+        matter.is_of_first_release =
+            matter.units.is_none() && matter.eam.is_empty() && matter.elements.is_empty() && !has_new_motion;
+        Ok(Options {
+            matter,
+            anisotropic: self.anisotropic | file.anisotropic,
+            msd: self.msd | file.msd,
+            msd_by_type: self.msd_by_type | file.msd_by_type,
+            resume: self.resume | file.resume,
+            ..self
+        })
     }
 
     /// The first setting that is given of those that decide a trajectory.
     pub fn physical(&self) -> Option<&'static str> {
-        macro_rules! given {
-            ($($name:ident)*) => { [$((stringify!($name), self.$name.is_some())),*] };
-        }
-        let switches = [
-            ("pair", !self.pair.is_empty()),
-            ("shift", self.shift == Some(true)),
-            ("tail", self.tail == Some(true)),
-        ];
-        let values =
-            given!(cells density temperature masses seed cutoff mixing timestep precision langevin damping);
-        first_given(values.into_iter().chain(switches))
+        self.matter
+            .physical()
+            .or(first_given(given!(self, timestep precision langevin bussi damping pressure)))
+    }
+
+    /// Either thermostat's temperatures.
+    pub fn ramp(&self) -> Option<Ramp> {
+        self.langevin.or(self.bussi)
+    }
+
+    /// The settings that decide how atoms in these units move, added to those of speed.
+    pub fn motion(&self, units: Units, mut settings: Settings) -> Settings {
+        let (timestep, seed) = (self.timestep.unwrap_or(units.timestep()), self.matter.seed.unwrap_or(0));
+        (settings.timestep, settings.precision) = (timestep, self.precision.unwrap_or_default());
+        settings.thermostat =
+            self.langevin.map(|Ramp(first, _)| Langevin::new(first, self.damping, seed, timestep));
+        settings.bussi = self.bussi.map(|Ramp(first, _)| Bussi::new(first, self.damping, seed, timestep));
+        settings.ramp_to = self.ramp().and_then(|Ramp(_, last)| last);
+        settings.barostat =
+            self.pressure.map(|pressure| Barostat::new(pressure, self.pressure_damping, timestep));
+        settings.barostat.iter_mut().for_each(|barostat| barostat.is_anisotropic = self.anisotropic);
+        settings
     }
 
     /// The files that are written, each with its flag.
@@ -211,18 +222,17 @@ impl Options {
             | self.rdf_range.is_some()
             | self.rdf_types.is_some()
             | self.rdf_from.is_some();
-        let shapes_crystal = self.cells.is_some() | self.density.is_some();
+        let shapes_barostat = self.pressure_damping.is_some() | self.anisotropic;
         let (lacks_trajectory, lacks_checkpoint) = (self.trajectory.is_none(), self.checkpoint.is_none());
         let problems = [
-            ("--damping needs --langevin", self.damping.is_some() && self.langevin.is_none()),
+            ("--damping needs --langevin or --bussi", self.damping.is_some() && self.ramp().is_none()),
+            ("give --langevin or --bussi, not both", self.langevin.is_some() && self.bussi.is_some()),
+            ("--pressure needs --bussi or --langevin", self.pressure.is_some() && self.ramp().is_none()),
+            ("the settings of the barostat need --pressure", shapes_barostat && self.pressure.is_none()),
             ("--trajectory-every needs --trajectory", self.trajectory_every.is_some() && lacks_trajectory),
             ("--checkpoint-every needs --checkpoint", self.checkpoint_every.is_some() && lacks_checkpoint),
             ("--resume needs --checkpoint", self.resume && lacks_checkpoint),
             ("the settings of g(r) need --rdf", shapes_rdf && self.rdf.is_none()),
-            (
-                "--cells and --density make a crystal, and a file was given",
-                shapes_crystal && self.input.is_some(),
-            ),
         ];
         if let Some(problem) = first_given(problems) {
             bail!("{problem}");
@@ -233,6 +243,6 @@ impl Options {
         {
             bail!("an output's interval must be at least 1 step");
         }
-        Ok(())
+        self.matter.check()
     }
 }

@@ -4,35 +4,37 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use truesum_io::{Panel, Series, write_plot, write_whole};
+use truesum_io::{PLOT_EXTENSIONS, Panel, Series, write_plot, write_whole};
 use truesum_md::{Simulation, System, TrajectoryFormat};
 
 use super::journal::{Framing, Journal, Resumed};
 use super::options::Options;
 use super::plan::{Histogram, Plan};
-use super::setup::Start;
-use super::table::{Row, csv_header};
+use super::plots::panels;
+use super::setup::{Start, is_checkpoint};
+use super::table::{Columns, Row};
 use crate::claim::Claim;
 use crate::paths::{check_distinct, check_output, extension};
 use crate::present;
 
 /// Checks, before the run, that each output can be written and is no other file of the run.
 pub fn check(options: &Options, mut in_use: Vec<PathBuf>) -> Result<()> {
-    in_use.extend(options.input.clone());
+    in_use.extend(options.matter.files());
     let outputs: [(_, &[&str]); 6] = [
         (&options.output, &["csv"]),
-        (&options.plot, &["svg"]),
+        (&options.plot, PLOT_EXTENSIONS),
         (&options.trajectory, &["xyz", "extxyz", "dump", "lammpstrj"]),
         (&options.last, &[]),
-        (&options.rdf, &["csv", "svg"]),
+        (&options.rdf, &[&["csv"], PLOT_EXTENSIONS].concat()),
         (&options.checkpoint, &[]),
     ];
     for (at, (path, extensions)) in outputs.into_iter().enumerate() {
         let Some(path) = path else { continue };
         // A run may save over the checkpoint that it came from.
-        if at == 5 && super::setup::is_checkpoint(path) {
-            in_use
-                .retain(|other| Some(other) != options.input.as_ref() || check_distinct(other, path).is_ok());
+        if at == 5 && is_checkpoint(path) {
+            in_use.retain(|other| {
+                Some(other) != options.matter.input.as_ref() || check_distinct(other, path).is_ok()
+            });
         }
         check_output(path, extensions, &in_use)?;
         in_use.push(path.clone());
@@ -41,13 +43,27 @@ pub fn check(options: &Options, mut in_use: Vec<PathBuf>) -> Result<()> {
         .checkpoint
         .iter()
         .try_for_each(|path| truesum_io::check_name(path, "a checkpoint", &["ckpt", "state"]))?;
-    if let Some(path) = &options.last {
-        truesum_io::check_name(path, "a system", System::EXTENSIONS)?;
-        if super::setup::is_checkpoint(path) {
-            bail!("{} is a checkpoint, and would be lost; give --final another name", path.display());
-        }
+    options.last.iter().try_for_each(|path| check_last(path))
+}
+
+/// Checks the name of the file for the last state.
+pub fn check_last(path: &Path) -> Result<()> {
+    truesum_io::check_name(path, "a system", System::EXTENSIONS)?;
+    if is_checkpoint(path) {
+        bail!("{} is a checkpoint, and would be lost; give --final another name", path.display());
     }
     Ok(())
+}
+
+pub fn write_last(path: &Path, simulation: &Simulation) -> Result<()> {
+    let (system, potential) = (simulation.system()?, simulation.potential());
+    if (potential.shift || potential.tail) && TrajectoryFormat::of_extension(&extension(path)).is_some() {
+        present::warn(format_args!(
+            "{} has no place for --shift or --tail; a .data file keeps them",
+            path.display()
+        ));
+    }
+    Ok(write_whole(path, |file| system.write_as(&extension(path), simulation.step(), file))?)
 }
 
 pub struct Outputs<'a> {
@@ -58,10 +74,10 @@ pub struct Outputs<'a> {
 }
 
 impl Outputs<'_> {
-    pub fn open<'a>(options: &'a Options, start: &Start) -> Result<Outputs<'a>> {
+    pub fn open<'a>(options: &'a Options, start: &Start, columns: &Columns) -> Result<Outputs<'a>> {
         let _claims =
             options.outputs().into_iter().map(|(_, path)| Claim::on(path)).collect::<Result<_>>()?;
-        let (header, atoms) = (csv_header(start.plan.has_msd), start.simulation.atom_count());
+        let (header, atoms) = (columns.csv_header(), start.simulation.atom_count());
         let resumed = |which: usize| {
             start.is_resumed.then(|| Resumed {
                 steps: start.simulation.step()..=start.plan.end,
@@ -111,48 +127,28 @@ impl Outputs<'_> {
     }
 
     /// The plot and g(r), of as much as was run.
-    pub fn summarise(&self, plan: &Plan) -> Result<()> {
-        self.options.plot.iter().try_for_each(|path| write_plot(path, &panels(plan)))?;
-        self.options
-            .rdf
-            .iter()
-            .zip(&plan.histogram)
-            .try_for_each(|(path, histogram)| write_rdf(path, histogram))
-    }
-
-    pub fn write_last(&self, simulation: &Simulation) -> Result<()> {
-        let Some(path) = &self.options.last else { return Ok(()) };
-        let (system, potential) = (simulation.system()?, simulation.potential());
-        if (potential.shift || potential.tail) && TrajectoryFormat::of_extension(&extension(path)).is_some() {
-            present::warn(format_args!(
-                "{} has no place for --shift or --tail; a .data file keeps them",
-                path.display()
-            ));
-        }
-        Ok(write_whole(path, |file| system.write_as(&extension(path), simulation.step(), file))?)
+    pub fn summarise(&self, plan: &Plan, columns: &Columns, simulation: &Simulation) -> Result<()> {
+        self.options.plot.iter().try_for_each(|path| write_plot(path, &panels(plan, columns, simulation)))?;
+        let mut rdf = self.options.rdf.iter().zip(&plan.histogram);
+        rdf.try_for_each(|(path, histogram)| write_rdf(path, histogram, simulation.units().symbols().length))
     }
 }
 
-fn panels(plan: &Plan) -> Vec<Panel> {
-    let line = |name: &str, column: usize| {
-        let points = plan.plotted.iter().map(|row| [row[0].value(), row[column].value()]);
-        Series::line(name, points.filter(|point| !point[1].is_nan()))
-    };
-    let mut panels = vec![
-        Panel::new("time", "temperature", vec![line("", 1)]),
-        Panel::new("time", "energy", vec![line("potential", 2), line("total", 3)]),
-        Panel::new("time", "pressure", vec![line("", 4)]),
-    ];
-    panels.extend(plan.has_msd.then(|| Panel::new("time", "mean squared displacement", vec![line("", 5)])));
-    panels
-}
-
-fn write_rdf(path: &Path, histogram: &Histogram) -> Result<()> {
+fn write_rdf(path: &Path, histogram: &Histogram, length: &str) -> Result<()> {
     let rdf = histogram.rdf()?;
+    if rdf.reach < rdf.range {
+        present::warn(format_args!(
+            "g(r) ends at {:.4}, since the barostat shrank the box to twice that",
+            rdf.reach
+        ));
+    }
     if rdf.ideal == 0.0 {
         present::warn(format_args!("{} is not written, since no step was counted", path.display()));
-    } else if extension(path) == "svg" {
-        write_plot(path, &[Panel::new("r", "g(r)", vec![Series::line("", rdf.curve())])])?;
+    } else if extension(path) != "csv" {
+        write_plot(
+            path,
+            &[Panel::new("r", "g(r)", vec![Series::line("", rdf.curve())]).with_units(length, "")],
+        )?;
     } else {
         let bins = rdf.curve().into_iter().zip(&rdf.counts);
         write_whole(path, |file| {

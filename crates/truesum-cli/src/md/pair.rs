@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Deserializer};
 
 use crate::options::Numbers;
+use crate::settings::one_or_several;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,11 +40,11 @@ pub fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair>, D:
         toml::Value::String(text) => text.parse(),
         table => table.try_into().map_err(|error| error.to_string()),
     };
-    let items = match toml::Value::deserialize(deserializer)? {
-        toml::Value::Array(items) => items,
-        one => vec![one],
-    };
-    items.into_iter().map(pair).collect::<Result<_, _>>().map_err(serde::de::Error::custom)
+    one_or_several(deserializer)?
+        .into_iter()
+        .map(pair)
+        .collect::<Result<_, _>>()
+        .map_err(serde::de::Error::custom)
 }
 
 /// A pair of types, the lower first.

@@ -32,6 +32,8 @@ pub struct Histogram {
     types: Option<[u32; 2]>,
     counts: Vec<u64>,
     ideal: Bits,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reach: Option<Bits>,
 }
 
 impl Histogram {
@@ -41,6 +43,7 @@ impl Histogram {
             range: Bits::of(rdf.range),
             types: rdf.types,
             ideal: Bits::of(rdf.ideal),
+            reach: (rdf.reach < rdf.range).then(|| Bits::of(rdf.reach)),
             counts: rdf.counts,
         }
     }
@@ -48,6 +51,7 @@ impl Histogram {
     pub fn rdf(&self) -> Result<Rdf> {
         let mut rdf = Rdf::new(self.counts.len(), self.range.value(), self.types)?;
         (rdf.counts, rdf.ideal) = (self.counts.clone(), self.ideal.value());
+        rdf.reach = self.reach.unwrap_or(self.range).value();
         Ok(rdf)
     }
 }
@@ -63,13 +67,15 @@ pub struct Plan {
     /// The first release left this out, and the drift of the whole in.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_msd_centred: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_msd_by_type: bool,
     /// The flags of the files that were written.
     pub outputs: Vec<String>,
     /// The checksums of the table's last row and of the last frame, by which the run knows its own files.
     pub marks: [Option<u32>; 2],
     pub histogram: Option<Histogram>,
-    /// Time, temperature, potential and total energy, pressure and displacement, for one in 2^`halvings` rows.
-    pub plotted: Vec<[Bits; 6]>,
+    /// What the plot shows, for one in 2^`halvings` rows.
+    pub plotted: Vec<Vec<Bits>>,
     pub halvings: u32,
     pub rows: u64,
 }
@@ -96,7 +102,8 @@ impl Plan {
                 simulation.step()
             ));
         }
-        self.has_msd |= options.msd;
+        self.has_msd |= options.msd | options.msd_by_type;
+        self.has_msd_by_type |= options.msd_by_type;
         self.is_msd_centred = self.has_msd;
         let earlier = std::mem::replace(
             &mut self.outputs,
@@ -109,13 +116,13 @@ impl Plan {
         if options.rdf.is_none() {
             return Ok(());
         }
-        let (system, kept) = (simulation.system()?, self.histogram.as_ref());
+        let kept = self.histogram.as_ref();
         let rdf = Rdf::new(
             options.rdf_bins.or(kept.map(|kept| kept.counts.len())).unwrap_or(200),
             options.rdf_range.or(kept.map(|kept| kept.range.value())).unwrap_or(Rdf::usual_range(simulation)),
             options.rdf_types.as_ref().map(two).transpose()?.or(kept.and_then(|kept| kept.types)),
         )?;
-        rdf.pairs_in(&system)?;
+        rdf.pairs_in(simulation)?;
         let from =
             options.rdf_from.map(|from| from.0).or(kept.map(|kept| kept.from)).unwrap_or(self.end.min(1));
         if from > self.end {
@@ -132,13 +139,13 @@ impl Plan {
         Ok(())
     }
 
-    pub fn plot(&mut self, values: [f64; 6]) {
+    pub fn plot(&mut self, values: impl Iterator<Item = f64>) {
         if self.rows.is_multiple_of(1 << self.halvings) {
-            self.plotted.push(values.map(Bits::of));
+            self.plotted.push(values.map(Bits::of).collect());
         }
         self.rows += 1;
         if self.plotted.len() > MOST_PLOTTED {
-            self.plotted = self.plotted.iter().copied().step_by(2).collect();
+            self.plotted = self.plotted.drain(..).step_by(2).collect();
             self.halvings += 1;
         }
     }

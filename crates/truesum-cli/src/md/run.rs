@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use truesum::Progress;
-use truesum_md::Simulation;
+use truesum_md::{Simulation, Units};
 
 use super::options::Options;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, write_last};
 use super::plan::{Histogram, Plan};
+use super::plots::plotted;
 use super::setup::Start;
-use super::table::{Row, Table};
+use super::table::{Columns, Table};
 use crate::present::{Bar, say};
 use crate::signals::{self, Interrupted};
 use crate::stdout::is_unread;
@@ -22,6 +23,7 @@ struct Runner<'a> {
     options: &'a Options,
     simulation: Simulation,
     plan: Plan,
+    columns: Columns,
     outputs: Outputs<'a>,
     table: Table<'a>,
     bar: Bar,
@@ -30,7 +32,7 @@ struct Runner<'a> {
 impl Runner<'_> {
     /// Writes what is due at this step. What a checkpoint has already counted is not `is_new`.
     fn record(&mut self, is_new: bool) -> Result<()> {
-        let Runner { simulation, plan, outputs, .. } = self;
+        let Runner { simulation, plan, columns, outputs, .. } = self;
         let step = simulation.step();
         if step.is_multiple_of(plan.trajectory_every) {
             outputs.add_frame(simulation)?;
@@ -39,20 +41,12 @@ impl Runner<'_> {
         if !is_due && is_new {
             return Ok(());
         }
-        let (thermo, msd) = (simulation.thermo()?, plan.has_msd.then(|| simulation.msd()).transpose()?);
-        let row = Row::new(&thermo, msd);
+        let row = columns.measure(simulation)?;
         if is_due {
             outputs.add_row(step, &row)?;
         }
         if is_new {
-            plan.plot([
-                thermo.time,
-                thermo.temp,
-                thermo.pe,
-                thermo.energy,
-                thermo.press,
-                msd.unwrap_or(f64::NAN),
-            ]);
+            plan.plot(plotted(columns).map(|name| columns.value(&row, name)));
         }
         if let Some(histogram) = plan.histogram.as_mut().filter(|histogram| step >= histogram.from) {
             let mut rdf = histogram.rdf()?;
@@ -61,7 +55,7 @@ impl Runner<'_> {
                 *histogram = Histogram::of(rdf, histogram.from);
             }
         }
-        Ok(self.bar.aside(|| self.table.print(&row))?)
+        Ok(self.bar.aside(|| self.table.print(columns, &row))?)
     }
 
     fn take_steps(&mut self, is_resumed: bool) -> Result<()> {
@@ -114,20 +108,22 @@ impl Runner<'_> {
     }
 }
 
-pub fn run<'a>(options: &'a Options, start: Start, outputs: Outputs<'a>, table: Table<'a>) -> Result<()> {
+pub fn run<'a>(options: &'a Options, start: Start, table: Table<'a>) -> Result<()> {
+    let columns = Columns::of(&start.simulation, &start.plan);
+    let outputs = Outputs::open(options, &start, &columns)?;
     let (Start { simulation, plan, is_resumed }, started) = (start, Instant::now());
     let steps = plan.end - simulation.step();
-    let mut runner = Runner { options, simulation, plan, outputs, table, bar: Bar::new("steps") };
+    let mut runner = Runner { options, simulation, plan, columns, outputs, table, bar: Bar::new("steps") };
     let outcome = runner.take_steps(is_resumed);
-    let Runner { simulation, mut plan, outputs, mut table, bar, .. } = runner;
+    let Runner { simulation, mut plan, columns, outputs, mut table, bar, .. } = runner;
     drop(bar);
 
     // After any other error, this step's outputs may be missing, so the last checkpoint stays.
     let is_whole = outcome.as_ref().err().is_none_or(|error| error.is::<Interrupted>());
     let saved = if is_whole { outputs.save(&simulation, &mut plan) } else { Ok(()) };
-    let (summarised, closed) = (outputs.summarise(&plan), table.close());
+    let (summarised, closed) = (outputs.summarise(&plan, &columns, &simulation), table.close());
     saved.and(outcome).and(summarised)?;
-    outputs.write_last(&simulation)?;
+    options.last.iter().try_for_each(|path| write_last(path, &simulation))?;
     closed?;
     if simulation.step() < plan.end {
         return Ok(());
@@ -135,8 +131,13 @@ pub fn run<'a>(options: &'a Options, start: Start, outputs: Outputs<'a>, table: 
 
     let (atoms, seconds) = (simulation.atom_count(), started.elapsed().as_secs_f64());
     let (device, rate) = (simulation.device(), atoms as f64 * steps as f64 / seconds / 1e6);
+    let units = Some(simulation.units())
+        .filter(|&units| units != Units::Lj)
+        .map(|units| format!(" in {units} units"));
+    let units = units.unwrap_or_default();
     say(format_args!(
-        "{steps} steps of {atoms} atoms on {device} in {seconds:.1} s: {rate:.1} million atom-steps a second"
+        "{steps} step{} of {atoms} atoms{units} on {device} in {seconds:.1} s: {rate:.1} million atom-steps a second",
+        if steps == 1 { "" } else { "s" }
     ));
     Ok(())
 }

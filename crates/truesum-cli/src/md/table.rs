@@ -2,45 +2,88 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use truesum_md::Thermo;
+use anyhow::Result;
+use truesum_md::{Simulation, Symbols, Thermo, Units};
 
-const COLUMNS: [&str; 13] =
-    ["time", "temp", "pe", "ke", "energy", "press", "pxx", "pyy", "pzz", "pxy", "pxz", "pyz", "msd"];
-/// A terminal is not shown the pressure tensor.
-const SHOWN: [usize; 7] = [0, 1, 2, 3, 4, 5, 12];
+use super::plan::Plan;
+
+const FIRST: [&str; 12] =
+    ["time", "temp", "pe", "ke", "energy", "press", "pxx", "pyy", "pzz", "pxy", "pxz", "pyz"];
+const BOX: [&str; 4] = ["volume", "lx", "ly", "lz"];
+
+/// The columns after `step`.
+pub struct Columns {
+    pub names: Vec<String>,
+    symbols: Symbols,
+    /// A table in reduced units at a fixed volume keeps the columns of the first release.
+    has_box: bool,
+    has_msd: [bool; 2],
+}
 
 pub struct Row {
     step: u64,
-    values: Vec<f64>,
+    pub values: Vec<f64>,
 }
 
-fn columns(has_msd: bool) -> &'static [&'static str] {
-    &COLUMNS[..12 + usize::from(has_msd)]
-}
+impl Columns {
+    pub fn of(simulation: &Simulation, plan: &Plan) -> Columns {
+        let (units, types) = (simulation.units(), 1..=simulation.species().len());
+        let has_box = units != Units::Lj || simulation.settings().barostat.is_some();
+        let plain =
+            FIRST.into_iter().chain(BOX.into_iter().filter(|_| has_box)).chain(plan.has_msd.then_some("msd"));
+        let by_type = types.filter(|_| plan.has_msd_by_type).map(|kind| format!("msd_{kind}"));
+        let names = plain.map(String::from).chain(by_type).collect();
+        Columns { names, symbols: units.symbols(), has_box, has_msd: [plan.has_msd, plan.has_msd_by_type] }
+    }
 
-pub fn csv_header(has_msd: bool) -> String {
-    format!("step,{}\n", columns(has_msd).join(","))
-}
-
-impl Row {
-    pub fn new(thermo: &Thermo, msd: Option<f64>) -> Row {
-        let Thermo { step, time, temp, pe, ke, energy, press, pressure_tensor, .. } = *thermo;
-        Row {
-            step,
-            values: [time, temp, pe, ke, energy, press]
-                .into_iter()
-                .chain(pressure_tensor)
-                .chain(msd)
-                .collect(),
+    /// A column's unit, which is empty in reduced units.
+    pub fn unit(&self, name: &str) -> String {
+        let Symbols { length, time, temperature, energy, pressure, .. } = self.symbols;
+        match name {
+            _ if length.is_empty() => String::new(),
+            "time" => time.into(),
+            "temp" => temperature.into(),
+            "pe" | "ke" | "energy" => energy.into(),
+            "volume" => format!("{length}³"),
+            _ if name.starts_with("msd") => format!("{length}²"),
+            _ if name.starts_with('p') => pressure.into(),
+            _ => length.into(),
         }
     }
 
-    pub fn csv(&self) -> String {
+    pub fn csv_header(&self) -> String {
+        format!("step,{}\n", self.names.join(","))
+    }
+
+    pub fn measure(&self, simulation: &Simulation) -> Result<Row> {
+        let Thermo { step, time, temp, pe, ke, energy, press, pressure_tensor, volume, edges, .. } =
+            simulation.thermo()?;
+        let mut values = [[time, temp, pe, ke, energy, press], pressure_tensor].concat();
+        values.extend([volume].into_iter().chain(edges).filter(|_| self.has_box));
+        values.extend(self.has_msd[0].then(|| simulation.msd()).transpose()?);
+        values.extend(self.has_msd[1].then(|| simulation.msd_by_type()).transpose()?.into_iter().flatten());
+        Ok(Row { step, values })
+    }
+
+    /// A row's value in a column, or NaN if there is no such column.
+    pub fn value(&self, row: &Row, name: &str) -> f64 {
+        self.names.iter().position(|other| other == name).map_or(f64::NAN, |at| row.values[at])
+    }
+
+    /// A terminal is shown neither the pressure tensor nor the edges.
+    fn aligned(&self, first: impl std::fmt::Display, cell: impl Fn(usize, &str) -> String) -> String {
+        let is_shown = |name: &str| !FIRST[6..].contains(&name) && !BOX[1..].contains(&name);
+        let shown = self.names.iter().enumerate().filter(|(_, name)| is_shown(name));
         format!(
-            "{}{}\n",
-            self.step,
-            self.values.iter().map(|value| format!(",{value:?}")).collect::<String>()
+            "{first:>9}{}\n",
+            String::from_iter(shown.map(|(at, name)| format!(" {:>12}", cell(at, name))))
         )
+    }
+}
+
+impl Row {
+    pub fn csv(&self) -> String {
+        format!("{}{}\n", self.step, String::from_iter(self.values.iter().map(|value| format!(",{value:?}"))))
     }
 }
 
@@ -56,29 +99,24 @@ impl<'a> Table<'a> {
         Table { out, is_json, is_started: false }
     }
 
-    pub fn print(&mut self, row: &Row) -> io::Result<()> {
-        let (is_first, has_msd) = (!std::mem::replace(&mut self.is_started, true), row.values.len() > 12);
-        let shown = || SHOWN.into_iter().filter(|&column| column < row.values.len());
+    pub fn print(&mut self, columns: &Columns, row: &Row) -> io::Result<()> {
+        let is_first = !std::mem::replace(&mut self.is_started, true);
         if self.is_json {
-            let cells: String = COLUMNS
-                .iter()
-                .zip(&row.values)
-                .map(|(name, value)| format!(",\"{name}\":{value:?}"))
-                .collect();
+            let cell = |(name, value): (&String, &f64)| {
+                if value.is_nan() { format!(",\"{name}\":null") } else { format!(",\"{name}\":{value:?}") }
+            };
+            let cells = String::from_iter(columns.names.iter().zip(&row.values).map(cell));
             write!(self.out, "{}{{\"step\":{}{cells}}}", if is_first { "[" } else { ",\n" }, row.step)?;
         } else if io::stdout().is_terminal() {
             if is_first {
-                writeln!(
-                    self.out,
-                    "{:>9}{}",
-                    "step",
-                    shown().map(|at| format!(" {:>12}", COLUMNS[at])).collect::<String>()
-                )?;
+                write!(self.out, "{}", columns.aligned("step", |_, name| name.into()))?;
             }
-            let cells: String = shown().map(|at| format!(" {:>12}", eight_digits(row.values[at]))).collect();
-            writeln!(self.out, "{:>9}{cells}", row.step)?;
+            if is_first && !columns.unit("time").is_empty() {
+                write!(self.out, "{}", columns.aligned("", |_, name| columns.unit(name)))?;
+            }
+            write!(self.out, "{}", columns.aligned(row.step, |at, _| eight_digits(row.values[at])))?;
         } else {
-            write!(self.out, "{}{}", if is_first { csv_header(has_msd) } else { String::new() }, row.csv())?;
+            write!(self.out, "{}{}", if is_first { columns.csv_header() } else { String::new() }, row.csv())?;
         }
         self.out.flush()
     }

@@ -178,17 +178,22 @@ impl Reduce {
         })
     }
 
-    /// The array of each file. Where axes are named, all must have the first one's dimensions. Along an axis that is
-    /// kept, their coordinates must run the same way.
+    /// The array of each file. Where axes are named, all must have the first one's dimensions. An axis that is
+    /// kept must not be another of the first one's, and its coordinates must run the same way.
     pub(super) fn each_array(&self, first: StoredArray) -> impl Iterator<Item = Result<StoredArray>> {
-        let dimensions =
-            first.dimensions().filter(|_| self.axis.as_ref().is_some_and(Axes::has_names)).map(<[_]>::to_vec);
+        let (theirs, are_named) = (
+            first.dimensions().unwrap_or_default().to_vec(),
+            self.axis.as_ref().is_some_and(Axes::has_names),
+        );
         let open = move |path: &PathBuf| {
             let array = self.source.open(path)?;
-            dimensions.iter().try_for_each(|first| check_same(first, &array)).map_err(in_file(path))?;
             let (names, shape) = (array.dimensions().unwrap_or_default(), array.shape());
-            for (axis, name) in names.iter().enumerate().filter(|&(axis, _)| !self.reduces(axis, shape.len()))
-            {
+            let kept = names.iter().enumerate().filter(|&(axis, _)| !self.reduces(axis, shape.len()));
+            let has_moved = |(axis, name)| theirs.get(axis) != Some(name) && theirs.contains(name);
+            if are_named || kept.clone().any(has_moved) {
+                check_same(&theirs, &array).map_err(in_file(path))?;
+            }
+            for (axis, name) in kept {
                 if are_reversed(path, &self.files[0], name, shape[axis])? {
                     bail!(
                         "{}: its coordinates along {name:?} are the first file's in reverse",

@@ -116,6 +116,8 @@ impl Reduce {
         ];
         if let Some(flag) = first_given(others) {
             bail!("{flag} does not go with {}", self.op());
+        } else if self.files.len() > 1 && (self.mask.is_some() || self.mask_array.is_some()) {
+            bail!("--where does not go with several files");
         }
         let (mask, dtype, quantile) = (self.mask_for(&first)?, first.dtype(), self.quantile(device));
         let (mask, files) = (mask.as_ref().map(|mask| mask.view()).transpose()?, self.all_values(first)?);

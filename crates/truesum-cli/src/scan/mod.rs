@@ -86,7 +86,7 @@ pub struct Scan {
     output: Option<PathBuf>,
 
     /// Draw the results here too
-    #[arg(long, value_name = "OUT.svg")]
+    #[arg(long, value_name = "OUT.svg|png")]
     plot: Option<PathBuf>,
 
     #[command(flatten)]
@@ -132,7 +132,7 @@ impl Scan {
         if let Some(path) = &self.plot {
             plot::check_is_built()?;
             self.output.iter().try_for_each(|output| check_distinct(output, path))?;
-            check_output(path, &["svg"], &self.files)?;
+            check_output(path, truesum_io::PLOT_EXTENSIONS, &self.files)?;
         }
         if let Some(folder) = self.files.iter().find(|path| *path != "-" && path.is_dir()) {
             bail!(

@@ -9,14 +9,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use sha2::{Digest, Sha256};
-use truesum_soil::{Ensemble, Outcome, Parameter, Parameters, Sweep};
+use truesum_soil::{Ensemble, Layouts, Outcome, Parameter, Parameters, Sweep};
 
-use super::summary::Measures;
+use super::summaries::Measures;
 use crate::claim;
 use crate::paths::in_file;
 
-/// The version of the format, which is every row's last cell.
-pub const FORMAT: u32 = 1;
+/// The latest version of the format. A row's last cell has its own, which is 1 unless it needs the columns `paired` and
+/// `depth`, so that a sweep of a plane is the same file as ever.
+pub const FORMAT: u32 = 2;
 /// No row is longer, even with the least and the greatest parameters written out.
 const LONGEST_ROW: u64 = 1 << 13;
 
@@ -36,12 +37,17 @@ pub fn stated(ensemble: &Ensemble, sweep: &Sweep, world: u64) -> Parameters {
     parameters
 }
 
+fn parameters_in(format: u32) -> impl Iterator<Item = Parameter> {
+    Parameter::ALL.iter().copied().filter(move |&parameter| format > 1 || parameter != Parameter::Depth)
+}
+
 pub struct Rows<'a> {
     ensemble: &'a Ensemble,
     sweep: &'a Sweep,
     path: PathBuf,
     file: BufWriter<File>,
-    /// The number of worlds, the seed, the most steps and the layout.
+    format: u32,
+    /// The number of worlds, the seed, the most steps, the layout, and whether it is paired.
     constants: String,
     /// The latest setting, and its parameters as text.
     setting: Option<(u64, String)>,
@@ -68,17 +74,34 @@ impl<'a> Rows<'a> {
         for agents in [&ensemble.colonies, &ensemble.deposits].into_iter().flatten() {
             digest.update(bytemuck::cast_slice(agents.places()));
             digest.update(bytemuck::cast_slice(agents.carbon()));
+            digest.update(bytemuck::cast_slice(agents.depths()));
+            agents
+                .rates()
+                .as_flattened()
+                .iter()
+                .for_each(|rate| digest.update(rate.unwrap_or(-1.0).to_le_bytes()));
         }
         let is_random = ensemble.colonies.is_none() && ensemble.deposits.is_none();
         let layout = if is_random { "random".into() } else { format!("given-{:.16x}", digest.finalize()) };
+        let is_paired = ensemble.layouts != Layouts::Own;
+        let is_deep = ensemble.parameters[Parameter::Depth] > 0.0 || sweep.values(Parameter::Depth).is_some();
+        let format = if is_paired || is_deep { FORMAT } else { 1 };
+        let paired = if format > 1 { format!(",{}", u8::from(is_paired)) } else { String::new() };
         let constants = format!(
-            "{},{},{},{layout}",
+            "{},{},{},{layout}{paired}",
             sweep.worlds(),
             ensemble.seed,
             ensemble.max_steps.map_or(String::new(), |steps| steps.to_string())
         );
-        let mut rows =
-            Rows { ensemble, sweep, path: path.into(), file: BufWriter::new(file), constants, setting: None };
+        let mut rows = Rows {
+            ensemble,
+            sweep,
+            path: path.into(),
+            file: BufWriter::new(file),
+            format,
+            constants,
+            setting: None,
+        };
         let next = rows.replay(worlds, take).map_err(in_file(path))?;
         Ok((rows, next))
     }
@@ -88,11 +111,12 @@ impl<'a> Rows<'a> {
         worlds: Range<u64>,
         mut take: impl FnMut(u64, Measures) -> Result<()>,
     ) -> Result<u64> {
-        let names: String = Parameter::ALL.iter().map(|parameter| format!("{parameter},")).collect();
+        let names: String = parameters_in(self.format).map(|parameter| format!("{parameter},")).collect();
+        let paired = if self.format > 1 { "paired," } else { "" };
         let header = format!(
-            "world,setting,replicate,worlds,seed,max_steps,layout,{names}links,steps,stop,co2,biomass,dormant,format\n"
+            "world,setting,replicate,worlds,seed,max_steps,layout,{paired}{names}links,steps,stop,co2,biomass,dormant,format\n"
         );
-        if !self.file.get_ref().metadata()?.is_file() {
+        if !truesum_io::is_plain_file(self.file.get_ref())? {
             return Ok(self.file.write_all(header.as_bytes()).map(|()| worlds.start)?);
         }
         let (mut reader, mut line, mut expected) =
@@ -103,7 +127,7 @@ impl<'a> Rows<'a> {
             reader.by_ref().take(LONGEST_ROW).read_until(b'\n', &mut line)?;
             let other = || {
                 anyhow!(
-                    "line {number} is not of this sweep; remove the file, or give the output another name"
+                    "line {number} is not of this sweep; give the same settings and agents as before, or give the output another name"
                 )
             };
             let (common, is_whole) = (line.len().min(expected.len()), line.ends_with(b"\n"));
@@ -115,7 +139,7 @@ impl<'a> Rows<'a> {
             } else if !is_whole {
                 break;
             } else if number > 1 {
-                take(next, measures_in(&line[common..]).ok_or_else(other)?)?;
+                take(next, measures_in(&line[common..], self.format).ok_or_else(other)?)?;
                 next += 1;
             }
             kept += line.len() as u64;
@@ -134,7 +158,10 @@ impl<'a> Rows<'a> {
         self.setting.take_if(|(latest, _)| *latest != setting);
         let (_, parameters) = self.setting.get_or_insert_with(|| {
             let parameters = stated(self.ensemble, self.sweep, world);
-            (setting, Parameter::ALL.iter().map(|&parameter| format!("{},", parameters[parameter])).collect())
+            (
+                setting,
+                parameters_in(self.format).map(|parameter| format!("{},", parameters[parameter])).collect(),
+            )
         });
         row.clear();
         let _ = write!(row, "{world},{setting},{replicate},{},{parameters}", self.constants);
@@ -145,7 +172,7 @@ impl<'a> Rows<'a> {
         let written: io::Result<()> = (first..).zip(outcomes).try_for_each(
             |(world, Outcome { links, steps, stop, co2, biomass, dormant, .. })| {
                 self.start_row(world, &mut row);
-                writeln!(self.file, "{row}{links},{steps},{stop},{co2},{biomass},{dormant},{FORMAT}")
+                writeln!(self.file, "{row}{links},{steps},{stop},{co2},{biomass},{dormant},{}", self.format)
             },
         );
         written.and_then(|()| self.file.flush()).map_err(in_file(&self.path))
@@ -153,10 +180,10 @@ impl<'a> Rows<'a> {
 }
 
 /// From the cells of an outcome.
-fn measures_in(cells: &[u8]) -> Option<Measures> {
+fn measures_in(cells: &[u8], expected_format: u32) -> Option<Measures> {
     let cells: Vec<_> = str::from_utf8(cells).ok()?.trim_end().split(',').collect();
     let [_, steps, _, co2, biomass, dormant, format] = cells[..] else { return None };
     let [co2, biomass, steps, dormant] =
         [co2, biomass, steps, dormant].map(|cell| cell.parse::<u64>().ok().map(|count| count as f64));
-    Some([co2?, biomass?, steps?, dormant?]).filter(|_| format.parse() == Ok(FORMAT))
+    Some([co2?, biomass?, steps?, dormant?]).filter(|_| format.parse() == Ok(expected_format))
 }

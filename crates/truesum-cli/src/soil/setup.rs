@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use serde::Deserialize;
-use truesum_soil::{Ensemble, Parameter, Parameters};
+use truesum_soil::{Ensemble, Parameter, Parameters, Span};
 
 use super::agents::AgentFiles;
 use crate::options::{Common, Steps};
 use crate::paths::check_is_no_job;
+use crate::present::warn;
 use crate::settings::{self, as_flag};
 use crate::tables::TextFlags;
 
@@ -94,7 +95,7 @@ impl Args for Flags {
         command.args(Parameter::ALL.iter().map(|&parameter| {
             let (name, is_agents) =
                 (parameter.name(), matches!(parameter, Parameter::Colonies | Parameter::Deposits));
-            let or_file = if is_agents { "; or a CSV file of their x, y and carbon" } else { "" };
+            let or_file = if is_agents { "; or a CSV file of their x, y, carbon and any z" } else { "" };
             let help = format!(
                 "{}{or_file} [default: {}]",
                 parameter.meaning().trim_end_matches('.'),
@@ -115,13 +116,18 @@ impl Args for Flags {
 }
 
 impl Setup {
-    pub fn has_flag(&self, parameter: Parameter) -> bool {
-        self.flags.0.iter().any(|(typed, _)| *typed == parameter)
+    pub fn check_has_no_flag(&self, varied: &[(Parameter, Span)]) -> Result<()> {
+        match self.flags.0.iter().find(|(typed, _)| varied.iter().any(|(parameter, _)| parameter == typed)) {
+            Some((parameter, _)) => bail!("{parameter} is both varied and given one value"),
+            None => Ok(()),
+        }
     }
 
     /// The ensemble, and the files that it was read from.
     pub fn ensemble(&self) -> Result<(Ensemble, Vec<PathBuf>)> {
-        self.file.iter().try_for_each(|path| check_is_no_job(path, &["run", "sweep", "summary"]))?;
+        self.file
+            .iter()
+            .try_for_each(|path| check_is_no_job(path, &["run", "sweep", "summary", "sensitivity"]))?;
         let file: File = self.file.as_deref().map(settings::read).transpose()?.unwrap_or_default();
         let (mut ensemble, mut inputs) = (Ensemble::default(), Vec::from_iter(self.file.clone()));
         (ensemble.seed, ensemble.max_steps) =
@@ -182,7 +188,11 @@ impl Setup {
                         &mut ensemble.colonies
                     } else {
                         &mut ensemble.deposits
-                    }) = Some(agent_files.read(&path, self.text.stated())?);
+                    }) = Some(agent_files.read(
+                        &path,
+                        self.text.stated(),
+                        parameter == Parameter::Colonies,
+                    )?);
                     inputs.push(path);
                 }
                 _ => bail!("{place}{parameter} must be a number, not {text:?}"),
@@ -195,6 +205,9 @@ impl Setup {
             .map(|(parameter, ..)| parameter)
             .chain(self.flags.0.iter().map(|(parameter, _)| parameter));
         named.try_for_each(|&parameter| {
+            if ensemble.colonies.as_ref().is_some_and(|colonies| colonies.all_have_own(parameter)) {
+                warn(format_args!("the world's {parameter} is not used, since every colony has its own"));
+            }
             if matches!(parameter, Parameter::Colonies | Parameter::Deposits) {
                 Ok(())
             } else {

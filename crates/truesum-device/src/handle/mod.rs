@@ -77,6 +77,7 @@ impl Gpu {
 
     /// A handle to the same device that adds f32, f16 and bf16 mostly in f32, or else in f64, whichever the device is
     /// quicker at. No result depends on it. It overrules `TRUESUM_SPARE_F64`.
+    #[doc(hidden)]
     pub fn sparing_f64(&self, spares: bool) -> Gpu {
         Gpu { spares_f64: Some(spares), ..self.clone() }
     }

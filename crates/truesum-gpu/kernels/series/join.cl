@@ -7,7 +7,7 @@ KERNEL join_level(PARAMETERS(Job)) {
         u64 series = divide(task, len), node = task - series * len;
         GLOBAL State* below = NODES(series) + job->level;
         State state = below[node * BRANCHES];
-        ROLLED for (u32 branch = 1; branch < BRANCHES; branch++) state = join(state, below[node * BRANCHES + branch]);
+        UNROLL_BY_FOUR for (u32 branch = 1; branch < BRANCHES; branch++) state = join(state, below[node * BRANCHES + branch]);
         below[job->level_len + node] = tidied(state);
     }
 }

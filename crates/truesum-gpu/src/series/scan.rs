@@ -10,7 +10,7 @@ use crate::mailbox::MOST_COUNTS;
 use crate::schedule::Schedule;
 
 /// A scan has about this many segments for each multiprocessor, which is two turns of its threads. They are multiples of a tile's steps.
-const SEGMENTS: usize = 2048;
+const SEGMENTS: usize = 1024;
 const STEPS: usize = 32;
 /// The totals of a window's spans may take this much, or a fourteenth of the input.
 const TOTALS_BYTES: usize = 24 << 20;

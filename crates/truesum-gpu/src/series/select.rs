@@ -5,10 +5,13 @@ use truesum_exact::{Result, Rule, refuse};
 use truesum_plan::{Layout, Place, ScanPlan, Selection, VALUES};
 
 use super::job::{Job, by_threads};
-use super::source::{self, SEARCH_BYTES, SHORT_SERIES, interpolating};
+use super::source::{self, SEARCH_BYTES, interpolating};
 use crate::schedule::Schedule;
 
 const ELEMENTS: Place = Place::Array(VALUES);
+/// One thread sorts a series whose keys take up to this many registers. With several strides, finding its elements takes much code.
+const SORTED_WORDS: usize = 128;
+const SORTED_WITH_STRIDES: usize = 32;
 /// A block takes this many columns, or rows of up to this length, side by side.
 const ABREAST: usize = 8;
 const ABREAST_UP_TO: usize = 2048;
@@ -37,14 +40,18 @@ pub fn schedule_selection(
         .constant(bytemuck::cast_slice(&Vec::from_iter(fractions.iter().map(|fraction| fraction.q))))?;
     (job.fraction_count, job.fraction_step) = (fractions.len(), *fraction_step);
     (job.method, job.whole) = (fractions[0].method as usize, fractions[0].whole);
-    if len <= SHORT_SERIES {
-        return job.launch(schedule, &source::select_short(rule), by_threads(outputs), ELEMENTS);
+    let is_straight = plan.reduced.len() <= 1;
+    if len <= if is_straight { SORTED_WORDS / rule.input.size().div_ceil(4) } else { SORTED_WITH_STRIDES } {
+        let source = source::select_short(rule, len.next_power_of_two().max(8), is_straight);
+        return job.launch(schedule, &source, by_threads(outputs), ELEMENTS);
     }
 
     let is_along = plan.layout() != Layout::Columns;
     let abreast = if outputs > 1 && (!is_along || len <= ABREAST_UP_TO) { ABREAST } else { 1 };
-    let (searches, source) =
-        (outputs.div_ceil(abreast) * fractions.len(), source::select_by_digits(rule, abreast, is_along));
+    let (searches, source) = (
+        outputs.div_ceil(abreast) * fractions.len(),
+        source::select_by_digits(rule, abreast, is_along, is_straight),
+    );
     let splits = (blocks / searches).min(len * abreast / LEAST_SHARE);
     if splits > 1 {
         job.totals = schedule.reserve(searches * SEARCH_BYTES);

@@ -14,8 +14,6 @@ pub const STATE_BYTES: usize = 72;
 pub const BRANCHES: usize = 16;
 /// A thread takes up to this many chunks of this many windows.
 pub const CHUNK: usize = 16;
-/// Up to this length, one thread sorts a series.
-pub const SHORT_SERIES: usize = 32;
 /// The counts that a block keeps of one digit, and what blocks that share a search keep of it: eight digits' counts, and a key for each series.
 const BINS: usize = 2048;
 pub const SEARCH_BYTES: usize = 8 * 4 * BINS + 64;
@@ -36,7 +34,6 @@ fn source(
         ("STATE_BYTES", STATE_BYTES),
         ("BRANCHES", BRANCHES),
         ("CHUNK", CHUNK),
-        ("SHORT_SERIES", SHORT_SERIES),
         ("BINS", BINS),
         ("SEARCH_BYTES", SEARCH_BYTES),
     ];
@@ -45,7 +42,7 @@ fn source(
 }
 
 /// A kernel that walks with a rule's running state.
-fn running(entry: &'static str, file: File, rule: &Rule, choices: &[(&'static str, usize)]) -> Source {
+fn running(entry: &'static str, own: &[File], rule: &Rule, choices: &[(&'static str, usize)]) -> Source {
     let mut files = vec![kernel_file!("ball.h"), kernel_file!("round.h"), JOB];
     files.extend_from_slice(match rule.terms() {
         Terms::Nothing => &[kernel_file!("series/states/count.h")],
@@ -56,7 +53,8 @@ fn running(entry: &'static str, file: File, rule: &Rule, choices: &[(&'static st
         Terms::Least | Terms::Greatest => &[FINISHER, KEYS, kernel_file!("series/states/extremum.h")],
         terms => unreachable!("{terms:?} have no running state"),
     });
-    files.extend([kernel_file!("series/running.h"), file]);
+    files.push(kernel_file!("series/running.h"));
+    files.extend(own);
     source(entry, &files, Some(rule), choices)
 }
 
@@ -64,18 +62,18 @@ fn running(entry: &'static str, file: File, rule: &Rule, choices: &[(&'static st
 pub fn scan(rule: &Rule, is_along: bool, only_totals: bool) -> Source {
     running(
         "scan",
-        kernel_file!("series/scan.cl"),
+        &[kernel_file!("series/tile.h"), kernel_file!("series/scan.cl")],
         rule,
         &[("ALONG", is_along.into()), ("ONLY_TOTALS", only_totals.into())],
     )
 }
 
 pub fn join_level(rule: &Rule) -> Source {
-    running("join_level", kernel_file!("series/join.cl"), rule, &[])
+    running("join_level", &[kernel_file!("series/join.cl")], rule, &[])
 }
 
 pub fn slide(rule: &Rule, is_along: bool) -> Source {
-    running("slide", kernel_file!("series/slide.cl"), rule, &[("ALONG", is_along.into())])
+    running("slide", &[kernel_file!("series/slide.cl")], rule, &[("ALONG", is_along.into())])
 }
 
 /// The room for an exact state. A GPU sets that aside for every thread that it could run, so it is no more than the terms need.
@@ -116,16 +114,18 @@ fn selecting(entry: &'static str, file: File, rule: &Rule, choices: &[(&'static 
     source(entry, &files, Some(&interpolating(rule)), choices)
 }
 
-pub fn select_short(rule: &Rule) -> Source {
-    selecting("select_short", kernel_file!("series/select_short.cl"), rule, &[])
+/// `room` is a power of two, and `is_straight` says that a series has one stride.
+pub fn select_short(rule: &Rule, room: usize, is_straight: bool) -> Source {
+    let choices = [("SHORT_SERIES", room), ("IS_STRAIGHT", is_straight.into())];
+    selecting("select_short", kernel_file!("series/select_short.cl"), rule, &choices)
 }
 
-pub fn select_by_digits(rule: &Rule, abreast: usize, is_along: bool) -> Source {
+pub fn select_by_digits(rule: &Rule, abreast: usize, is_along: bool, is_straight: bool) -> Source {
     selecting(
         "select_by_digits",
         kernel_file!("series/select.cl"),
         rule,
-        &[("ABREAST", abreast), ("ALONG", is_along.into())],
+        &[("ABREAST", abreast), ("ALONG", is_along.into()), ("IS_STRAIGHT", is_straight.into())],
     )
 }
 
@@ -162,9 +162,9 @@ pub fn kernel_sources() -> Vec<Source> {
             .flat_map(|terms| ["total_spans", "settle_entries"].map(|entry| settling(entry, terms))),
     );
     sources.extend([
-        select_short(&to_float),
-        select_by_digits(&sum, 1, true),
-        select_by_digits(&mean, 8, false),
+        select_short(&to_float, 8, false),
+        select_by_digits(&sum, 1, true, true),
+        select_by_digits(&mean, 8, false, false),
         rolling_median(&mean),
     ]);
     sources

@@ -5,7 +5,7 @@ use truesum_device::{Arg, Buffer, Window};
 
 use super::Passes;
 use super::mapping::Mapping;
-use super::shader::Walk;
+use super::shader::{Duties, Walk};
 use crate::feed::Piece;
 use truesum_exact::{DType, Result};
 use truesum_plan::{Dim, MASK, OUT, Plan, SECOND, VALUES, reach};
@@ -22,6 +22,21 @@ pub struct Pass<'a> {
     pub earlier: Option<Partials>,
     /// Whether it stores results rather than partials.
     pub finishes: bool,
+}
+
+impl Pass<'_> {
+    fn duties(&self) -> Duties {
+        let (Mapping { walk, lanes, joined, .. }, plan) = (self.mapping, &self.piece.plan);
+        Duties {
+            walk,
+            lanes,
+            joined,
+            positions: plan.positions(),
+            reduced_rank: axes_in_use(&plan.reduced).count(),
+            absorbs: self.earlier.is_some(),
+            finishes: self.finishes,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -49,7 +64,7 @@ struct Params {
 }
 
 /// A loop's axes, the innermost first, less any others that cutting left with one element.
-pub fn axes_in_use(dims: &[Dim]) -> impl Iterator<Item = &Dim> {
+fn axes_in_use(dims: &[Dim]) -> impl Iterator<Item = &Dim> {
     dims.iter().rev().enumerate().filter(|(at, dim)| *at == 0 || dim.len > 1).map(|(_, dim)| dim)
 }
 
@@ -91,7 +106,8 @@ impl Passes<'_> {
             .flatten()
             .collect();
 
-        let (kernel, mut params) = (self.gpu.kernel(&self.shader.source(pass))?, self.params(pass, &windows));
+        let (kernel, mut params) =
+            (self.gpu.kernel(&self.shader.source(&pass.duties()))?, self.params(pass, &windows));
         let (workgroups, most) =
             ((plan.outputs() * mapping.lanes).div_ceil(mapping.working), self.gpu.limits().groups);
         for first_workgroup in (0..workgroups).step_by(most * most) {

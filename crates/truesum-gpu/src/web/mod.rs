@@ -7,11 +7,13 @@
 mod launch;
 mod mapping;
 mod shader;
+mod variants;
 
 use launch::{Partials, Pass};
 use mapping::Mapping;
 use shader::{FAULTS, Shader};
 use truesum_device::{Buffer, Gpu, Window};
+pub use variants::wgsl_sources;
 
 use crate::feed::{Feed, Piece, Reducer};
 use crate::variant::Variant;
@@ -23,6 +25,8 @@ const PARTIALS_BYTES: usize = 32 << 20;
 /// With these, thread numbers and positions stay inside 31 bits.
 const MOST_OUTPUTS: usize = 1 << 25;
 const MOST_POSITIONS: usize = 1 << 30;
+/// The words in which a product is first tried.
+const FIRST_PRODUCT_WORDS: usize = 4;
 /// A product that this many words leave undecided is within 2^-1990 of a tie.
 const MOST_PRODUCT_WORDS: usize = 64;
 
@@ -56,7 +60,10 @@ impl Reducer for Passes<'_> {
 
 impl<'a> Passes<'a> {
     pub fn new(gpu: &'a Gpu, variant: Variant<'a>) -> Passes<'a> {
-        Passes { gpu, shader: Shader { variant, software: gpu.info().software, product_words: 4 } }
+        Passes {
+            gpu,
+            shader: Shader { variant, software: gpu.info().software, product_words: FIRST_PRODUCT_WORDS },
+        }
     }
 
     fn binding_bytes(&self) -> usize {

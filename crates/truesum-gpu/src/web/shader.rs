@@ -2,7 +2,6 @@
 
 use truesum_device::{BLOCK_SIZE, Source, kernel_file};
 
-use super::launch::{Pass, axes_in_use};
 use crate::variant::{Variant, operation_constants, span_of};
 use truesum_exact::{DType, Finisher, Ratio, Terms};
 
@@ -26,6 +25,18 @@ pub enum Walk {
         packed: bool,
         quads: usize,
     },
+}
+
+/// All that a kernel's text depends on of its pass.
+pub struct Duties {
+    pub walk: Walk,
+    pub lanes: usize,
+    pub joined: usize,
+    pub positions: usize,
+    pub reduced_rank: usize,
+    /// Whether it takes in an earlier pass's partials.
+    pub absorbs: bool,
+    pub finishes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -98,27 +109,27 @@ impl Shader<'_> {
         if self.product_words > 16 { 4 } else { 16 }
     }
 
-    pub fn source(&self, pass: &Pass<'_>) -> Source {
+    pub fn source(&self, pass: &Duties) -> Source {
         let rule = self.variant.rule;
-        let (positions, threads) = (pass.piece.plan.positions(), self.threads(pass.mapping.joined));
-        let is_one_batch = matches!(pass.mapping.walk, Walk::Batches { quads, .. } if positions <= 4 * quads);
+        let (positions, threads) = (pass.positions, self.threads(pass.joined));
+        let is_one_batch = matches!(pass.walk, Walk::Batches { quads, .. } if positions <= 4 * quads);
         let is_scaling =
             rule.is_float_sum() && (rule.definition.ratio() == Ratio::TOTAL || positions.is_power_of_two());
-        let rounds_from_registers = pass.finishes && pass.mapping.lanes == 1 && is_one_batch && is_scaling;
+        let rounds_from_registers = pass.finishes && pass.lanes == 1 && is_one_batch && is_scaling;
         let mut files = vec![
             kernel_file!("wgsl/wide.wgsl"),
             kernel_file!("wgsl/job.wgsl"),
             kernel_file!("wgsl/element.wgsl"),
             kernel_file!("wgsl/round.wgsl"),
             kernel_file!("wgsl/reduce.wgsl"),
-            if pass.mapping.joined > 1 || rounds_from_registers {
+            if pass.joined > 1 || rounds_from_registers {
                 kernel_file!("wgsl/cells/shared.wgsl")
             } else {
                 kernel_file!("wgsl/cells/private.wgsl")
             },
         ];
         let mut defines = Vec::with_capacity(48);
-        match pass.mapping.walk {
+        match pass.walk {
             Walk::None => files.push(kernel_file!("wgsl/walks/none.wgsl")),
             Walk::Singles => {
                 files.extend([kernel_file!("wgsl/walks/loop.wgsl"), kernel_file!("wgsl/walks/singles.wgsl")])
@@ -159,9 +170,9 @@ impl Shader<'_> {
             ("THREADS", threads as i64),
             ("SEATS", if rounds_from_registers { LEAST_THREADS } else { threads } as i64),
             ("SOFTWARE", self.software.into()),
-            ("REDUCED_RANK", axes_in_use(&pass.piece.plan.reduced).count().min(3) as i64),
-            ("ABSORBS", pass.earlier.is_some().into()),
-            ("JOINS", (pass.mapping.joined > 1).into()),
+            ("REDUCED_RANK", pass.reduced_rank.min(3) as i64),
+            ("ABSORBS", pass.absorbs.into()),
+            ("JOINS", (pass.joined > 1).into()),
             ("FINISHES", pass.finishes.into()),
         ]);
         files.extend(rounds_from_registers.then_some(kernel_file!("wgsl/one_batch.wgsl")));

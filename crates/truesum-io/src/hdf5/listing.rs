@@ -80,6 +80,16 @@ impl Listing {
         self.datasets.values()
     }
 
+    /// The datasets of numbers, by their paths.
+    pub fn numbers(&self) -> impl Iterator<Item = (&String, &Dataset)> {
+        self.datasets.iter().filter(|(_, dataset)| self.is_numbers(dataset))
+    }
+
+    /// The one at a path that was listed.
+    pub fn dataset(&self, path: &str) -> &Dataset {
+        &self.datasets[path]
+    }
+
     /// The listed path of what a path leads to.
     fn resolved(&self, path: &str) -> String {
         let mut resolved = String::new();
@@ -125,8 +135,7 @@ impl Listing {
     /// An array's name, and its dataset, or those of its two parts. Parts are not listed, but may be named.
     pub fn choose(&self, wanted: Option<&str>) -> Result<(String, Vec<&Dataset>), Cause> {
         let pairs = self.pairs();
-        let mut names: BTreeMap<_, _> =
-            self.datasets.iter().filter(|(_, dataset)| self.is_numbers(dataset)).collect();
+        let mut names: BTreeMap<_, _> = self.numbers().collect();
         if wanted.is_none() {
             pairs.values().flatten().for_each(|part| _ = names.remove(part));
             // One array beside empty ones needs no name.

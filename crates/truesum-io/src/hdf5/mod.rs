@@ -20,7 +20,7 @@ use crate::Cause;
 use crate::bytes::Bytes;
 use crate::convert::{complex_from, joined};
 use crate::netcdf::{Conventions, default_fill};
-use crate::stored::{Description, StoredArray};
+use crate::stored::{Description, Fetch, StoredArray};
 
 fn damaged(what: impl std::fmt::Display) -> Cause {
     Cause::Contents(format!("it is a damaged or unsupported HDF5 file ({what})"))
@@ -53,23 +53,39 @@ pub(crate) fn read_matlab(bytes: Bytes, name: Option<&str>) -> Result<StoredArra
     Ok(open(bytes, name, true)?.saved_by_matlab())
 }
 
+/// The names of its datasets of numbers, and a way to each that does not search the rest.
+pub(crate) fn list(bytes: Bytes, is_matlab: bool) -> Result<(Vec<String>, Fetch), Cause> {
+    let file = File::new(bytes, None, is_matlab)?;
+    let names = file.listing.numbers().map(|(name, _)| name.clone()).collect();
+    Ok((names, Box::new(move |name| file.read(name, &[file.listing.dataset(name)]))))
+}
+
 fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray, Cause> {
-    let hdf5 = Hdf5File::from_owner(bytes.clone(), OpenOptions::default().with_chunk_cache_bytes(0))?;
-    let file = File { listing: Listing::new(&hdf5, is_matlab, name)?, bytes, hdf5, is_matlab };
+    let file = File::new(bytes, name, is_matlab)?;
     let (name, datasets) = file.listing.choose(name)?;
-    let array = match datasets[..] {
-        [real, imaginary] => file.complex(real, imaginary),
-        _ if is_matlab && matlab::is_empty(datasets[0]) => matlab::empty_array(datasets[0]),
-        _ if file.listing.is_netcdf => file.variable(datasets[0]),
-        _ => file.dataset(datasets[0]),
-    };
-    array.map_err(|cause| match cause {
-        Cause::Contents(what) => Cause::Contents(format!("{}: {what}", name.escape_debug())),
-        other => other,
-    })
+    file.read(&name, &datasets)
 }
 
 impl File {
+    fn new(bytes: Bytes, wanted: Option<&str>, is_matlab: bool) -> Result<File, Cause> {
+        let hdf5 = Hdf5File::from_owner(bytes.clone(), OpenOptions::default().with_chunk_cache_bytes(0))?;
+        Ok(File { listing: Listing::new(&hdf5, is_matlab, wanted)?, bytes, hdf5, is_matlab })
+    }
+
+    /// An array's dataset, or those of its two parts.
+    fn read(&self, name: &str, datasets: &[&Dataset]) -> Result<StoredArray, Cause> {
+        let array = match *datasets {
+            [real, imaginary] => self.complex(real, imaginary),
+            _ if self.is_matlab && matlab::is_empty(datasets[0]) => matlab::empty_array(datasets[0]),
+            _ if self.listing.is_netcdf => self.variable(datasets[0]),
+            _ => self.dataset(datasets[0]),
+        };
+        array.map_err(|cause| match cause {
+            Cause::Contents(what) => Cause::Contents(format!("{}: {what}", name.escape_debug())),
+            other => other,
+        })
+    }
+
     fn dataset(&self, dataset: &Dataset) -> Result<StoredArray, Cause> {
         let mut element = Element::of_dataset(dataset)?;
         if element.dtype() == DType::U8 && matlab::class_type(dataset) == Some(DType::Bool) {

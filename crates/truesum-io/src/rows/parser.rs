@@ -212,11 +212,11 @@ impl<'a> Parser<'a> {
             |byte, record| {
                 let is_row = self.layout.is_row(block, byte, record, &mut seen.lines);
                 let is_row = is_row.map_err(|fault| self.in_line(block.line_of(byte), fault))?;
-                if if self.selection.is_series {
-                    self.is_in_series(block, byte, record, is_row, seen)
-                } else {
-                    is_row
-                } {
+                let is_taken = match self.selection.is_series {
+                    true => self.is_in_series(block, byte, record, is_row, seen),
+                    false => is_row,
+                };
+                if is_taken {
                     let parsed = self.parse(record, is_ascii, &mut room, &mut cells, &mut seen.sums);
                     let in_cell = |problem| self.in_cell(block.line_of(byte), problem);
                     let key = parsed.map_err(in_cell)?;

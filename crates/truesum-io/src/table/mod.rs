@@ -65,7 +65,9 @@ pub enum Header {
 
 /// The text of a file, or for `-` of standard input, in UTF-8 or as its byte-order mark says.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(if path == "-" { "/dev/stdin".as_ref() } else { path })
+    let mut bytes = Vec::new();
+    crate::system::open_input(path)
+        .and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
         .map_err(|error| Cause::from(error).at(path))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

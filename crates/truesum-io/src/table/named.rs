@@ -114,6 +114,11 @@ impl<'a> Table<'a> {
         Ok((rows, findings))
     }
 
+    /// Whether the header has this column.
+    pub fn has(&self, name: &str) -> bool {
+        self.text.findings.header.is_some() && !self.text.layout.headings.named(name).is_empty()
+    }
+
     /// What a column's heading has in brackets.
     pub fn unit(&self, name: &str) -> Option<&str> {
         let headings = &self.text.layout.headings;

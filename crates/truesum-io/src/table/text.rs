@@ -106,7 +106,7 @@ fn end_of(header: &Record, all: &[Record]) -> usize {
 impl<'a> Text<'a> {
     /// A file, or for `-` standard input.
     pub fn open_file(path: &Path, request: &Request<'a>) -> Result<Text<'a>, Cause> {
-        Text::open(std::fs::File::open(if path == "-" { "/dev/stdin".as_ref() } else { path })?, request)
+        Text::open(crate::system::open_input(path)?, request)
     }
 
     pub fn open(bytes: impl Read + Send + 'a, request: &Request<'a>) -> Result<Text<'a>, Cause> {

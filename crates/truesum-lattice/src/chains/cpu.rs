@@ -1,4 +1,4 @@
-//! Sweeps on the host: the definition. The twin is `kernels/sweep.cl`.
+//! Sweeps on the host: the definition. The twin is `kernels/moves.h`.
 //!
 //! A move is taken if it changes the energy by less than T ln(u / (1 - u)), for a uniform u. That is the heat
 //! bath, which unlike Metropolis's rule stays ergodic when sites are visited in a fixed order. With a count,
@@ -6,8 +6,7 @@
 
 use truesum::{Cpu, Result};
 use truesum_math::random::philox;
-use truesum_simd::Threads;
-use truesum_simd::vectorized;
+use truesum_simd::{Level, Threads, vectorized};
 
 use super::graph::{Graph, Site};
 use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
@@ -15,10 +14,10 @@ use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
 /// Chains that go side by side, where there are enough.
 pub const LANES: usize = 16;
 /// Thresholds are drawn for this many quads of sites and lanes at a time.
-const DRAWS: usize = 64;
+pub const DRAWS: usize = 64;
 
 /// For each of a quad's four sites, the thresholds by quad and then by lane.
-type Thresholds = [[f32; DRAWS]; 4];
+pub type Thresholds = [[f32; DRAWS]; 4];
 
 pub fn sweep(
     cpu: &Cpu,
@@ -37,23 +36,15 @@ pub fn sweep(
         .zip((0..).step_by(lanes));
     Threads::for_work(cpu, work)?.map(bundles, |((values, excess), chain)| {
         for (&temperature, sweep) in temperatures.iter().zip(first_sweep..) {
-            let sweep = Sweep { graph, rules, chain, sweep, scale: temperature * std::f32::consts::LN_2 };
-            match lanes {
-                1 => vectorized!(
-                    level,
-                    sweep.run::<1>(values.as_chunks_mut().0, &mut excess.as_chunks_mut().0[0])
-                ),
-                _ => vectorized!(
-                    level,
-                    sweep.run::<LANES>(values.as_chunks_mut().0, &mut excess.as_chunks_mut().0[0])
-                ),
-            }
+            let sweep = Sweep::new(graph, rules, chain, sweep, temperature);
+            sweep.bundle(level, values, excess);
         }
     });
     Ok(())
 }
 
-struct Sweep<'a> {
+/// One sweep of the chains from `chain` on.
+pub struct Sweep<'a> {
     graph: &'a Graph,
     rules: &'a Rules,
     chain: u32,
@@ -61,24 +52,48 @@ struct Sweep<'a> {
     scale: f32,
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
+    pub fn new(graph: &'a Graph, rules: &'a Rules, chain: u32, sweep: u32, temperature: f32) -> Sweep<'a> {
+        Sweep { graph, rules, chain, sweep, scale: temperature * std::f32::consts::LN_2 }
+    }
+
+    /// Random words, laid out as thresholds are.
     #[inline(always)]
-    fn draw<const LANES: usize>(&self, first_quad: u32, stream: u32, thresholds: &mut Thresholds) {
+    pub fn words<const LANES: usize>(&self, first_quad: u32, stream: u32) -> [[u32; DRAWS]; 4] {
         let mut words = [[0; DRAWS]; 4];
         #[expect(clippy::needless_range_loop, reason = "it fills four arrays at once")]
         for at in 0..DRAWS {
             let counter = [
-                first_quad + (at / LANES) as u32,
+                first_quad.wrapping_add((at / LANES) as u32),
                 self.sweep,
                 self.chain.wrapping_add((at % LANES) as u32),
                 stream,
             ];
             [words[0][at], words[1][at], words[2][at], words[3][at]] = philox(self.rules.seed, counter);
         }
+        words
+    }
+
+    #[inline(always)]
+    pub fn draw<const LANES: usize>(&self, first_quad: u32, stream: u32, thresholds: &mut Thresholds) {
+        let words = self.words::<LANES>(first_quad, stream);
         for (threshold, word) in thresholds.as_flattened_mut().iter_mut().zip(words.as_flattened()) {
             let odd = (word >> 8 | 1) as i32 as f32;
             let (whole, rest) = truesum_math::log2_f32(odd / (16_777_216.0 - odd));
             *threshold = (whole as f32 + rest) * self.scale;
+        }
+    }
+
+    /// Sweeps a bundle of one chain or of [`LANES`].
+    pub fn bundle(&self, level: Level, values: &mut [i8], excess: &mut [i32]) {
+        match excess.len() {
+            1 => {
+                vectorized!(level, self.run::<1>(values.as_chunks_mut().0, &mut excess.as_chunks_mut().0[0]))
+            }
+            _ => vectorized!(
+                level,
+                self.run::<LANES>(values.as_chunks_mut().0, &mut excess.as_chunks_mut().0[0])
+            ),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use truesum::Result;
-use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu, Source, kernel_file};
+use truesum::driver::{Arg, BLOCK_SIZE, Buffer, File, Gpu, Source, kernel_file};
 
 use super::graph::Graph;
 use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
@@ -10,23 +10,56 @@ use super::{FLIP_STREAM, PARTNER_STREAM, Rules, Spins, TRADE_STREAM};
 /// A colour with more quads of sites than this is worth a launch of its own, if chains are few.
 const QUADS_PER_BLOCK: usize = 8 * BLOCK_SIZE;
 
-/// The host's side of `Job` in `kernels/sweep.cl`, which explains it.
+/// The host's side of `Job` in `kernels/moves.h`, which explains it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Job {
+pub struct Job {
     rules: Rules,
     symmetry: f32,
-    counts: [u32; 9],
+    counts: [u32; 11],
+}
+
+impl Job {
+    /// A launch takes these turns and colours, of sweeps from `first_sweep` on.
+    pub fn new(
+        graph: &Graph,
+        rules: &Rules,
+        first_sweep: u32,
+        [turns, colours]: [[usize; 2]; 2],
+        lanes: usize,
+        parts: usize,
+    ) -> Job {
+        let (spins, sites, has_many_images) =
+            (graph.held.len(), graph.sites.len(), graph.has_many_images.into());
+        let counts = [
+            first_sweep as usize,
+            turns[0],
+            turns[1],
+            colours[0],
+            colours[1],
+            lanes,
+            parts,
+            spins,
+            sites,
+            has_many_images,
+            0,
+        ];
+        Job { rules: *rules, symmetry: graph.symmetry, counts: counts.map(|count| count as u32) }
+    }
 }
 
 pub fn kernel_source(is_counted: bool) -> Source {
+    source_with_moves("sweep", kernel_file!("sweep.cl"), is_counted)
+}
+
+pub fn source_with_moves(entry: &'static str, file: File, is_counted: bool) -> Source {
     let streams =
         [("FLIP_STREAM", FLIP_STREAM), ("TRADE_STREAM", TRADE_STREAM), ("PARTNER_STREAM", PARTNER_STREAM)];
     let mut defines = vec![("IS_COUNTED", is_counted.into()), ("JOB_BYTES", size_of::<Job>() as i64)];
     defines.extend(streams.map(|(name, stream)| (name, i64::from(stream))));
     Source {
-        entry: "sweep",
-        files: vec![truesum_math::C_HEADER, truesum_math::random::C_HEADER, kernel_file!("sweep.cl")],
+        entry,
+        files: vec![truesum_math::C_HEADER, truesum_math::random::C_HEADER, kernel_file!("moves.h"), file],
         defines,
     }
 }
@@ -84,22 +117,7 @@ impl<'a> Resident<'a> {
             wanted.min(self.graph.sites.len() / 4 / colours.max(1) * self.lanes / QUADS_PER_BLOCK).max(1)
         };
         let launch = |sweeps: [usize; 2], colours: [usize; 2]| {
-            let counts = [
-                first_sweep as usize,
-                sweeps[0],
-                sweeps[1],
-                colours[0],
-                colours[1],
-                self.lanes,
-                parts,
-                self.graph.held.len(),
-                self.graph.sites.len(),
-            ];
-            let job = Job {
-                rules: *self.rules,
-                symmetry: self.graph.symmetry,
-                counts: counts.map(|count| count as u32),
-            };
+            let job = Job::new(self.graph, self.rules, first_sweep, [sweeps, colours], self.lanes, parts);
             let buffers = Vec::from_iter(self.buffers.iter().chain([&table]).map(Arg::Buffer));
             // SAFETY: these are the kernel's parameters. Every site names a spin of the graph, and each
             // bundle has all of those for all its lanes.
@@ -117,8 +135,9 @@ impl<'a> Resident<'a> {
         Ok(self.gpu.finish()?)
     }
 
-    pub fn read(&self, spins: &mut Spins) -> Result<()> {
-        self.buffers[2].read(0, bytemuck::cast_slice_mut(&mut spins.values))?;
-        Ok(self.buffers[3].read(0, bytemuck::cast_slice_mut(&mut spins.excess))?)
+    /// Reads the spins of the first chains.
+    pub fn read(&self, spins: &mut Spins, chains: usize) -> Result<()> {
+        let len = chains.next_multiple_of(self.lanes) * self.graph.held.len();
+        Ok(self.buffers[2].read(0, bytemuck::cast_slice_mut(&mut spins.values[..len]))?)
     }
 }

@@ -10,14 +10,14 @@ use truesum_exact::try_filled;
 use crate::Model;
 
 /// A free cell, or when solving, all the cells that the mirrors make equal to it. The twin is in
-/// `kernels/sweep.cl`.
+/// `kernels/moves.h`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Site {
     /// Where its spin is, and those of its neighbours and images. For none, it is a spin that is always zero.
     pub cell: u32,
     pub neighbours: [u32; 4],
-    pub images: [u32; 3],
+    pub images: [[u32; 3]; 2],
     /// Turning it on costs `bias + coupling * neighbours' spins + symmetry * images' spins`.
     pub bias: f32,
     pub coupling: f32,
@@ -36,6 +36,8 @@ pub struct Graph {
     pub held_on: usize,
     /// Zero where the mirrors hold by construction.
     pub symmetry: f32,
+    /// Whether a site has more than its first three images.
+    pub has_many_images: bool,
     /// Why no board can be valid, if that shows here.
     pub unmet: Option<String>,
 }
@@ -74,28 +76,19 @@ impl Graph {
         for cell in (0..cells).filter(|&cell| owners[cell] as usize == cell && held[cell] == 0) {
             let other = |at: usize| if owners[at] as usize == cell { none } else { owners[at] };
             let members = members(cell);
-            let center = if members.contains(&model.center()) {
-                terms.center_weight * (1.0 - 2.0 * terms.center_target)
-            } else {
-                0.0
-            };
+            let mut images = model.images(cell).map(other);
             let site = Site {
                 cell: cell as u32,
                 neighbours: if terms.coupling == 0.0 { [none; 4] } else { model.neighbours(cell).map(other) },
-                images: std::array::from_fn(|at| {
-                    model.mirrors().get(at).map_or(none, |&mirror| other(model.image(mirror, cell)))
-                }),
-                bias: members
-                    .iter()
-                    .filter_map(|&at| model.field.get(at))
-                    .fold(center, |bias, &field| bias + f64::from(field)) as f32,
+                images: [(); 2].map(|()| [(); 3].map(|()| images.next().unwrap_or(none))),
+                bias: model.bias(&members),
                 coupling: (terms.coupling * members.len() as f64) as f32,
                 size: members.len() as i32,
             };
             let taken: u32 = site
                 .neighbours
                 .iter()
-                .chain(&site.images)
+                .chain(site.images.as_flattened())
                 .filter_map(|&at| 1u32.checked_shl(colours[at as usize].into()))
                 .fold(0, |all, bit| all | bit);
             colours[cell] = taken.trailing_ones() as u8;
@@ -108,13 +101,14 @@ impl Graph {
             sites.extend(colour);
             sites.resize(
                 sites.len().next_multiple_of(4),
-                Site { cell: none, neighbours: [none; 4], images: [none; 3], ..Site::zeroed() },
+                Site { cell: none, neighbours: [none; 4], images: [[none; 3]; 2], ..Site::zeroed() },
             );
             colour_starts.push(sites.len() as u32);
         }
         let held_on = owners.iter().filter(|&&owner| held[owner as usize] < 0).count();
         let symmetry = if merges || model.mirrors().is_empty() { 0.0 } else { terms.symmetry_weight as f32 };
-        Ok(Graph { sites, colour_starts, owners, held, held_on, symmetry, unmet })
+        let has_many_images = model.images(0).count() > 3;
+        Ok(Graph { sites, colour_starts, owners, held, held_on, symmetry, has_many_images, unmet })
     }
 
     /// What turning a site on costs in each lane, but for the count.
@@ -131,7 +125,11 @@ impl Graph {
         }
         let mut cost = [site.bias; LANES];
         if self.symmetry != 0.0 {
-            let images = sum(site.images, spins);
+            let mut images = sum(site.images[0], spins);
+            if self.has_many_images {
+                let more = sum(site.images[1], spins);
+                images = std::array::from_fn(|lane| images[lane] + more[lane]);
+            }
             cost = std::array::from_fn(|lane| cost[lane] + self.symmetry * images[lane]);
         }
         let neighbours = sum(site.neighbours, spins);

@@ -10,9 +10,9 @@ use truesum_simd::vectorized;
 
 use super::step::{Step, Sums};
 use super::{Descent, Stepping};
+use crate::Model;
 use crate::boards::cells_of;
 use crate::rows::{Lines, WIDTH};
-use crate::{Mirror, Model};
 
 /// From this many cells, threads share one board.
 const LARGE: usize = 1 << 16;
@@ -87,7 +87,8 @@ impl<'a, const LANES: usize> Bundles<'a, LANES> {
     fn new(model: &'a Model, cpu: &Cpu, stepping: Stepping, boards: &View<'_>) -> Result<Self> {
         let (stride, threads) =
             ((model.columns * LANES).next_multiple_of(WIDTH), Threads::for_work(cpu, 256 * boards.len())?);
-        let reaches_far = model.terms.coupling != 0.0 || model.mirrors().contains(&Mirror::Transpose);
+        let reaches_far =
+            model.terms.coupling != 0.0 || model.mirrors().iter().any(|mirror| mirror.swaps_axes());
         let zeros = |copies: usize| try_filled(0.0, copies * stride * model.rows);
         let bundles =
             cells_of(boards).chunks(LANES * model.cells()).zip((stepping.first_board..).step_by(LANES));

@@ -196,7 +196,7 @@ impl Model {
         let (terms, is_adam) = (&self.terms, settings.method == Method::Adam);
         // The greatest eigenvalue of each term's second derivative.
         let curvatures = [
-            4.0 * self.mirrors().len() as f64 * terms.symmetry_weight,
+            4.0 * self.images(0).count() as f64 * terms.symmetry_weight,
             16.0 * terms.coupling,
             2.0 * terms.center_weight,
             -2.0 * terms.binarize_weight,

@@ -6,6 +6,7 @@
 use truesum_math::random::{normals, philox};
 use truesum_simd::fearless_simd::prelude::*;
 use truesum_simd::fearless_simd::{f32x8, u32x8};
+use truesum_simd::is_scalar;
 
 use super::{FORGETTING, NOISE_STREAM, Stepping};
 use crate::Model;
@@ -115,11 +116,11 @@ impl<const LANES: usize> Step<'_, LANES> {
                     (slopes.of_row(row), self.pins(row), means.next().unwrap_or_default());
                 let is_plain = [slopes.field, pins, means, noise].iter().all(|used| used.is_empty())
                     && slopes.center.is_none()
-                    && !slopes.mirrors[2];
+                    && !slopes.mirrors[2..].contains(&true);
                 macro_rules! with_constant_terms {
                     ($([$($term:literal),*])*) => {
                         match [slopes.mirrors[0], slopes.mirrors[1], slopes.is_coupled] {
-                            $([$($term),*] if is_plain => {
+                            $([$($term),*] if const { !is_scalar::<S>() } && is_plain => {
                                 let plain = slopes.plain([$($term),*]);
                                 self.row(simd, (plain, &[]), (lines, &[]), (next, &mut []), &mut sums)
                             })*

@@ -1,13 +1,13 @@
 use std::collections::HashSet;
-use std::f64::consts::PI;
 
 use truesum::{Device, Error, View};
 use truesum_lattice::{Chains, Mirror, Model};
 use truesum_testkit::devices::{self, is_webgpu};
 
-use crate::{by_definition, classic, every_term, model};
+use crate::ising::onsager;
+use crate::{by_definition, classic, every_term, ising, model};
 
-fn chains(count: u32, sweeps: u32, device: &Device) -> Chains {
+pub fn chains(count: u32, sweeps: u32, device: &Device) -> Chains {
     let mut chains = Chains::default();
     (chains.count, chains.sweeps, chains.seed, chains.device) = (count, sweeps, 7, Some(device.clone()));
     chains
@@ -47,20 +47,10 @@ fn samples_match_exact_enumeration() {
     }
 }
 
-/// Onsager's mean of s s' over neighbours, at J = 1.
-fn onsager(temperature: f64) -> f64 {
-    let coupling = 2.0 / temperature;
-    let modulus = 2.0 * coupling.sinh() / coupling.cosh().powi(2);
-    let (mean, _) = (0..20).fold((1.0, (1.0 - modulus * modulus).sqrt()), |(a, b): (f64, f64), _| {
-        ((a + b) / 2.0, (a * b).sqrt())
-    });
-    (1.0 + (2.0 / PI) * (2.0 * coupling.tanh().powi(2) - 1.0) * (PI / 2.0 / mean)) / coupling.tanh() / 2.0
-}
-
 #[test]
 fn the_ising_energy_is_onsagers_on_both_sides_of_the_transition() {
     for (side, temperature, sweeps) in [(16, 2.0, 4000), (33, 3.0, 200)] {
-        let model = model([side; 2], |terms| (terms.coupling, terms.periodic) = (2.0, true));
+        let model = ising(side);
         let boards = model.sample(temperature, &chains(512, sweeps, &Device::CPU), &mut ()).unwrap().boards;
         let agreement: Vec<_> = model
             .energy(&boards, None)
@@ -110,6 +100,38 @@ fn a_seed_fixes_each_chain_on_every_device_however_many_run() {
             }
         }
     }
+}
+
+#[test]
+fn chains_that_stick_in_stripes_are_reported_on_every_device() {
+    let doubt = |temperature, sweeps, device: &Device| {
+        ising(48).sample(temperature, &chains(16, sweeps, device), &mut ()).unwrap().disagreement
+    };
+    let expected = doubt(1.5, 100, &Device::CPU).unwrap();
+    assert!(expected.contains("the chains disagree: their magnetization is from"), "{expected}");
+    for device in devices::reproducible() {
+        assert_eq!(doubt(1.5, 100, &device).unwrap(), expected, "{device:?}");
+    }
+    assert_eq!(doubt(3.0, 1000, &Device::CPU), None);
+}
+
+#[test]
+fn chains_go_on_from_boards() {
+    let (model, on) = (ising(24), [1u8; 24 * 24]);
+    let from = |start: View<'_>, sweeps, device: &Device| {
+        model.sample_from(start, 1.5, &chains(20, sweeps, device), &mut ()).unwrap()
+    };
+    let ordered = |device: &Device| from(View::from(&on).reshape(&[24, 24]).unwrap(), 32, device);
+    let first = ordered(&Device::CPU);
+    let cells = first.boards.as_slice::<u8>().unwrap();
+    // Yang's magnetization at this temperature is 0.9865.
+    assert!((2.0 * truesum::mean(cells) - 1.0 - 0.9865).abs() < 0.01 && first.disagreement.is_none());
+    for device in devices::reproducible() {
+        assert_eq!(ordered(&device).boards.as_slice::<u8>().unwrap(), cells, "{device:?}");
+        assert_eq!(from(first.boards.view(), 0, &device).boards.as_slice::<u8>().unwrap(), cells);
+    }
+    // The same seed again must not replay the same moves.
+    assert_ne!(from(first.boards.view(), 32, &Device::CPU).boards.as_slice::<u8>().unwrap(), cells);
 }
 
 #[test]

@@ -1,7 +1,10 @@
-//! Energies, gradients and relaxation on every back end; solving and sampling on those that promise bits.
+//! Energies, gradients and relaxation on every back end; solving, sampling and measuring on those that promise bits.
 
 mod chains;
+mod ising;
+mod measuring;
 mod relaxation;
+mod turns;
 
 use serde_json::Value;
 use truesum::{Array, Device, View, f16};
@@ -21,21 +24,35 @@ fn classic(side: usize, count: usize) -> Model {
     })
 }
 
+fn ising(side: usize) -> Model {
+    model([side; 2], |terms| (terms.coupling, terms.periodic) = (2.0, true))
+}
+
 fn field_of([rows, columns]: [usize; 2]) -> Vec<f32> {
     (0..rows * columns).map(|at| (at * 7 % 11) as f32 / 8.0 - 0.6).collect()
 }
 
 fn every_term(shape @ [rows, columns]: [usize; 2], periodic: bool, count_weight: f64) -> Model {
     let model = model(shape, |terms| {
-        terms.mirrors = [Mirror::LeftRight, Mirror::TopBottom, Mirror::Transpose]
-            [..2 + usize::from(rows == columns)]
-            .into();
+        terms.mirrors = vec![Mirror::LeftRight, Mirror::TopBottom, Mirror::HalfTurn];
+        terms.mirrors.extend([Mirror::Transpose, Mirror::QuarterTurn].iter().filter(|_| rows == columns));
         (terms.symmetry_weight, terms.binarize_weight, terms.coupling, terms.periodic) =
             (0.4, 0.3, -0.25, periodic);
         (terms.center_weight, terms.center_target) = (0.7, 0.25);
         (terms.count_weight, terms.count_target) = (count_weight, (rows * columns) as f64 * 0.4);
     });
     model.with_field(View::from(&field_of(shape)).reshape(&shape).unwrap()).unwrap()
+}
+
+fn image(mirror: Mirror, [rows, columns]: [usize; 2], i: usize, j: usize) -> (usize, usize) {
+    match mirror {
+        Mirror::LeftRight => (i, columns - 1 - j),
+        Mirror::TopBottom => (rows - 1 - i, j),
+        Mirror::Transpose => (j, i),
+        Mirror::HalfTurn => (rows - 1 - i, columns - 1 - j),
+        Mirror::QuarterTurn => (columns - 1 - j, i),
+        _ => unreachable!("{mirror} has no definition here"),
+    }
 }
 
 /// The energy of a model from [`every_term`], by a plain reading of its definition in f64.
@@ -48,9 +65,8 @@ fn by_definition(model: &Model, x: &[f64]) -> [f64; 8] {
         let unordered: std::collections::BTreeSet<_> = pairs.map(|(a, b)| (a.min(b), a.max(b))).collect();
         unordered.iter().map(|(a, b)| (x[a.0 * columns + a.1] - x[b.0 * columns + b.1]).powi(2)).sum::<f64>()
     };
-    let mirrored = over_pairs(&|i, j| (i, columns - 1 - j))
-        + over_pairs(&|i, j| (rows - 1 - i, j))
-        + if rows == columns { over_pairs(&|i, j| (j, i)) } else { 0.0 };
+    let mirrored: f64 =
+        terms.mirrors.iter().map(|&mirror| over_pairs(&|i, j| image(mirror, [rows, columns], i, j))).sum();
     let next = |at: usize, len: usize| if terms.periodic { (at + 1) % len } else { at + 1 };
     let sum: f64 = x.iter().sum();
     let mut energy = [

@@ -7,24 +7,6 @@ use crate::engine::Pass;
 use crate::fault::Fault;
 use crate::model::Model;
 
-/// One thread's forces on consecutive blocks, from block `first`. That may wrap below zero.
-pub struct Window<'a, A: Arithmetic> {
-    pub first: usize,
-    pub forces: &'a [Triples<A::Count>],
-}
-
-#[inline(always)]
-pub fn force_on<A: Arithmetic>(block: usize, windows: &[Window<'_, A>]) -> Triples<A::Count> {
-    let mut total = Triples::default();
-    for window in windows {
-        if let Some(more) = window.forces.get(block.wrapping_sub(window.first)) {
-            let sums = total.0.as_flattened_mut().iter_mut().zip(more.0.as_flattened());
-            sums.for_each(|(total, more)| *total = A::wrapping_add(*total, *more));
-        }
-    }
-    total
-}
-
 #[derive(Default)]
 pub struct Outcome {
     pub is_stale: bool,
@@ -67,7 +49,7 @@ pub fn advance<A: Arithmetic>(
     model: &Model,
     Pass { step, kicks, drifts }: Pass,
     force: &Triples<A::Count>,
-    anchors: &Triples<i32>,
+    (anchors, squared_leash): (&Triples<i32>, f32),
     block: &mut Block,
     places: &mut Triples<A::Place>,
 ) -> Outcome {
@@ -112,8 +94,7 @@ pub fn advance<A: Arithmetic>(
             wandered[lane] += away * away;
         }
     }
-    outcome.is_stale =
-        wandered.iter().fold(false, |any, &squared| any | (squared > model.leash * model.leash));
+    outcome.is_stale = wandered.iter().fold(false, |any, &squared| any | (squared > squared_leash));
     if has_runaway {
         let index = culprit(block, |axis, lane| travels[axis][lane].abs() > motion.longest);
         outcome.fault = Some(Fault::runaway(step + 1, index));

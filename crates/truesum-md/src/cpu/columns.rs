@@ -19,6 +19,7 @@ pub struct Columns {
     pub counts: [usize; 2],
     /// The slots of a column are a multiple of this many.
     pub cluster: usize,
+    atoms: usize,
     /// Each one's first slot, and then the end of the last.
     pub starts: Vec<usize>,
     /// Each one's atoms.
@@ -32,16 +33,19 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn new(model: &Model, atoms: usize, cluster: usize) -> Columns {
+    pub fn new(atoms: usize, cluster: usize) -> Columns {
+        let (counts, starts, filled, anchors, keys, order, spare) = Default::default();
+        Columns { counts, cluster, atoms, starts, filled, anchors, keys, order, spare }
+    }
+
+    fn counts_for(&self, model: &Model) -> [usize; 2] {
         // Four atoms should fill a cube. A droplet is denser than its box, so a liquid's width is the most; but
         // there are never so many columns that their fillers outnumber the atoms by far.
         let [x, y, z] = model.edges;
-        let cubic = (4.0 * x * y * z / atoms as f64).cbrt().min(1.8 * model.sigmas[1]);
-        let most = (atoms / (2 * cluster)).max(1);
+        let cubic = (4.0 * x * y * z / self.atoms as f64).cbrt().min(1.8 * model.sigmas[1]);
+        let most = (self.atoms / (2 * self.cluster)).max(1);
         let width = cubic.max((x * y / most as f64).sqrt());
-        let counts = [x, y].map(|edge| ((edge / width).round() as usize).clamp(1, most));
-        let (starts, filled, anchors, keys, order, spare) = Default::default();
-        Columns { counts, cluster, starts, filled, anchors, keys, order, spare }
+        [x, y].map(|edge| ((edge / width).round() as usize).clamp(1, most))
     }
 
     pub fn len(&self) -> usize {
@@ -58,6 +62,7 @@ impl Columns {
 
     /// Wraps the atoms into the box, and puts them in their new slots.
     pub fn sort(&mut self, blocks: &mut Vec<Block>, model: &Model, workers: &Workers) {
+        self.counts = self.counts_for(model);
         self.find_columns(blocks, model, workers);
         self.deal();
         self.sort_columns(workers);

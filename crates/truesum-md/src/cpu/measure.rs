@@ -3,6 +3,7 @@
 use super::block::{Block, SLOTS, four};
 use super::list::List;
 use crate::arithmetic::{TERMS, terms};
+use crate::eam::arithmetic::Embedded;
 use crate::model::Model;
 
 /// For a list whose j clusters have `N` atoms. The loops over them become vectors.
@@ -49,6 +50,43 @@ pub fn pair_sums<const N: usize, const TYPED: bool>(
         }
         for (sum, lanes) in sums.iter_mut().zip(lanes) {
             *sum += i128::from(lanes.into_iter().fold(0, i64::wrapping_add));
+        }
+    }
+    sums
+}
+
+/// The same for a metal's pairs, one at a time. Its list's j clusters have `width` atoms.
+#[inline(always)]
+pub fn embedded_sums(
+    (model, metal): (&Model, &Embedded),
+    (blocks, slopes): (&[Block], &[f64]),
+    list: &List,
+    width: usize,
+) -> [i128; TERMS] {
+    let (mut sums, last_kind) = ([0; TERMS], model.kinds.len() - 1);
+    let at = |slot: usize| blocks[slot / SLOTS].get(slot % SLOTS);
+    for (row, whole, partial) in list.rows() {
+        for (nth, slot) in (row.slot as usize..).take(4).enumerate() {
+            let (own, mut totals) = (at(slot), [0i64; TERMS]);
+            let place =
+                [0, 1, 2].map(|axis| own.place[axis] - f64::from(row.shift[axis]) * model.edges[axis]);
+            for (first, pairs) in whole.iter().map(|&first| (first, u64::MAX)).chain(partial.iter().copied())
+            {
+                for lane in (0..width).filter(|lane| pairs >> (nth * width + lane) & 1 != 0) {
+                    let (other, slopes) =
+                        (at(first as usize + lane), [slopes[slot], slopes[first as usize + lane]]);
+                    let pair = model.pair(own.tag.kind().min(last_kind), other.tag.kind().min(last_kind));
+                    if let Some(terms) = metal.terms(
+                        [0, 1, 2].map(|axis| place[axis] - other.place[axis]),
+                        pair,
+                        slopes,
+                        model.lever,
+                    ) {
+                        (0..TERMS).for_each(|term| totals[term] = totals[term].wrapping_add(terms[term]));
+                    }
+                }
+            }
+            (0..TERMS).for_each(|term| sums[term] += i128::from(totals[term]));
         }
     }
     sums

@@ -1,33 +1,36 @@
-//! The simulation on SIMD threads. Each thread lists the cluster pairs of some columns, and finds their forces in
-//! a window of its own. Those are whole numbers, so the windows add up to the same totals however many there are.
+//! The simulation on SIMD threads. Each thread lists the cluster pairs of some columns, and finds their forces.
 
 #![expect(clippy::needless_range_loop, reason = "an axis, a row or a lane indexes several arrays alike")]
 
 mod advance;
 mod block;
 mod columns;
-mod forces;
+mod embedded;
+mod engine;
 mod lanes;
+mod lennard_jones;
 mod list;
+mod lookup;
 mod measure;
 mod search;
 mod select;
+mod sweep;
+mod window;
 
-use advance::{Outcome, Window, advance, force_on};
-use block::{Block, Rows, SLOTS, Triples, atoms_in};
+use advance::{Outcome, advance};
+use block::{Block, Rows, SLOTS, Triples};
 use columns::Columns;
-use forces::Inputs;
-use list::List;
 use search::{Boxes, Search};
 use select::Forces;
-use truesum::{Array, Cpu, Result};
-use truesum_simd::Level;
-use truesum_simd::Threads;
-use truesum_simd::vectorized;
+use sweep::Inputs;
+use truesum::{Cpu, Result};
+use truesum_simd::{Level, Threads, vectorized};
+use window::{Part, Windows};
 
-use crate::arithmetic::{Arithmetic, TERMS};
-use crate::atom::{Atom, Tag};
-use crate::engine::{Engine, Pass, motion_of};
+use crate::adjust::squared_leash;
+use crate::arithmetic::Arithmetic;
+use crate::atom::Atom;
+use crate::engine::{Engine, Pass};
 use crate::fault::{Checked, Fault};
 use crate::model::Model;
 use crate::{Kernel, Precision};
@@ -66,12 +69,6 @@ impl Workers {
     }
 }
 
-struct Part<A: Arithmetic> {
-    list: List,
-    /// For the blocks of the list's window.
-    forces: Vec<Triples<A::Count>>,
-}
-
 struct Clusters<A: Arithmetic> {
     model: Model,
     cpu: Cpu,
@@ -80,24 +77,13 @@ struct Clusters<A: Arithmetic> {
     blocks: Vec<Block>,
     places: Vec<Triples<A::Place>>,
     coefficients: Vec<Rows<A::Real, 4>>,
+    slopes: Vec<Rows<A::Real, 1>>,
+    /// How far an atom may wander from where it was listed, in the box as it now is.
+    leash: f64,
     columns: Columns,
     boxes: Boxes,
     parts: Vec<Part<A>>,
     builds: u64,
-}
-
-/// The windows that hold forces on any of these blocks, of `len` in all.
-fn windows<A: Arithmetic>(
-    parts: &[Part<A>],
-    blocks: std::ops::Range<usize>,
-    len: usize,
-) -> Vec<Window<'_, A>> {
-    let laps = parts.iter().flat_map(|part| [(part, 0), (part, len)]);
-    laps.filter(|(part, lap)| {
-        part.list.window.start < blocks.end + lap && blocks.start + lap < part.list.window.end
-    })
-    .map(|(part, lap)| Window { first: part.list.window.start.wrapping_sub(lap), forces: &part.forces })
-    .collect()
 }
 
 impl<A: Arithmetic> Clusters<A> {
@@ -110,7 +96,9 @@ impl<A: Arithmetic> Clusters<A> {
             blocks: atoms.chunks(SLOTS).map(block_of).collect(),
             places: Vec::new(),
             coefficients: Vec::new(),
-            columns: Columns::new(model, atoms.len(), select::cluster_for(kernel.width())),
+            slopes: Vec::new(),
+            leash: model.leash,
+            columns: Columns::new(atoms.len(), select::cluster_for(kernel.width())),
             boxes: Boxes::default(),
             parts: Vec::new(),
             builds: 0,
@@ -122,7 +110,7 @@ impl<A: Arithmetic> Clusters<A> {
         let (model, width) = (&self.model, self.kernel.width());
         self.columns.sort(&mut self.blocks, model, workers);
         select::measure_boxes(workers.level, width, &mut self.boxes, &self.columns);
-        self.parts.resize_with(workers.parts, || Part { list: List::default(), forces: Vec::new() });
+        self.parts.resize_with(workers.parts, Part::default);
         let search = Search { model, columns: &self.columns, boxes: &self.boxes };
         workers
             .threads
@@ -130,7 +118,7 @@ impl<A: Arithmetic> Clusters<A> {
                 select::search(workers.level, width, &search, share, &mut part.list)
             });
         self.lay_out(workers);
-        self.builds += 1;
+        (self.leash, self.builds) = (self.model.leash, self.builds + 1);
     }
 
     /// Makes what the kernel reads, for the atoms' new slots.
@@ -146,7 +134,8 @@ impl<A: Arithmetic> Clusters<A> {
                     .for_each(|(block, places)| places.0 = block.place.map(|row| row.map(A::place)))
             },
         );
-        self.coefficients.resize(if kinds > 1 { self.blocks.len() * kinds } else { 0 }, Rows::default());
+        let is_typed = kinds > 1 || !self.kernel.has_plain_loops();
+        self.coefficients.resize(if is_typed { self.blocks.len() * kinds } else { 0 }, Rows::default());
         workers.threads.map(
             self.blocks.chunks(share).zip(self.coefficients.chunks_mut(share * kinds)),
             |(blocks, all)| {
@@ -162,31 +151,71 @@ impl<A: Arithmetic> Clusters<A> {
         );
     }
 
+    /// Finds a metal's densities, and from them the slopes of its embedding energies.
+    fn embed(&mut self, workers: &Workers, step: u64) -> Checked {
+        let Clusters { ref model, ref blocks, ref places, ref coefficients, .. } = *self;
+        let Some(embedded) = &model.embedded else { return Ok(()) };
+        let (inputs, len, share) = (
+            Inputs { model, blocks, places, coefficients, slopes: &[] },
+            blocks.len(),
+            workers.share(blocks.len()),
+        );
+        workers.threads.map(&mut self.parts, |Part { list, densities, .. }| {
+            densities.clear();
+            densities.resize(list.window.len(), Rows::default());
+            self.kernel.find_densities(&inputs, embedded, list, densities)
+        });
+        self.slopes.resize(len, Rows::default());
+        let faults = workers.threads.map(
+            (0..).step_by(share).zip(self.slopes.chunks_mut(share)),
+            |(first, slopes)| {
+                let (densities, mut dense) = (
+                    Windows::over(&self.parts, first..first + share, len, |part| &part.densities),
+                    usize::MAX,
+                );
+                vectorized!(workers.level, {
+                    for (at, slopes) in (first..).zip(slopes) {
+                        let (kinds, [totals]) = (blocks[at].kinds(), densities.total(at).0);
+                        for lane in 0..SLOTS {
+                            slopes.0[0][lane] =
+                                A::narrowed(embedded.embed(kinds[lane], totals[lane].into())[1]);
+                            if embedded.is_too_dense(totals[lane].into()) {
+                                dense = dense.min(blocks[at].tag[lane].index());
+                            }
+                        }
+                    }
+                });
+                (dense < usize::MAX).then(|| Fault::dense(step, dense))
+            },
+        );
+        faults.into_iter().flatten().min().map_or(Ok(()), Err)
+    }
+
     fn find_forces(&mut self, workers: &Workers, step: u64) -> Checked {
-        let inputs = Inputs {
-            model: &self.model,
-            blocks: &self.blocks,
-            places: &self.places,
-            coefficients: &self.coefficients,
-        };
-        let in_range = workers.threads.map(&mut self.parts, |Part { list, forces }| {
+        self.embed(workers, step)?;
+        let Clusters { ref model, ref blocks, ref places, ref coefficients, ref slopes, .. } = *self;
+        let inputs = Inputs { model, blocks, places, coefficients, slopes };
+        let in_range = workers.threads.map(&mut self.parts, |Part { list, forces, crossings, .. }| {
             forces.clear();
             forces.resize(list.window.len(), Triples::default());
-            self.kernel.find(&inputs, list, forces)
+            self.kernel.find(&inputs, list, forces).map(|found| *crossings = found).is_some()
         });
         if in_range.contains(&false) { Err(Fault::overlap(step)) } else { Ok(()) }
     }
 
     fn advance(&mut self, workers: &Workers, pass: Pass) -> Checked {
-        let (len, share) = (self.blocks.len(), workers.share(self.blocks.len()));
+        let (len, share, leash) =
+            (self.blocks.len(), workers.share(self.blocks.len()), squared_leash(self.leash));
         let shares =
             (0..).step_by(share).zip(self.blocks.chunks_mut(share).zip(self.places.chunks_mut(share)));
         let outcomes = workers.threads.map(shares, |(first, (blocks, places))| {
-            let (windows, mut outcome) =
-                (windows(&self.parts, first..first + share, len), Outcome::default());
+            let (windows, mut outcome) = (
+                Windows::over(&self.parts, first..first + share, len, |part| &part.forces),
+                Outcome::default(),
+            );
             vectorized!(workers.level, {
                 for (at, (block, places)) in (first..).zip(blocks.iter_mut().zip(places)) {
-                    let (force, anchors) = (force_on(at, &windows), &self.columns.anchors[at]);
+                    let (force, anchors) = (windows.total(at), (&self.columns.anchors[at], leash));
                     outcome = outcome.and(advance::<A>(&self.model, pass, &force, anchors, block, places));
                 }
                 outcome
@@ -198,52 +227,5 @@ impl<A: Arithmetic> Clusters<A> {
             self.build(workers);
         }
         if pass.drifts { self.find_forces(workers, pass.step + 1) } else { Ok(()) }
-    }
-}
-
-impl<A: Arithmetic> Engine for Clusters<A> {
-    fn start(&mut self, step: u64) -> Result<Option<Fault>> {
-        let workers = Workers::new(&self.cpu, self.atoms)?;
-        Ok(workers.threads.enter(|| {
-            self.build(&workers);
-            self.find_forces(&workers, step)
-                .and_then(|()| self.advance(&workers, Pass::of_run(step, 0, 0)))
-                .err()
-        }))
-    }
-
-    fn run(&mut self, first: u64, steps: u32) -> Result<Option<Fault>> {
-        let workers = Workers::new(&self.cpu, self.atoms)?;
-        let run = || (0..=steps).try_for_each(|at| self.advance(&workers, Pass::of_run(first, steps, at)));
-        Ok(workers.threads.enter(run).err())
-    }
-
-    fn atoms(&self) -> Result<Vec<Atom>> {
-        Ok(atoms_in(&self.blocks).collect())
-    }
-
-    fn forces(&self) -> Result<Vec<(Tag, [i64; 3])>> {
-        let windows = windows(&self.parts, 0..self.blocks.len(), self.blocks.len());
-        let slots = self.blocks.iter().enumerate().flat_map(|(at, block)| {
-            let force = force_on(at, &windows).0;
-            (0..SLOTS).map(move |lane| (block.tag[lane], force.map(|along| along[lane].into())))
-        });
-        Ok(slots.filter(|(tag, _)| *tag != Tag::EMPTY).collect())
-    }
-
-    fn pair_sums(&self) -> Result<[f64; TERMS]> {
-        let Workers { threads, level, .. } = Workers::new(&self.cpu, self.atoms)?;
-        let sums = threads.map(&self.parts, |part| {
-            select::measure(level, self.kernel.width(), &self.model, &self.blocks, &part.list)
-        });
-        Ok(std::array::from_fn(|term| sums.iter().map(|sums| sums[term]).sum::<i128>() as f64))
-    }
-
-    fn motion(&self) -> Result<Array> {
-        motion_of(atoms_in(&self.blocks), self.atoms, &self.model)
-    }
-
-    fn builds(&self) -> u64 {
-        self.builds
     }
 }

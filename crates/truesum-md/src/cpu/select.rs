@@ -3,26 +3,56 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use truesum_simd::Level;
-use truesum_simd::vectorized;
+use truesum_simd::{Level, is_scalar, vectorize, vectorized};
 
-use super::block::{Block, Triples};
+use super::block::{Block, Rows, Triples};
 use super::columns::Columns;
-use super::forces::{Inputs, find};
-use super::lanes::{Lanes, Narrow, Simd, SimdBase, Wide, columns};
+use super::lanes::{Lanes, Narrow, Simd, SimdBase, columns};
 use super::list::List;
-use super::measure::pair_sums;
+use super::measure::{embedded_sums, pair_sums};
 use super::search::{Boxes, Search};
+use super::sweep::{Crossings, Inputs};
+use super::{embedded, lennard_jones};
 use crate::Kernel;
 use crate::arithmetic::{Arithmetic, Double, Mixed, TERMS};
+use crate::eam::arithmetic::Embedded;
 use crate::model::Model;
 
-/// The force kernel for one instruction set and layout.
+/// The force kernels for one instruction set and layout.
 pub trait Forces<A: Arithmetic>: Send + Sync {
     /// The j atoms that it takes at a time.
     fn width(&self) -> usize;
 
-    fn find(&self, inputs: &Inputs<'_, A>, list: &List, forces: &mut [Triples<A::Count>]) -> bool;
+    /// Whether it has shorter loops for atoms of one type, which read no table of coefficients. Scalar code does not repay compiling them.
+    fn has_plain_loops(&self) -> bool;
+
+    fn find(
+        &self,
+        inputs: &Inputs<'_, A>,
+        list: &List,
+        forces: &mut [Triples<A::Count>],
+    ) -> Option<Crossings>;
+
+    fn find_densities(
+        &self,
+        inputs: &Inputs<'_, A>,
+        metal: &Embedded,
+        list: &List,
+        densities: &mut [Rows<A::Count, 1>],
+    );
+}
+
+/// Evaluates `$body` with the constant `TYPED`, which is whether it reads the table of coefficients.
+macro_rules! with_types {
+    ($token:ty, $inputs:expr, $body:expr) => {
+        if const { !is_scalar::<$token>() } && $inputs.coefficients.is_empty() {
+            const TYPED: bool = false;
+            $body
+        } else {
+            const TYPED: bool = true;
+            $body
+        }
+    };
 }
 
 struct Compiled<S, L, const HALVES: bool>(S, PhantomData<fn() -> L>);
@@ -32,17 +62,51 @@ impl<A: Arithmetic, S: Simd, L: Lanes<A, S>, const HALVES: bool> Forces<A> for C
         columns::<HALVES>(L::Reals::LEN)
     }
 
-    fn find(&self, inputs: &Inputs<'_, A>, list: &List, forces: &mut [Triples<A::Count>]) -> bool {
-        match inputs.model.kinds.len() {
-            1 => self.0.vectorize(
-                #[inline(always)]
-                || find::<A, S, L, HALVES, false>(self.0, inputs, list, forces),
-            ),
-            _ => self.0.vectorize(
-                #[inline(always)]
-                || find::<A, S, L, HALVES, true>(self.0, inputs, list, forces),
-            ),
-        }
+    fn has_plain_loops(&self) -> bool {
+        !is_scalar::<S>()
+    }
+
+    fn find(
+        &self,
+        inputs: &Inputs<'_, A>,
+        list: &List,
+        forces: &mut [Triples<A::Count>],
+    ) -> Option<Crossings> {
+        let simd = self.0;
+        with_types!(
+            S,
+            inputs,
+            match &inputs.model.embedded {
+                None => vectorize!(
+                    simd,
+                    lennard_jones::find::<A, S, L, HALVES, TYPED>(simd, inputs, list, forces)
+                ),
+                Some(metal) => {
+                    vectorize!(
+                        simd,
+                        embedded::forces::<A, S, L, HALVES, TYPED>(simd, (inputs, metal), list, forces)
+                    )
+                }
+            }
+        )
+    }
+
+    fn find_densities(
+        &self,
+        inputs: &Inputs<'_, A>,
+        metal: &Embedded,
+        list: &List,
+        densities: &mut [Rows<A::Count, 1>],
+    ) {
+        let simd = self.0;
+        with_types!(
+            S,
+            inputs,
+            vectorize!(
+                simd,
+                embedded::densities::<A, S, L, HALVES, TYPED>(simd, (inputs, metal), list, densities)
+            )
+        )
     }
 }
 
@@ -67,7 +131,9 @@ macro_rules! forces {
                 #[cfg(target_arch = "x86_64")]
                 Level::Avx2(simd) => in_layout::<_, _, Narrow>(simd, narrow),
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512(simd) => in_layout::<_, _, Wide>(simd, kernel.unwrap_or(Kernel::$wide)),
+                Level::Avx512(simd) => {
+                    in_layout::<_, _, super::lanes::Wide>(simd, kernel.unwrap_or(Kernel::$wide))
+                }
             }
         }
     };
@@ -107,9 +173,17 @@ pub fn search(level: Level, width: usize, search: &Search<'_>, share: Range<usiz
     with_width!(width, vectorized!(level, simd => search.list::<_, N, CLUSTER>(simd, share, list)))
 }
 
-pub fn measure(level: Level, width: usize, model: &Model, blocks: &[Block], list: &List) -> [i128; TERMS] {
-    match model.kinds.len() {
-        1 => with_width!(width, vectorized!(level, pair_sums::<N, false>(model, blocks, list))),
+/// A metal has each slot's embedding slope beside the blocks.
+pub fn measure(
+    level: Level,
+    width: usize,
+    model: &Model,
+    (blocks, slopes): (&[Block], &[f64]),
+    list: &List,
+) -> [i128; TERMS] {
+    match (&model.embedded, model.kinds.len()) {
+        (Some(metal), _) => vectorized!(level, embedded_sums((model, metal), (blocks, slopes), list, width)),
+        (None, 1) => with_width!(width, vectorized!(level, pair_sums::<N, false>(model, blocks, list))),
         _ => with_width!(width, vectorized!(level, pair_sums::<N, true>(model, blocks, list))),
     }
 }

@@ -1,5 +1,6 @@
 //! Numbered lines of words, and errors that name them.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use truesum::{Error, Result};
@@ -17,6 +18,11 @@ macro_rules! reject {
     };
 }
 pub(super) use reject;
+
+/// Old Mac files end their lines with a carriage return alone.
+pub fn with_plain_ends(text: &str) -> Cow<'_, str> {
+    if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() }
+}
 
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> + Clone {
     (1..).zip(text.lines()).map(|(number, text)| Line { number, text: text.trim() })

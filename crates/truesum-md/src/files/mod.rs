@@ -2,6 +2,7 @@
 
 mod data;
 mod dump;
+mod eam;
 mod line;
 mod xyz;
 
@@ -9,7 +10,10 @@ use std::io::{self, Write};
 
 use truesum::{Result, refuse};
 
-use crate::System;
+use crate::{System, Units};
+
+/// Decides a file's units, given any that it states.
+type Choose<'a> = &'a dyn Fn(Option<Units>) -> Result<Units>;
 
 impl System {
     /// The extensions that the files it writes usually have.
@@ -17,10 +21,14 @@ impl System {
     pub const EXTENSIONS: &[&str] = &["data", "txt", "xyz", "extxyz", "dump", "lammpstrj"];
 
     /// Reads a LAMMPS data file of the atomic style, or the last frame of an extended XYZ file.
+    /// It is in the units that the file states, or else in reduced ones.
     pub fn parse(text: &str) -> Result<System> {
-        // Old Mac files end their lines with a carriage return alone.
-        let replaced = (!text.contains('\n')).then(|| text.replace('\r', "\n"));
-        let text = replaced.as_deref().unwrap_or(text);
+        System::parse_in(text, None, Units::Lj)
+    }
+
+    /// The same in the units that are `asked` for, or else that the file states, or else in the `usual` ones.
+    pub fn parse_in(text: &str, asked: Option<Units>, usual: Units) -> Result<System> {
+        let (text, choose) = (&*line::with_plain_ends(text), &|stated| Units::agreed(stated, asked, usual));
         let mut opening = line::lines(text).take(50).filter(|line| !line.text.is_empty());
         if text.contains('\0') {
             refuse!(Invalid, "it is not text; give a LAMMPS data file or an extended XYZ file, uncompressed");
@@ -30,11 +38,11 @@ impl System {
                 "it is a LAMMPS dump, which has no masses; give a data file or an extended XYZ file"
             );
         }
-        if xyz::is_one(text) { xyz::parse(text) } else { data::parse(text) }
+        if xyz::is_one(text) { xyz::parse(text, choose) } else { data::parse(text, choose) }
     }
 
-    /// Writes a LAMMPS data file of the atomic style, with any [`potential`](Self::potential). Its shift and tail
-    /// go in the title.
+    /// Writes a LAMMPS data file of the atomic style, with any [`potential`](Self::potential). Its units, shift
+    /// and tail go in the title.
     pub fn write_data(&self, out: &mut dyn Write) -> io::Result<()> {
         data::write(self, out)
     }

@@ -2,18 +2,19 @@
 //!
 //! The host queues about as many steps as the last lists lasted, and then looks at why they halted.
 
+mod engine;
 mod job;
 
-use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
+use bytemuck::{Zeroable, bytes_of, bytes_of_mut, cast_slice};
 pub use job::kernel_sources;
-use job::{Job, Status, source, with_margin};
-use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu};
-use truesum::{Array, DType, Op, Reduction, Result, View};
+use job::{Job, Status, Variant, with_margin};
+use truesum::Result;
+use truesum::driver::{Arg, BLOCK_SIZE, Buffer, Gpu, Source};
 
 use crate::Precision;
-use crate::arithmetic::TERMS;
-use crate::atom::{Atom, Tag};
-use crate::engine::{Engine, Pass};
+use crate::adjust::squared_leash;
+use crate::atom::Atom;
+use crate::engine::Pass;
 use crate::fault::Fault;
 use crate::model::Model;
 
@@ -21,9 +22,11 @@ const MOST_AHEAD: u32 = 256;
 
 pub struct Resident {
     gpu: Gpu,
-    precision: Precision,
-    kind_count: usize,
+    model: Model,
+    variant: Variant,
     job: Job,
+    /// How far an atom may wander from where it was listed, in the box as it now is.
+    leash: f64,
     status: Buffer,
     kinds: Buffer,
     pairs: Buffer,
@@ -31,7 +34,14 @@ pub struct Resident {
     sorted: Buffer,
     anchors: Buffer,
     points: Buffer,
+    /// Three rows, or with a barostat three more of crossings.
     forces: Buffer,
+    /// For EAM: the cubics at the run's precision and in f64, the embedding energies' cubics, each atom's density, and its point
+    /// with its slope.
+    cubics: [Buffer; 2],
+    embedding: Buffer,
+    densities: Buffer,
+    embedded: Buffer,
     starts: Buffer,
     pencil_starts: Buffer,
     /// Each atom's fours of neighbours; while sorting, its rank in its cell.
@@ -43,21 +53,27 @@ pub struct Resident {
     builds: u64,
 }
 
-fn download<T: Pod>(buffer: &Buffer) -> Result<Vec<T>> {
-    let mut values = vec![T::zeroed(); buffer.len() / size_of::<T>()];
-    buffer.read(0, cast_slice_mut(&mut values))?;
-    Ok(values)
-}
-
 impl Resident {
     pub fn new(gpu: &Gpu, model: &Model, atoms: &[Atom]) -> Result<Resident> {
         let (job, each) = (Job::new(model, atoms.len()), |bytes: usize| gpu.allocate(bytes * atoms.len()));
         let real = if model.precision == Precision::Mixed { 4 } else { 8 };
+        let tables: [&[u8]; 3] = match model.embedded.as_ref().map(|embedded| &*embedded.splines) {
+            Some(splines) if real == 4 => {
+                [cast_slice(&splines.mixed), cast_slice(&splines.fine), cast_slice(&splines.embedding)]
+            }
+            Some(splines) => {
+                [cast_slice(&splines.fine), cast_slice(&splines.fine), cast_slice(&splines.embedding)]
+            }
+            None => [&[0; 32]; 3],
+        };
+        let of_metal =
+            |bytes: usize| if model.embedded.is_some() { each(bytes) } else { gpu.allocate(bytes) };
         Ok(Resident {
             gpu: gpu.clone(),
-            precision: model.precision,
-            kind_count: model.kinds.len(),
+            model: model.clone(),
+            variant: Variant::of(model),
             job,
+            leash: model.leash,
             status: gpu.upload(bytes_of(&Status::zeroed()))?,
             kinds: gpu.upload(cast_slice(&model.kinds))?,
             pairs: gpu.upload(cast_slice(&model.pairs))?,
@@ -65,9 +81,13 @@ impl Resident {
             sorted: each(size_of::<Atom>())?,
             anchors: each(16)?,
             points: each(4 * real)?,
-            forces: each(3 * real)?,
-            starts: gpu.allocate(4 * job.pencils() * (job.cells[0] as usize + 1))?,
-            pencil_starts: gpu.allocate(4 * job.pencils())?,
+            forces: each(if model.has_barostat { 6 } else { 3 } * real)?,
+            cubics: [gpu.upload(tables[0])?, gpu.upload(tables[1])?],
+            embedding: gpu.upload(tables[2])?,
+            densities: of_metal(real)?,
+            embedded: of_metal(4 * real)?,
+            starts: gpu.allocate(4)?,
+            pencil_starts: gpu.allocate(4)?,
             lengths: each(4)?,
             lists: each(16 * job.room as usize)?,
             built_at: 0,
@@ -76,24 +96,31 @@ impl Resident {
         })
     }
 
-    fn launch_on(&self, threads: usize, entry: &'static str, job: &Job, buffers: &[&Buffer]) -> Result<()> {
+    fn launch_on(&self, threads: usize, source: &Source, job: &[u8], buffers: &[&Buffer]) -> Result<()> {
         let buffers = Vec::from_iter(buffers.iter().copied().map(Arg::Buffer));
-        let kernel = self.gpu.kernel(&source(entry, self.precision, self.kind_count))?;
-        // SAFETY: each caller lists its kernel's parameters, which `new` sized for the atoms, the cells and the
+        let kernel = self.gpu.kernel(source)?;
+        // SAFETY: each caller lists its kernel's parameters, which are sized for the atoms, the cells and the
         // room. Atoms index cells only when they are within an edge of the box, as a step with no fault leaves them.
-        Ok(unsafe { kernel.launch(threads.div_ceil(BLOCK_SIZE), bytes_of(job), &buffers) }?)
+        Ok(unsafe { kernel.launch(threads.div_ceil(BLOCK_SIZE), job, &buffers) }?)
     }
 
     fn launch(&self, entry: &'static str, job: &Job, buffers: &[&Buffer]) -> Result<()> {
-        self.launch_on(job.atoms as usize, entry, job, buffers)
+        self.launch_on(job.atoms as usize, &self.variant.source(entry), bytes_of(job), buffers)
     }
 
     fn queue_sort(&mut self) -> Result<()> {
+        let (pencils, cells) = (self.job.pencils(), self.job.cells[0] as usize + 1);
+        for (buffer, words) in [(&mut self.starts, pencils * cells), (&mut self.pencil_starts, pencils)] {
+            if buffer.len() < 4 * words {
+                *buffer = self.gpu.allocate(4 * words)?;
+            }
+        }
+        self.leash = self.model.leash;
         let Resident { job, atoms, starts, pencil_starts, lengths: ranks, .. } = &*self;
         starts.zero()?;
         self.launch("count_cells", job, &[atoms, starts, ranks])?;
-        self.launch_on(job.pencils(), "scan_cells", job, &[starts, pencil_starts])?;
-        self.launch_on(1, "scan_pencils", job, &[pencil_starts])?;
+        self.launch_on(pencils, &self.variant.source("scan_cells"), bytes_of(job), &[starts, pencil_starts])?;
+        self.launch_on(1, &self.variant.source("scan_pencils"), bytes_of(job), &[pencil_starts])?;
         self.launch(
             "sort_atoms",
             job,
@@ -109,6 +136,8 @@ impl Resident {
         let Pass { step, kicks, drifts } = Pass::of_run(first, steps, phase / 3);
         let mut job = self.job;
         (job.step, job.kicks, job.drifts, job.phase) = (step, kicks, drifts.into(), phase + 1);
+        // Only a pass that drifts is followed by forces.
+        job.squared_leash = if drifts { squared_leash(self.leash) } else { f32::INFINITY };
         let Resident { status, anchors, points, forces, lengths, lists, .. } = &*self;
         match phase % 3 {
             0 => self.launch("advance", &job, &[status, &self.kinds, forces, anchors, &self.atoms, points]),
@@ -117,8 +146,39 @@ impl Resident {
                 &job,
                 &[status, anchors, &self.starts, &self.pencil_starts, lengths, lists],
             ),
-            _ => self.launch("find_forces", &job, &[status, &self.pairs, points, lengths, lists, forces]),
+            _ => self.queue_forces(&job, phase / 3 + 1 >= steps),
         }
+    }
+
+    /// A barostat acts only between runs, so only a run's last forces need their crossings.
+    fn queue_forces(&self, job: &Job, is_last: bool) -> Result<()> {
+        let Resident {
+            status, pairs, cubics: [cubics, _], anchors, points, embedded, lengths, lists, ..
+        } = self;
+        if self.variant.is_eam {
+            let buffers = [
+                status,
+                pairs,
+                cubics,
+                &self.embedding,
+                &self.atoms,
+                points,
+                lengths,
+                lists,
+                &self.densities,
+                embedded,
+            ];
+            self.launch("find_densities", job, &buffers)?;
+        }
+        let source = Variant { has_crossings: is_last && self.model.has_barostat, ..self.variant }
+            .source("find_forces");
+        let points = if self.variant.is_eam { embedded } else { points };
+        self.launch_on(
+            job.atoms as usize,
+            &source,
+            bytes_of(job),
+            &[status, pairs, cubics, anchors, points, lengths, lists, &self.forces],
+        )
     }
 
     /// Runs some phases. At the start, no pass has drifted the atoms to the next step.
@@ -149,6 +209,7 @@ impl Resident {
             let faults = [
                 (status.crushed, Fault::crushed(step, !status.crushed as usize)),
                 (status.runaway, Fault::runaway(step + 1, !status.runaway as usize)),
+                (status.dense, Fault::dense(step + u64::from(!is_start), !status.dense as usize)),
                 (status.overlap, Fault::overlap(step + u64::from(!is_start))),
             ];
             if let Some((_, fault)) = faults.into_iter().find(|(word, _)| *word != 0) {
@@ -165,54 +226,5 @@ impl Resident {
             next = halted_in / 3 * 3 + 1;
         }
         Ok(None)
-    }
-}
-
-impl Engine for Resident {
-    fn start(&mut self, step: u64) -> Result<Option<Fault>> {
-        self.built_at = step;
-        self.queue_sort()?;
-        match self.run_phases(step, 0, 1..3, true)? {
-            None => self.run(step, 0),
-            fault => Ok(fault),
-        }
-    }
-
-    fn run(&mut self, first: u64, steps: u32) -> Result<Option<Fault>> {
-        self.run_phases(first, steps, 0..3 * steps + 1, false)
-    }
-
-    fn atoms(&self) -> Result<Vec<Atom>> {
-        download(&self.atoms)
-    }
-
-    fn forces(&self) -> Result<Vec<(Tag, [i64; 3])>> {
-        let rows: Vec<i64> = match self.precision {
-            Precision::Double => download(&self.forces)?,
-            Precision::Mixed => download::<i32>(&self.forces)?.into_iter().map(i64::from).collect(),
-        };
-        let force_on = |slot: usize| [0, 1, 2].map(|axis| rows[axis * rows.len() / 3 + slot]);
-        Ok(self.atoms()?.iter().enumerate().map(|(slot, atom)| (atom.tag, force_on(slot))).collect())
-    }
-
-    fn pair_sums(&self) -> Result<[f64; TERMS]> {
-        let atoms = self.job.atoms as usize;
-        let rows = self.gpu.allocate(8 * TERMS * atoms)?;
-        self.launch("measure", &self.job, &[&self.pairs, &self.atoms, &self.lengths, &self.lists, &rows])?;
-        let rows = View::from_buffer(&rows, DType::I64)?.reshape(&[TERMS, atoms])?;
-        let twice = Reduction::new(Op::Sum).axes(&[1]).dtype(DType::F64).run(rows)?.to_vec::<f64>()?;
-        Ok(std::array::from_fn(|term| twice[term] / 2.0))
-    }
-
-    fn motion(&self) -> Result<Array> {
-        let motion =
-            truesum::Array::allocate(DType::F64, &[2, 3, self.job.atoms as usize], &self.gpu.clone().into())?;
-        let rows = motion.as_buffer().expect("it was allocated on the GPU");
-        self.launch("find_motion", &self.job, &[&self.kinds, &self.atoms, rows])?;
-        Ok(motion)
-    }
-
-    fn builds(&self) -> u64 {
-        self.builds
     }
 }

@@ -1,7 +1,10 @@
 //! Molecular dynamics against LAMMPS, NIST and physics, and against itself on every back end.
 
+mod ensembles;
 mod files;
 mod limits;
+mod metals;
+mod potentials;
 mod references;
 mod same_bits;
 

@@ -56,7 +56,8 @@ fn dtype_of(format: &str) -> Option<DType> {
 }
 
 fn decimal(parameters: &str) -> Option<(Kind, Layout)> {
-    let numbers = parameters.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<u16>>>()?;
+    let numbers =
+        parameters.split(',').map(|number| number.parse::<u16>().ok()).collect::<Option<Vec<_>>>()?;
     let (&[digits, scale], bits) = numbers.split_first_chunk()?;
     let bytes = usize::from(*bits.first().unwrap_or(&128)) / 8;
     // The sum of a decimal256 is one too, however few its digits.

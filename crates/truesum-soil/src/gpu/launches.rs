@@ -6,7 +6,7 @@ use truesum::Result;
 use truesum::driver::{Arg, BLOCK_SIZE, Gpu};
 
 use super::many::{Planned, Variant};
-use crate::Ensemble;
+use crate::{Agents, Ensemble};
 
 /// The slabs in global memory take at most this much, and so do the slots.
 const SLABS_BYTES: usize = 512 << 20;
@@ -35,6 +35,7 @@ struct Job {
 #[repr(C)]
 struct Turn {
     number: u64,
+    layout: u64,
     steps: u64,
     released: u64,
     plan: u32,
@@ -63,7 +64,9 @@ pub fn run(
     waiting: &mut dyn FnMut() -> Result<()>,
     take: &mut dyn FnMut(&Planned, u64, End) -> Result<()>,
 ) -> Result<()> {
-    let kernel = gpu.kernel(&variant.source(ensemble.given().map(|agents| agents.is_some())))?;
+    let own_rates = ensemble.colonies.as_ref().map(Agents::packed_rates).unwrap_or_default();
+    let kernel =
+        gpu.kernel(&variant.source(ensemble.given().map(|agents| agents.is_some()), !own_rates.is_empty()))?;
     let plans: Vec<_> = planned.iter().map(|alike| alike.plan).collect();
     let worlds = || {
         (0..).zip(planned).flat_map(|(plan, alike)| alike.worlds.clone().map(move |number| (number, plan)))
@@ -87,16 +90,29 @@ pub fn run(
         gpu.allocate(slots * slab_bytes)?,
         gpu.allocate(slots * slot_len * variant.amount_bytes())?,
     ];
-    for agents in ensemble.given() {
-        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.places)))?);
-        buffers.push(gpu.upload(agents.map_or(&[], |agents| cast_slice(&agents.carbon)))?);
+    let none = Agents::default();
+    for agents in ensemble.given().map(|agents| agents.unwrap_or(&none)) {
+        let places = (0..agents.len()).flat_map(|index| agents.place(index).into_iter().take(variant.axes()));
+        buffers.extend([
+            gpu.upload(cast_slice(&Vec::from_iter(places)))?,
+            gpu.upload(cast_slice(&agents.carbon))?,
+        ]);
     }
+    buffers.push(gpu.upload(cast_slice(&own_rates))?);
 
     let max_steps = ensemble.max_steps.unwrap_or(u64::MAX);
     let (mut unstarted, mut free, mut turns) = (worlds(), Vec::from_iter(0..slots as u32), Vec::new());
     loop {
-        let first_turn = |(slot, (number, plan))| Turn { number, steps: 0, released: 0, plan, slot };
-        turns.extend(free.drain(..).zip(&mut unstarted).map(first_turn));
+        for (slot, (number, plan)) in free.drain(..).zip(&mut unstarted) {
+            turns.push(Turn {
+                number,
+                layout: ensemble.layouts.of(number)?,
+                steps: 0,
+                released: 0,
+                plan,
+                slot,
+            });
+        }
         if turns.is_empty() {
             return Ok(());
         }

@@ -42,13 +42,16 @@ pub struct Variant {
     pub is_wide: bool,
     pub is_shared: bool,
     pub is_warp: bool,
+    pub is_deep: bool,
 }
 
 impl Variant {
-    pub fn source(self, is_given: [bool; 2]) -> Source {
+    pub fn source(self, is_given: [bool; 2], has_own_rates: bool) -> Source {
         let defines = vec![
             ("IS_WIDE", self.is_wide.into()),
             ("IS_SHARED", self.is_shared.into()),
+            ("AXES", self.axes() as i64),
+            ("HAS_OWN_RATES", has_own_rates.into()),
             ("WORLD_THREADS", self.world_threads() as i64),
             ("SHARED_SLAB_BYTES", self.shared_bytes() as i64),
             ("GIVEN_KINDS", i64::from(is_given[0]) + 2 * i64::from(is_given[1])),
@@ -70,6 +73,10 @@ impl Variant {
         if self.is_warp { WARP } else { BLOCK_SIZE }
     }
 
+    pub fn axes(self) -> usize {
+        2 + usize::from(self.is_deep)
+    }
+
     pub fn amount_bytes(self) -> usize {
         if self.is_wide { 8 } else { 4 }
     }
@@ -82,7 +89,7 @@ impl Variant {
     fn bytes(self, plan: &Plan, links: usize) -> usize {
         let (amount, index) = (self.amount_bytes(), if self.is_shared { 2 } else { 4 });
         let [colonies, deposits] = plan.scatters.map(|scatter| scatter.count as usize);
-        let grid = 12 * colonies + 4 * colonies.next_power_of_two().max(8);
+        let grid = 4 * (self.axes() + 1) * colonies + 4 * colonies.next_power_of_two().max(8);
         64 + (amount * (colonies + deposits) + (amount * deposits).max(grid)).next_multiple_of(8)
             + 8 * colonies
             + index * (deposits + links)
@@ -96,6 +103,7 @@ pub struct Planned {
     pub plan: Plan,
     initial_co2: u64,
     is_wide: bool,
+    is_deep: bool,
     /// A guess, until a launch has counted them.
     links: usize,
 }
@@ -105,14 +113,17 @@ impl Planned {
         let ((scatters, carbon), radius) =
             (ensemble.scatters(&parameters)?, parameters[Parameter::Radius] as f32);
         let width = scatters[0].width.max(scatters[1].width);
-        let inverse = 1.0 / reach(radius).max(width / (1 << 20) as f32);
+        let depth = scatters[0].depth.max(scatters[1].depth);
+        let inverse = 1.0 / reach(radius).max(width.max(depth) / (1 << 20) as f32);
         // As if places were uniform and there were no edges.
-        let share = (std::f32::consts::PI * (radius / width) * (radius / width)).min(1.0);
+        let share = (std::f32::consts::PI * (radius / width) * (radius / width)).min(1.0)
+            * (4.0 / 3.0 * radius / depth).min(1.0);
         Ok(Planned {
             worlds: number..number + 1,
             plan: Plan { scatters, rates: Rates::of(&parameters), radius, reach: reach(radius), inverse },
             initial_co2: parameters[Parameter::InitialCo2] as u64,
             is_wide: carbon[0] + carbon[1] >= NARROW_CARBON,
+            is_deep: depth > 0.0,
             links: (share * scatters[0].count as f32 * scatters[1].count as f32) as usize,
         })
     }
@@ -121,7 +132,7 @@ impl Planned {
     /// the whole device has neither.
     fn place(&self, gpu: &Gpu) -> Option<(Variant, usize)> {
         let is_warp = gpu.info().api == Api::Cuda && self.plan.scatters[0].count <= WARP_COLONIES;
-        let shared = Variant { is_wide: self.is_wide, is_shared: true, is_warp };
+        let shared = Variant { is_wide: self.is_wide, is_shared: true, is_warp, is_deep: self.is_deep };
         let global = Variant { is_shared: false, ..shared };
         if shared.bytes(&self.plan, self.links) <= shared.shared_bytes() {
             return Some((shared, 0));

@@ -10,11 +10,11 @@ use truesum::driver::Source;
 
 /// Variants that between them use every kernel, for checking that they compile.
 pub fn kernel_sources() -> Vec<Source> {
-    let variants = [(false, true, true), (true, false, false)]
-        .map(|(is_wide, is_shared, is_warp)| many::Variant { is_wide, is_shared, is_warp });
+    let variants = [(false, true, true, false), (true, false, false, true), (false, true, true, true)]
+        .map(|(is_wide, is_shared, is_warp, is_deep)| many::Variant { is_wide, is_shared, is_warp, is_deep });
     variants
         .iter()
-        .map(|variant| variant.source([variant.is_wide; 2]))
-        .chain([single::source("feed")])
+        .map(|variant| variant.source([variant.is_wide; 2], variant.is_wide))
+        .chain([single::source("feed", true)])
         .collect()
 }

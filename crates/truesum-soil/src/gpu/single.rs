@@ -22,17 +22,18 @@ struct Job {
     first_group: u32,
 }
 
-pub fn source(entry: &'static str) -> Source {
+pub fn source(entry: &'static str, has_own_rates: bool) -> Source {
     Source {
         entry,
         files: vec![kernel_file!("rules.h"), kernel_file!("single.cl")],
-        defines: vec![("IS_WIDE", 1), ("IS_SHARED", 0)],
+        defines: vec![("IS_WIDE", 1), ("IS_SHARED", 0), ("HAS_OWN_RATES", has_own_rates.into())],
     }
 }
 
 pub struct Stepped {
     gpu: Gpu,
     job: Job,
+    has_own_rates: bool,
     /// The kernels' parameters, in order.
     buffers: Vec<Buffer>,
 }
@@ -40,6 +41,7 @@ pub struct Stepped {
 impl Stepped {
     pub fn new(gpu: &Gpu, world: &World, links: &Links) -> Result<Stepped> {
         let (colonies, deposits) = (cast_slice(&world.colonies.carbon), cast_slice(&world.deposits.carbon));
+        let own_rates = world.colonies.packed_rates();
         let contents = [
             colonies,
             deposits,
@@ -48,12 +50,14 @@ impl Stepped {
             cast_slice(&links.deposits),
             cast_slice(&links.sharers),
             &[0; size_of::<Change>() * STEPS_AHEAD],
+            cast_slice(&own_rates),
         ];
         let buffers = contents.iter().map(|bytes| Ok(gpu.upload(bytes)?)).collect::<Result<_>>()?;
         let agents = [world.colonies.len() as u32, world.deposits.len() as u32];
         Ok(Stepped {
             gpu: gpu.clone(),
             job: Job { rates: Rates::of(&world.parameters), agents, step: 0, first_group: 0 },
+            has_own_rates: !own_rates.is_empty(),
             buffers,
         })
     }
@@ -64,8 +68,8 @@ impl Stepper for Stepped {
         let (mut changes, most_blocks) =
             (vec![Change::default(); most.min(STEPS_AHEAD as u64) as usize], self.gpu.limits().groups);
         let passes = [
-            (self.gpu.kernel(&source("offer"))?, self.job.agents[1]),
-            (self.gpu.kernel(&source("feed"))?, self.job.agents[0]),
+            (self.gpu.kernel(&source("offer", false))?, self.job.agents[1]),
+            (self.gpu.kernel(&source("feed", self.has_own_rates))?, self.job.agents[0]),
         ];
         let buffers = Vec::from_iter(self.buffers.iter().map(Arg::Buffer));
         self.buffers[6].zero()?;

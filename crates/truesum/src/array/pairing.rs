@@ -11,6 +11,17 @@ pub(crate) fn resolve(axis: isize, rank: usize) -> Result<usize> {
     usize::try_from(from_start).ok().filter(|&at| at < rank).ok_or(Error::Axis { axis, rank })
 }
 
+/// Whether each axis is among those given. With no list, all are.
+pub(crate) fn reduced_axes(axes: Option<&[isize]>, rank: usize) -> Result<PerAxis<bool>> {
+    let mut reduced = PerAxis::from_elem(axes.is_none(), rank);
+    for &axis in axes.unwrap_or_default() {
+        if std::mem::replace(&mut reduced[resolve(axis, rank)?], true) {
+            refuse!(Invalid, "axis {axis} is given twice");
+        }
+    }
+    Ok(reduced)
+}
+
 /// A reduction's values, second array and mask, in one shape.
 pub(crate) fn aligned<'a>(
     terms: Terms,

@@ -98,11 +98,13 @@ impl Accumulator {
     }
 
     /// The axes that it reduces, unless that is all of them.
+    #[doc(hidden)]
     pub fn reduced_axes(&self) -> Option<&[isize]> {
         self.axes.as_deref()
     }
 
     /// One with the same options, and no elements.
+    #[doc(hidden)]
     pub fn emptied(&self) -> Accumulator {
         Accumulator { axes: self.axes.clone(), device: self.device.clone(), state: None, ..*self }
     }

@@ -11,6 +11,7 @@ mod sums;
 use truesum_exact::{Options, refuse};
 use truesum_plan::{Memory, PerAxis};
 
+pub(crate) use self::run::placed;
 pub use self::sums::ExactSums;
 use crate::{Array, DType, Device, Element, Op, Result, Scalar, View};
 

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Reduction;
 use crate::Result;
-use crate::array::pairing::resolve;
+use crate::array::pairing::reduced_axes;
 use truesum_exact::refuse;
 use truesum_plan::PerAxis;
 
@@ -39,12 +39,7 @@ impl Partition {
     }
 
     fn by_axes(axes: Option<&[isize]>, keepdims: bool, input: &[usize]) -> Result<Partition> {
-        let mut reduced = PerAxis::from_elem(axes.is_none(), input.len());
-        for &axis in axes.unwrap_or_default() {
-            if std::mem::replace(&mut reduced[resolve(axis, input.len())?], true) {
-                refuse!(Invalid, "axis {axis} is given twice");
-            }
-        }
+        let reduced = reduced_axes(axes, input.len())?;
         let mut partition =
             Partition { grid: PerAxis::new(), shape: PerAxis::new(), stretches: PerAxis::new() };
         for (&len, reduced) in input.iter().zip(reduced) {

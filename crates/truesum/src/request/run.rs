@@ -40,7 +40,7 @@ pub(super) fn run(request: &Reduction<'_>, values: &View<'_>, mut target: Target
 }
 
 /// The same arrays where `place` can read them. `moved` holds any copies.
-pub(super) fn placed<'a>(
+pub(crate) fn placed<'a>(
     given: [Option<&View<'a>>; 3],
     place: &Device,
     moved: &'a mut [Option<Array>; 3],

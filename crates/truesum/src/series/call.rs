@@ -1,5 +1,6 @@
 //! What every call on series does: it finds its device, and runs there at once or is prepared for a stream.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use truesum_device::Gpu;
@@ -8,6 +9,7 @@ use truesum_gpu::Schedule;
 use truesum_plan::PerAxis;
 
 use crate::prepared::{Key, Outline, resident};
+use crate::request::placed;
 use crate::stream::has_streams;
 use crate::{Array, Cpu, DType, Device, Prepared, Report, Result, View};
 
@@ -56,15 +58,7 @@ pub(super) fn run<C: Call>(call: &C, inputs: &Inputs<'_>) -> Result<(Array, Repo
     let device = call.chosen_device().unwrap_or(&home);
     check_device::<C>(device)?;
     let (mut result, mut copies) = (Array::for_result(dtype, &shape, device)?, [None, None, None]);
-    for (view, copy) in inputs.iter().zip(&mut copies) {
-        *copy = view
-            .as_ref()
-            .filter(|view| view.memory.gpu() != device.gpu())
-            .map(|view| view.to_device(device))
-            .transpose()?;
-    }
-    let inputs: Inputs<'_> =
-        std::array::from_fn(|slot| copies[slot].as_ref().map(Array::view).or(inputs[slot].clone()));
+    let inputs = placed(inputs.each_ref().map(Option::as_ref), device, &mut copies)?;
     let recomputed = match (device, result.as_buffer()) {
         _ if result.is_empty() => 0,
         (Device::Gpu(_), Some(out)) => {
@@ -96,7 +90,7 @@ pub(super) fn prepare(call: &impl Call, inputs: &Inputs<'_>) -> Result<Prepared>
 pub(super) fn prepare_once<C: Call>(call: &C, inputs: &Inputs<'_>) -> Result<Arc<Prepared>> {
     let Some(options) = call.options() else { return prepare(call, inputs).map(Arc::new) };
     let mut key = Key::new(&gpu_of(call, inputs)?, inputs.each_ref().map(Option::as_ref));
-    key.list(&[C::NAME.len() as u64; 2]);
+    key.list(&[BuildHasherDefault::<DefaultHasher>::new().hash_one(C::NAME); 2]);
     key.list(&options);
     key.found_or_else(|| prepare(call, inputs))
 }

@@ -136,7 +136,7 @@ impl<'a> Histogram<'a> {
         } else if !(first.is_finite() && last.is_finite() && first <= last) {
             refuse!(
                 Invalid,
-                "the range of a histogram must be finite and ascend, and it is from {first} to {last}"
+                "the range of a histogram must be finite and ascend, and it is from {first} to {last}; data with a NaN or an infinity needs a range to be given"
             );
         }
         let working = if self.range.is_none() { dtype } else { DType::F64 };

@@ -7,7 +7,7 @@ use truesum_gpu::Schedule;
 use truesum_plan::{Dim, Dims, OUT, Offsets, PerAxis, Plan, Selection, VALUES, checked_len};
 
 use super::call::{self, Call, Inputs, first};
-use crate::array::pairing::resolve;
+use crate::array::pairing::reduced_axes;
 use crate::{Array, Cpu, DType, Device, Method, Op, Prepared, Result, View};
 
 /// Quantiles, found by selection, which neither sorts nor changes the values. One that lies between two elements is the exact point
@@ -134,21 +134,12 @@ impl Quantile {
         Ok(Rule { output, ..rule })
     }
 
-    /// Whether each axis is reduced.
-    fn reduced(&self, rank: usize) -> Result<PerAxis<bool>> {
-        let mut reduced = PerAxis::from_elem(self.axes.is_none(), rank);
-        for &axis in self.axes.iter().flatten() {
-            if std::mem::replace(&mut reduced[resolve(axis, rank)?], true) {
-                refuse!(Invalid, "axis {axis} is given twice");
-            }
-        }
-        Ok(reduced)
-    }
-
     fn selection<'f>(&self, values: &View<'_>, fractions: &'f [Fraction]) -> Result<Selection<'f>> {
         let (rule, mut kept, mut reduced) = (self.rule(values.dtype)?, Dims::new(), Dims::new());
         let mut fraction_step = rule.output.size() as isize;
-        for (axis, is_reduced) in self.reduced(values.shape.len())?.into_iter().enumerate().rev() {
+        for (axis, is_reduced) in
+            reduced_axes(self.axes.as_deref(), values.shape.len())?.into_iter().enumerate().rev()
+        {
             let (len, step) = (values.shape[axis], Offsets::of(VALUES, values.strides[axis]));
             if is_reduced {
                 reduced.insert(0, Dim { len, step });
@@ -177,7 +168,9 @@ impl Call for Quantile {
         let (values, mut shape) =
             (first(inputs), PerAxis::from_iter(self.are_several.then_some(self.qs.len())));
         self.fractions().into_iter().try_for_each(Fraction::check)?;
-        for (&len, is_reduced) in values.shape.iter().zip(self.reduced(values.shape.len())?) {
+        for (&len, is_reduced) in
+            values.shape.iter().zip(reduced_axes(self.axes.as_deref(), values.shape.len())?)
+        {
             if is_reduced && len == 0 {
                 refuse!(Invalid, "the series is empty, so it has no median or other quantile");
             }

@@ -34,6 +34,7 @@ impl Rolling {
     }
 
     /// The same for a statistic's name, or `median`.
+    #[doc(hidden)]
     pub fn named(name: &str, window: usize) -> Result<Rolling> {
         match name.parse() {
             Ok(statistic) => Ok(Rolling::new(statistic, window)),

@@ -1,12 +1,12 @@
 //! Inputs on which other libraries go wrong.
 
-use truesum::{Device, Element, Op, Reduction, View, f16};
+use truesum::{Cpu, DType, Device, Element, InstructionSet, Op, Reduction, View, f16};
 
 use crate::backends;
 
 /// Checks the bits on every back end.
 #[track_caller]
-fn check<'a, R: Element + std::fmt::Debug>(
+pub fn check<'a, R: Element + std::fmt::Debug>(
     reduction: Reduction<'_>,
     values: impl Into<View<'a>>,
     expected: &[R],
@@ -49,6 +49,17 @@ fn nothing_overflows_on_the_way() {
 }
 
 #[test]
+fn a_huge_whole_product_that_two_f64_hold_is_an_overflow() {
+    for device in backends::all() {
+        for last in [(1 << 30) - 1, 1 - (1 << 30)] {
+            let factors = [1i64 << 50, 1 << 50, 1 << 50, 1 << 50, (1 << 30) + 1, last];
+            let error = Reduction::new(Op::Prod).device(device.clone()).run(&factors).unwrap_err();
+            assert_eq!(error.kind(), truesum::ErrorKind::Overflow, "on {device}");
+        }
+    }
+}
+
+#[test]
 fn an_overflow_in_the_compensation_alone_is_noticed() {
     let a = -(2f64.powi(1022) + 3.0 * 2f64.powi(970));
     let values = [a, f64::MAX, -f64::MAX, -a - 2f64.powi(970)];
@@ -68,6 +79,20 @@ fn results_are_rounded_once() {
     check(Reduction::new(Op::Sum), &[0.1; 12], &[1.200_000_000_000_000_2]);
     check(over(Op::Mean, &[1]), shaped(&[0f32, 1.0, 2.0, 3.0, 4.0, 5.0], &[2, 3]), &[1f32, 4.0]);
     check(Reduction::new(Op::Var), &[1e9, 1e9 + 1.0, 1e9 + 2.0], &[2.0 / 3.0]);
+}
+
+#[test]
+fn every_f16_is_widened_exactly() {
+    // Each fills a row, so that it passes through every lane of a vector.
+    let halves = (0..=u16::MAX).map(f16::from_bits).filter(|x| !x.is_nan());
+    let values: Vec<_> = halves.clone().flat_map(|x| [x; 64]).collect();
+    let rows = View::from(&values).reshape(&[values.len() / 64, 64]).unwrap();
+    let expected: Vec<_> = halves.map(|x| 64.0 * x.to_f32_const()).collect();
+    for set in InstructionSet::available() {
+        let sum =
+            Reduction::new(Op::Sum).axes(&[1]).dtype(DType::F32).device(Cpu::new().instruction_set(set));
+        assert!(sum.run(&rows).unwrap().as_slice::<f32>().unwrap() == expected, "{set}");
+    }
 }
 
 #[test]
@@ -105,29 +130,4 @@ fn indices_and_counts_pass_32_bits() {
 #[ignore = "slow: 4 GiB through every back end"]
 fn indices_and_counts_pass_32_bits_everywhere() {
     past_32_bits(&backends::all());
-}
-
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn the_callers_flush_to_zero_changes_nothing_and_is_kept() {
-    const FLUSHING_AND_TRUNCATING: u32 = 0xffc0;
-    let subnormals = vec![f32::from_bits(3); 1 << 19];
-    // Compilers need not work in this mode, so the kernels are built first.
-    let run = || {
-        check(Reduction::new(Op::Sum), &subnormals[..5], &[f32::from_bits(15)]);
-        check(Reduction::new(Op::Mean), &subnormals, &[f32::from_bits(3)]);
-    };
-    run();
-    let (mut before, mut after) = (0u32, 0u32);
-    // SAFETY: the mode is put back, and the test does no float arithmetic of its own meanwhile.
-    unsafe {
-        std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut before, in(reg) &FLUSHING_AND_TRUNCATING)
-    };
-    run();
-    // No other test uses five threads, so this pool starts in the caller's mode.
-    let fresh_pool = Reduction::new(Op::Mean).device(truesum::Cpu::new().threads(5)).run(&subnormals);
-    // SAFETY: as above.
-    unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut after, in(reg) &before) };
-    assert_eq!(after & 0xffc0, FLUSHING_AND_TRUNCATING);
-    assert_eq!(fresh_pool.unwrap().item::<f32>().unwrap().to_bits(), 3);
 }

@@ -6,6 +6,7 @@ mod bounds;
 mod calls;
 mod case;
 mod cuda_compiles;
+mod float_mode;
 mod groups;
 mod hard_inputs;
 mod matrices;

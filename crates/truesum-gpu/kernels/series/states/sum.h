@@ -3,6 +3,8 @@
 // Only f64 and long integers can overflow `high`, which otherwise is the IEEE result of any infinities and NaNs itself.
 #define HAS_SPECIALS (INPUT_SIZE == 8)
 
+#define IS_FLOAT_SUM 1
+
 typedef struct {
     u64 count;
     Ball sum;

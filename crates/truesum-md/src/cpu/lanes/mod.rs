@@ -9,6 +9,9 @@ pub use truesum_simd::fearless_simd::prelude::*;
 use truesum_simd::fearless_simd::{self as vectors, SimdSplit};
 
 use crate::arithmetic::{Arithmetic, Double, Mixed};
+use crate::eam::splines::Cubic;
+
+pub type Mask<V, S> = <V as SimdBase<S>>::Mask;
 
 /// The vectors of one width at one precision.
 pub trait Lanes<A: Arithmetic, S: Simd> {
@@ -27,11 +30,22 @@ pub trait Lanes<A: Arithmetic, S: Simd> {
 
     /// `values` in the lanes of `mask`, and zero in the others, so that adding it is a masked add.
     fn only(mask: <Self::Reals as SimdBase<S>>::Mask, values: Self::Reals) -> Self::Reals;
+
+    /// As many cubics as fit, one after another.
+    #[inline(always)]
+    fn of_cubics<'a>(simd: S, cubic: impl Fn(usize) -> &'a Cubic<A::Real>) -> Self::Reals {
+        let mut cubics = [[Zeroable::zeroed(); 4]; 4];
+        for nth in 0..Self::Reals::LEN / 4 {
+            cubics[nth] = *cubic(nth);
+        }
+        Self::Reals::from_slice(simd, &cubics.as_flattened()[..Self::Reals::LEN])
+    }
 }
 
 /// Vectors of 256 bits.
 pub struct Narrow;
 /// Vectors of 512 bits.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub struct Wide;
 
 macro_rules! lanes {

@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use outline::{Outline, Section};
-use remarks::{MODIFIERS, PairStyle, TITLE, has_physical_units};
+use remarks::{MODIFIERS, PairStyle, TITLE, stated_units};
 use truesum::{Result, refuse};
 
-use super::Spaced;
 use super::line::{Line, reject, shortened};
+use super::{Choose, Spaced};
 use crate::system::AXES;
-use crate::{Assumption, Interaction, LennardJones, Particle, Species, System};
+use crate::{Assumption, Interaction, LennardJones, Particle, Species, System, Units};
 
 struct Types(Vec<Species>);
 
@@ -164,7 +164,7 @@ fn potential(outline: &Outline<'_>, types: &Types) -> Result<(Option<LennardJone
     ))
 }
 
-pub fn parse(text: &str) -> Result<System> {
+pub fn parse(text: &str, choose: Choose<'_>) -> Result<System> {
     let outline = Outline::of(text)?;
     let Some(atoms) = outline.section("atoms") else { refuse!(Invalid, "it has no Atoms section") };
     check_style(atoms)?;
@@ -180,13 +180,22 @@ pub fn parse(text: &str) -> Result<System> {
     let is_by_ase =
         outline.section("velocities").is_some() && opening().any(|line| line.contains("written by ASE"));
     assumptions.extend(outline.section("masses").is_none().then_some(Assumption::Masses));
-    assumptions.extend((is_by_ase || opening().any(has_physical_units)).then_some(Assumption::Units));
+    let stated = opening().find_map(stated_units);
+    let units = choose(stated.and_then(|name| name.parse().ok()))?;
+    match stated.filter(|&name| name != units.to_string()) {
+        Some(name) if units != Units::Lj => {
+            refuse!(Invalid, "it says that it is in {name} units, and nothing is converted")
+        }
+        other => assumptions
+            .extend((units == Units::Lj && (is_by_ase || other.is_some())).then_some(Assumption::Units)),
+    }
     let mut system = System::new(outline.bounds, types.0, particles)?;
     outline
         .section("velocities")
         .map(|section| add_velocities(section, &mut system.particles))
         .transpose()?;
-    Ok(System { potential, assumptions, ..System::new(system.bounds, system.species, system.particles)? })
+    Ok(System { potential, assumptions, ..System::new(system.bounds, system.species, system.particles)? }
+        .in_units(units))
 }
 
 pub fn write(system: &System, out: &mut dyn Write) -> io::Result<()> {
@@ -194,7 +203,8 @@ pub fn write(system: &System, out: &mut dyn Write) -> io::Result<()> {
     let switches = system.potential.iter().flat_map(|potential| [potential.shift, potential.tail]);
     let modifiers: String =
         switches.zip(MODIFIERS).filter_map(|(is_on, words)| is_on.then_some(words)).collect();
-    writeln!(out, "{TITLE}{modifiers}\n\n{} atoms\n{} atom types\n", particles.len(), species.len())?;
+    let units = if system.units == Units::Lj { String::new() } else { format!(", units = {}", system.units) };
+    writeln!(out, "{TITLE}{modifiers}{units}\n\n{} atoms\n{} atom types\n", particles.len(), species.len())?;
     for (axis, name) in AXES.iter().enumerate() {
         writeln!(out, "{:?} {:?} {name}lo {name}hi", lower[axis], upper[axis])?;
     }

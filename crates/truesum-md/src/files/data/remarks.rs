@@ -1,7 +1,7 @@
 //! What a data file says in words: in its title, and after the heading of its coefficients.
 
-/// LAMMPS's units other than `lj`.
-const UNITS: [&str; 7] = ["real", "metal", "si", "cgs", "electron", "micro", "nano"];
+/// LAMMPS's units.
+const UNITS: [&str; 8] = ["lj", "real", "metal", "si", "cgs", "electron", "micro", "nano"];
 /// What starts the names of other pair styles, and the words of their formulas.
 const OTHER_STYLES: &str = "adp agni airebo amoeba atm beck bop born buck buck6d buckingham comb3 coul dpd dsmc e3b eam edip \
     eim exp exp6 extep gauss gayberne gw hbond lcbop lj96 lubricate mdpd meam mie mliap momb morse nb3b pace polymorphic \
@@ -14,11 +14,13 @@ pub const TITLE: &str = "LAMMPS data file from truesum md";
 /// What follows that where the energy is shifted, and where it has a tail, in LAMMPS's words.
 pub const MODIFIERS: [&str; 2] = [", pair_modify shift yes", ", pair_modify tail yes"];
 
-/// Whether a line states such units, as `units = metal` or `real units`.
-pub fn has_physical_units(line: &str) -> bool {
+/// The units that a line states, as `units = metal` or `real units`.
+pub fn stated_units(line: &str) -> Option<&'static str> {
     let lower = line.to_lowercase();
     let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.windows(2).any(|pair| matches!(pair, ["units", name] | [name, "units"] if UNITS.contains(name)))
+    let has = |pair: [&str; 2]| words.windows(2).any(|found| found == pair);
+    let after = UNITS.into_iter().find(|name| has(["units", name]));
+    after.or_else(|| UNITS.into_iter().find(|name| has([name, "units"])))
 }
 
 pub enum PairStyle<'a> {

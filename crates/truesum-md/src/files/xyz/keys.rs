@@ -2,6 +2,7 @@
 
 use truesum::Result;
 
+use crate::Units;
 use crate::files::line::{Line, reject};
 
 pub struct Keys<'a> {
@@ -50,6 +51,11 @@ impl<'a> Keys<'a> {
     fn words(&self, name: &str) -> Option<Vec<&'a str>> {
         let words = self.get(name)?.split(|c: char| c.is_whitespace() || ",[]".contains(c));
         Some(words.filter(|word| !word.is_empty()).collect())
+    }
+
+    /// Other programs use this key in ways of their own, which are passed over.
+    pub fn units(&self) -> Option<Units> {
+        self.get("units")?.parse().ok()
     }
 
     pub fn bounds(&self) -> Result<[[f64; 3]; 2]> {

@@ -1,6 +1,5 @@
 //! Extended XYZ: a count, a line of keys and values, and a row for each atom.
 
-mod elements;
 mod keys;
 
 use std::collections::BTreeSet;
@@ -9,10 +8,10 @@ use std::io::{self, Write};
 use keys::{Columns, Keys};
 use truesum::{Result, refuse};
 
-use super::Spaced;
 use super::line::{Line, lines, reject, shortened};
+use super::{Choose, Spaced};
 use crate::limits::check_count;
-use crate::{Assumption, MOST_TYPES, Particle, Species, System};
+use crate::{Assumption, MOST_TYPES, Particle, Species, System, Units, elements};
 
 fn is_count(line: &Line<'_>) -> bool {
     !line.text.is_empty() && line.text.bytes().all(|byte| byte.is_ascii_digit())
@@ -82,10 +81,10 @@ fn names<'a>(rows: &[Line<'a>], columns: &Columns) -> Vec<&'a str> {
     if are_numbers { Vec::new() } else { names.into_iter().collect() }
 }
 
-pub fn parse(text: &str) -> Result<System> {
+pub fn parse(text: &str, choose: Choose<'_>) -> Result<System> {
     let (line, rows) = last_frame(text)?;
     let keys = Keys::parse(line);
-    let (bounds, columns) = (keys.bounds()?, keys.columns()?);
+    let (bounds, columns, units) = (keys.bounds()?, keys.columns()?, choose(keys.units())?);
     let (names, mut species, mut particles) =
         (names(&rows, &columns), Vec::<Option<Species>>::new(), Vec::new());
     for (number, row) in (1..).zip(rows) {
@@ -120,11 +119,16 @@ pub fn parse(text: &str) -> Result<System> {
         let triple = |at: usize| row.reals::<3>(&words[at..at + 3]);
         let id = columns.id.map_or(Ok(number), |at| row.whole("an id", words[at]))?;
         let mut particle = Particle::new(id, kind as u32, triple(columns.position)?);
-        let by_momentum =
-            columns.momentum.map(triple).transpose()?.map(|momentum| momentum.map(|part| part / mass));
+        let by_momentum = columns
+            .momentum
+            .map(triple)
+            .transpose()?
+            .map(|momentum| momentum.map(|part| part / mass / units.ase_velocity()));
         particle.velocity = columns.velocity.map(triple).transpose()?.or(by_momentum).unwrap_or_default();
         // ASE keeps the column that it read, beside the one that it changed. It writes eight decimals.
-        let differs = |(a, b): (f64, f64)| (a - b).abs() > (1e-6 + 1e-8 / mass) * (1.0 + a.abs());
+        let differs = |(a, b): (f64, f64)| {
+            (a - b).abs() > (1e-6 + 1e-8 / mass / units.ase_velocity()) * (1.0 + a.abs())
+        };
         if by_momentum.is_some_and(|other| particle.velocity.into_iter().zip(other).any(differs)) {
             reject!(row, "its velocity and its momentum disagree; remove one of those columns");
         }
@@ -137,7 +141,7 @@ pub fn parse(text: &str) -> Result<System> {
     let species = species.into_iter().map(|species| species.unwrap_or(Species::new(1.0))).collect();
     let assumptions =
         Vec::from_iter(columns.mass.or(columns.momentum).is_none().then_some(Assumption::Masses));
-    Ok(System { assumptions, ..System::new(bounds, species, particles)? })
+    Ok(System { assumptions, ..System::new(bounds, species, particles)? }.in_units(units))
 }
 
 pub fn write(system: &System, step: u64, out: &mut dyn Write) -> io::Result<()> {
@@ -150,10 +154,9 @@ pub fn write(system: &System, step: u64, out: &mut dyn Write) -> io::Result<()> 
     writeln!(out, "{}", system.particles.len())?;
     write!(out, "Lattice=\"{x:?} 0 0 0 {y:?} 0 0 0 {z:?}\" Origin=\"{left:?} {front:?} {bottom:?}\" ")?;
     // ASE knows only momenta, and a velocity divided out of one would not keep its bits.
-    writeln!(
-        out,
-        "Properties=species:S:1:pos:R:3:velo:R:3:image:I:3:masses:R:1:type:I:1:id:I:1:momenta:R:3 pbc=\"T T T\" step={step}"
-    )?;
+    write!(out, "Properties=species:S:1:pos:R:3:velo:R:3:image:I:3:masses:R:1:type:I:1:id:I:1:momenta:R:3 ")?;
+    let units = if system.units == Units::Lj { String::new() } else { format!(" units={}", system.units) };
+    writeln!(out, "pbc=\"T T T\"{units} step={step}")?;
     system.particles.iter().try_for_each(|&Particle { id, kind, position, velocity, image }| {
         let (symbol, mass) = (symbols[kind as usize - 1], system.species[kind as usize - 1].mass);
         writeln!(
@@ -162,7 +165,7 @@ pub fn write(system: &System, step: u64, out: &mut dyn Write) -> io::Result<()> 
             Spaced(position),
             Spaced(velocity),
             Spaced(image),
-            Spaced(velocity.map(|speed| mass * speed))
+            Spaced(velocity.map(|speed| mass * speed * system.units.ase_velocity()))
         )
     })
 }

@@ -58,6 +58,29 @@ fn a_restarted_sum() {
     check("sum", F64, F64, &Vec::from_iter(x.into_iter().map(f64::to_bits)));
 }
 
+/// A GPU takes 32 narrow floats at a time, and each list here starts such a tile.
+fn check_tiles(tiles: &[&[f32]]) {
+    let tile = |start: &&[f32]| Vec::from_iter((0..32).map(|at| start.get(at).copied().unwrap_or(0.0)));
+    check("sum", F32, F32, &Vec::from_iter(tiles.iter().flat_map(tile).map(|x| u64::from(x.to_bits()))));
+}
+
+#[test]
+fn tiles_that_are_nearly_exact() {
+    let two_to = |power| 2f32.powi(power);
+    // The last bit of a small element is lost beside the others, which then cancel.
+    for power in -28..-22 {
+        let (large, small) = (2.0 - two_to(-20), (1.0 + two_to(-23)) * two_to(power));
+        check_tiles(&[&[&[large; 15][..], &[small]].concat(), &[-large; 15]]);
+    }
+    // What came before breaks a tie: from the second f64 of the sum, or from the end of the first.
+    check_tiles(&[&[two_to(24), two_to(-40)], &[1.0]]);
+    check_tiles(&[&[two_to(24), two_to(-28)], &[two_to(24) + 2.0]]);
+    check_tiles(&[&[1.0, two_to(-52)], &[&[3.0 / 64.0; 21][..], &[1.0 / 64.0, two_to(-23)]].concat()]);
+    // It was lost from both, and all that they held cancels.
+    let lossy = [two_to(100), two_to(40), two_to(-20)];
+    check_tiles(&[&lossy, &[-two_to(100)], &[two_to(16) - two_to(40)], &[1.0 - two_to(16)]]);
+}
+
 /// (1 - t)(1 + t)(1 + t^2) is 1 - t^4, which two f64s take for one. Each of those pulls a tie down.
 #[test]
 fn products() {

@@ -88,7 +88,7 @@ fn every_method_agrees_with_the_oracle() {
         let rng = &mut rng(round);
         let mut among = |lens: &[usize]| *lens.choose(rng).unwrap();
         let (shape, axes) = match among(&[0, 1, 2, 3]) {
-            0 => (vec![among(&[1, 2, 11, 32, 33, 700])], vec![0]),
+            0 => (vec![among(&[1, 2, 11, 33, 64, 65, 129, 700])], vec![0]),
             1 => (vec![among(&[2, 9, 20]), among(&[1, 2, 5, 21, 64])], vec![1]),
             2 => (vec![among(&[2, 6, 41]), among(&[3, 17])], vec![0]),
             _ => (vec![3, 2, among(&[2, 9]), 2, 2], vec![0, 2, 4]),

@@ -28,3 +28,8 @@ pub fn symbol(atomic_number: usize) -> Option<&'static str> {
 pub fn mass(symbol: &str) -> Option<f64> {
     ELEMENTS.iter().find(|(known, _)| *known == symbol).map(|(_, mass)| *mass)
 }
+
+/// The symbol and mass of an element, whose symbol may be in any letter case.
+pub fn named(symbol: &str) -> Option<(&'static str, f64)> {
+    ELEMENTS.iter().copied().find(|(known, _)| known.eq_ignore_ascii_case(symbol.trim()))
+}

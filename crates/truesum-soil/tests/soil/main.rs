@@ -1,12 +1,15 @@
 //! The model on every back end, against the original kernel's integers and a plain reading of its rules.
 
-use std::ops::ControlFlow;
+mod comparing;
+mod depth;
+
+use std::ops::{ControlFlow, Range};
 
 use serde_json::Value;
 use truesum::{Device, Error};
 use truesum_math::random::{philox, uniform};
 use truesum_soil::Parameter::{self, *};
-use truesum_soil::{Agents, Ensemble, Outcome, Parameters, Run, Span, Stop, Summary, Sweep, World};
+use truesum_soil::{Agents, Ensemble, Outcome, Parameters, Run, Stop, World};
 use truesum_testkit::devices::{self, is_webgpu};
 
 fn run(world: &World, max_steps: Option<u64>, device: &Device) -> Run {
@@ -30,7 +33,7 @@ fn agents(rows: impl IntoIterator<Item = [f64; 3]>) -> Agents {
 
 #[test]
 fn the_original_kernels_integers_are_met() {
-    let file: Value = serde_json::from_str(include_str!("data/soil.json")).unwrap();
+    let file: Value = serde_json::from_str(include_str!("../data/soil.json")).unwrap();
     let list = |value: &Value| serde_json::from_value::<Vec<f64>>(value.clone()).unwrap();
     for case in file["cases"].as_array().unwrap() {
         let [colonies, deposits] = ["colonies", "deposits"].map(|kind| {
@@ -66,29 +69,29 @@ fn by_the_rules(world: &World, max_steps: u64) -> (u64, Vec<u64>, Vec<u64>, Vec<
         });
     let (mut co2, mut history) = (world.parameters[InitialCo2] as u64, Vec::new());
     let total = colonies.iter().chain(&deposits).sum::<u64>() + co2;
-    let mul = |name, carbon: u64| ((rate(name) * carbon as f32) as u64).min(total + 1);
-    let is_linked = |[x, y]: [f32; 2], [u, v]: [f32; 2]| {
-        (x - u) * (x - u) + (y - v) * (y - v) <= rate(Radius) * rate(Radius)
+    let mul = |rate: f32, carbon: u64| ((rate * carbon as f32) as u64).min(total + 1);
+    let place =
+        |agents: &Agents, at: usize| (agents.places()[at], agents.depths().get(at).map_or(0.0, |&z| z));
+    let is_linked = |c: usize, d: usize| {
+        let (([x, y], z), ([u, v], w)) = (place(&world.colonies, c), place(&world.deposits, d));
+        (x - u) * (x - u) + (y - v) * (y - v) + (z - w) * (z - w) <= rate(Radius) * rate(Radius)
     };
-    let links: Vec<Vec<_>> = world
-        .colonies
-        .places()
-        .iter()
-        .map(|&at| (0..deposits.len()).filter(|&d| is_linked(at, world.deposits.places()[d])).collect())
-        .collect();
+    let links: Vec<Vec<_>> =
+        (0..colonies.len()).map(|c| (0..deposits.len()).filter(|&d| is_linked(c, d)).collect()).collect();
     let sharers: Vec<_> =
         (0..deposits.len()).map(|d| links.iter().filter(|own| own.contains(&d)).count() as u64).collect();
     for _ in 0..max_steps {
         let shares: Vec<_> = deposits
             .iter()
             .zip(&sharers)
-            .map(|(&carbon, &n)| mul(DecompositionRate, carbon).min(carbon).checked_div(n).unwrap_or(0))
+            .map(|(&carbon, &n)| mul(rate(DecompositionRate), carbon).min(carbon).checked_div(n).unwrap_or(0))
             .collect();
         let before = co2;
-        for (carbon, own) in colonies.iter_mut().zip(&links) {
+        for (c, (carbon, own)) in colonies.iter_mut().zip(&links).enumerate() {
+            let [respiration, growth] = world.colonies.rates().get(c).copied().unwrap_or_default();
             let (breath, growth, offered) = (
-                mul(RespirationRate, *carbon),
-                mul(GrowthRate, *carbon),
+                mul(respiration.unwrap_or(rate(RespirationRate)), *carbon),
+                mul(growth.unwrap_or(rate(GrowthRate)), *carbon),
                 own.iter().map(|&d| shares[d]).sum::<u64>(),
             );
             let mut taken = if offered < breath { continue } else { offered.min(breath + growth) };
@@ -103,6 +106,45 @@ fn by_the_rules(world: &World, max_steps: u64) -> (u64, Vec<u64>, Vec<u64>, Vec<
         }
     }
     (links.iter().map(|own| own.len() as u64).sum(), history, colonies, deposits)
+}
+
+/// Returns how many links it has.
+fn assert_follows_the_rules(world: &World, max_steps: u64, round: u32) -> u64 {
+    let expected = by_the_rules(world, max_steps);
+    let start: u64 = world.colonies.carbon().iter().chain(world.deposits.carbon()).sum();
+    for device in devices::reproducible() {
+        let Run { outcome, history, colony_carbon, deposit_carbon, .. } =
+            run(world, Some(max_steps), &device);
+        assert_eq!(
+            outcome.co2 + outcome.biomass + deposit_carbon.iter().sum::<u64>(),
+            start + world.parameters[InitialCo2] as u64
+        );
+        assert!(
+            (outcome.links, history.iter().map(|step| step.co2).collect(), colony_carbon, deposit_carbon)
+                == expected,
+            "round {round} on {device:?}"
+        );
+        assert_eq!(as_ensemble(world, Some(max_steps), &device), outcome, "round {round} on {device:?}");
+        assert!(outcome.stop == Stop::NoCo2 || outcome.steps == max_steps);
+    }
+    expected.0
+}
+
+type Vary<'a> = &'a (dyn Fn(u64, &mut Parameters) + Sync);
+
+fn streamed(
+    ensemble: &Ensemble,
+    worlds: Range<u64>,
+    vary: Vary<'_>,
+    device: &Device,
+) -> Result<Vec<Outcome>, Error> {
+    let (mut ensemble, mut outcomes) = (ensemble.clone(), Vec::new());
+    ensemble.device = Some(device.clone());
+    ensemble.stream(worlds, vary, &mut (), |_, batch| {
+        outcomes.extend(batch);
+        Ok::<_, Error>(())
+    })?;
+    Ok(outcomes)
 }
 
 #[test]
@@ -128,25 +170,8 @@ fn random_worlds_follow_the_rules_and_conserve_carbon() {
                     }))
                 },
             );
-        let (world, max_steps) =
-            (World { colonies, deposits, parameters }, [0, 1, 7, 140, 140][round as usize % 5]);
-        let expected = by_the_rules(&world, max_steps);
-        let start: u64 = world.colonies.carbon().iter().chain(world.deposits.carbon()).sum();
-        for device in devices::reproducible() {
-            let Run { outcome, history, colony_carbon, deposit_carbon, .. } =
-                run(&world, Some(max_steps), &device);
-            assert_eq!(
-                outcome.co2 + outcome.biomass + deposit_carbon.iter().sum::<u64>(),
-                start + parameters[InitialCo2] as u64
-            );
-            assert!(
-                (outcome.links, history.iter().map(|step| step.co2).collect(), colony_carbon, deposit_carbon)
-                    == expected,
-                "round {round} on {device:?}"
-            );
-            assert_eq!(as_ensemble(&world, Some(max_steps), &device), outcome, "round {round} on {device:?}");
-            assert!(outcome.stop == Stop::NoCo2 || outcome.steps == max_steps);
-        }
+        let world = World { colonies, deposits, parameters };
+        assert_follows_the_rules(&world, [0, 1, 7, 140, 140][round as usize % 5], round);
     }
 }
 
@@ -169,15 +194,9 @@ fn each_world_of_an_ensemble_has_its_own_parameters_and_is_the_same_alone() {
     };
     let expected: Vec<_> = worlds.clone().map(alone).collect();
     for device in devices::all() {
-        let mut outcomes = Vec::<Outcome>::new();
-        ensemble.device = Some(device.clone());
-        let streamed = ensemble.stream(worlds.clone(), &vary, &mut (), |_, batch| {
-            outcomes.extend(batch);
-            Ok::<_, Error>(())
-        });
-        match streamed {
+        match streamed(&ensemble, worlds.clone(), &vary, &device) {
             Err(Error::Unsupported(message)) => assert!(is_webgpu(&device) && message.contains("use cpu")),
-            _ => assert_eq!(outcomes, expected, "{device:?}"),
+            outcomes => assert_eq!(outcomes.unwrap(), expected, "{device:?}"),
         }
     }
 }
@@ -193,16 +212,7 @@ fn long_worlds_go_in_many_launches_to_the_same_ends() {
     let mut ensemble = Ensemble::default();
     (ensemble.parameters[Colonies], ensemble.parameters[Radius], ensemble.max_steps) =
         (3.0, 40.0, Some(1000));
-    let mut outcomes_on = |device: &Device| {
-        let mut outcomes = Vec::<Outcome>::new();
-        ensemble.device = Some(device.clone());
-        let mut take = |_, batch: &[Outcome]| {
-            outcomes.extend(batch);
-            Ok::<_, Error>(())
-        };
-        ensemble.stream(0..250, &vary, &mut (), &mut take).unwrap();
-        outcomes
-    };
+    let outcomes_on = |device: &Device| streamed(&ensemble, 0..250, &vary, device).unwrap();
     let expected = outcomes_on(&Device::CPU);
     assert!(
         [Stop::NoCo2, Stop::MaxSteps]
@@ -247,46 +257,6 @@ fn a_million_agents_give_the_same_integers_everywhere() {
         assert!(run(&world, None, &device) == expected, "{device:?}");
         (ensemble.device, ensemble.max_steps) = (Some(device), Some(3));
         assert_eq!(ensemble.outcomes(0..1, &mut ()).unwrap()[0].co2, expected.history[2].co2);
-    }
-}
-
-#[test]
-fn a_sweep_crosses_its_grid_with_a_latin_hypercube() {
-    let spans = [(Radius, "0:0.3:4"), (Colonies, "1:10"), (Width, "50,60"), (GrowthRate, "0:1")]
-        .map(|(name, span)| (name, span.parse::<Span>().unwrap()));
-    let sweep = Sweep::new(&Ensemble::default(), &spans, Some(10), 3).unwrap();
-    let of = |world, name| {
-        let mut parameters = Parameters::default();
-        sweep.vary(world, &mut parameters);
-        parameters[name]
-    };
-    assert_eq!(
-        [0, 59, 60, 239].map(|world| [of(world, Radius), of(world, Width)]),
-        [[0.0, 50.0], [0.0, 60.0], [0.1, 50.0], [0.3, 60.0]]
-    );
-    let strata =
-        |name, scale: f64| (0..10).map(|sample| (scale * of(3 * sample, name)) as usize).collect::<Vec<_>>();
-    let (mut colonies, mut rates) = (strata(Colonies, 1.0), strata(GrowthRate, 10.0));
-    assert!(
-        !colonies.is_sorted() && colonies.iter().zip(&rates).any(|(colonies, rate)| *colonies != rate + 1)
-    );
-    [&mut colonies, &mut rates].into_iter().for_each(|strata| strata.sort());
-    assert_eq!((colonies, rates), ((1..=10).collect(), (0..10).collect()));
-    assert_eq!(
-        (1..=7).flat_map(|shard| sweep.shard(shard, 7).unwrap()).collect::<Vec<_>>(),
-        Vec::from_iter(0..240)
-    );
-}
-
-#[test]
-fn a_summary_has_students_interval() {
-    for (count, t) in [(2, 12.706205), (13, 2.178813), (14, 2.160369), (1001, 1.962339)] {
-        let summary = Summary::of(&(0..count).map(f64::from).collect::<Vec<_>>()).unwrap();
-        assert_eq!(
-            (summary.mean, summary.sd),
-            (f64::from(count - 1) / 2.0, (f64::from(count * (count + 1)) / 12.0).sqrt())
-        );
-        assert!(((summary.high - summary.mean) / summary.sd * f64::from(count).sqrt() - t).abs() < 1e-5);
     }
 }
 
