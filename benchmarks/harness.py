@@ -1,8 +1,11 @@
 """What the benchmarks share: odd shapes, the timing, and the tables."""
 
+import json
 import os
 import random
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +15,17 @@ Call = Callable[[], Any]
 
 # Set TRUESUM_BENCH_SEED to repeat a run's shapes, or to "none" for the shapes as they are written.
 SEED = os.environ.get("TRUESUM_BENCH_SEED") or str(random.randrange(10**6))
+
+
+# The native program starts sooner, and may be named in place of the Python package's.
+COMMAND = (
+    [os.environ["TRUESUM_COMMAND"]] if "TRUESUM_COMMAND" in os.environ else [sys.executable, "-m", "truesum"]
+)
+
+
+def records(line: str, command: list[str] = COMMAND) -> Any:
+    """Runs a line of the command, and returns the table that it prints."""
+    return json.loads(subprocess.check_output([*command, *line.split(), "--json"]))
 
 
 def jittered(shape: Shape) -> Shape:

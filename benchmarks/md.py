@@ -1,8 +1,10 @@
-"""Molecular dynamics on the melt, in millions of atom-steps a second, list building included.
+"""Molecular dynamics on the melt and on copper, in millions of atom-steps a second, list building included.
 
-Usage: python benchmarks/md.py [peers] [threads] [layouts] [sizes] [cuda] [opencl]
+Usage: md.py [peers] [metal] [pressure] [threads] [layouts] [sizes] [release] [cuda] [opencl]
 
-`peers` needs LAMMPS's `lmp` and GROMACS's `gmx` on the PATH, and `cuda` needs OpenMM.
+`peers` needs LAMMPS's `lmp` and GROMACS's `gmx` on the PATH, and `cuda` also times any OpenMM.
+Copper needs Cu_u3.eam from LAMMPS_POTENTIALS, which is by default Debian's folder.
+`release` needs the command of release 0.1.0 in TRUESUM_RELEASE.
 """
 
 import os
@@ -14,13 +16,16 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 import truesum
 from truesum import md
 
 PAIR = md.LennardJones({(1, 1): (1.0, 1.0, 2.5)})
+COPPER = Path(os.environ.get("LAMMPS_POTENTIALS", "/usr/share/lammps/potentials"), "Cu_u3.eam")
 PRECISIONS = ("double", "mixed")
 # Argon, for the peers that have units: nm, kJ/mol, g/mol and ps.
 SIGMA, EPSILON, MASS = 0.34, 1.0, 40.0
@@ -30,6 +35,14 @@ TAU = SIGMA * (MASS / EPSILON) ** 0.5
 def melted(cells: int, device: str) -> md.System:
     """The crystal after 200 steps, which is where every program starts."""
     simulation = md.Simulation(md.fcc(cells), PAIR, precision="mixed", device=device)
+    simulation.run(200)
+    return simulation.system
+
+
+def hot_copper(cells: int, device: str) -> md.System:
+    """As in LAMMPS's own benchmark: a crystal that is given 1,600 K, and settles near 800 K."""
+    crystal = md.fcc(cells, lattice_constant=3.615, element="Cu", temperature=1600)
+    simulation = md.Simulation(crystal, md.EAM(COPPER), 0.005, "mixed", device=device)
     simulation.run(200)
     return simulation.system
 
@@ -61,11 +74,15 @@ def output_of(line: str, folder: Path) -> str:
     return done.stdout + done.stderr
 
 
-def lammps(system: md.System, steps: int, folder: Path) -> float:
+def lammps(system: md.System, steps: int, folder: Path, skin: float = 1.0) -> float:
     system.write(folder / "melt.data")
+    start = "units lj\npair_style lj/cut 2.5\nread_data melt.data\nneighbor 0.3 bin\n"
+    if system.units == "metal":
+        start = "units metal\nread_data melt.data\n"
+        start += f"pair_style eam\npair_coeff 1 1 {COPPER}\nneighbor {skin} bin\n"
     (folder / "in.melt").write_text(
-        "units lj\npair_style lj/cut 2.5\nread_data melt.data\nneighbor 0.3 bin\n"
-        f"neigh_modify every 1 delay 0 check yes\nfix 1 all nve\nrun {steps // 10}\nrun {steps}\n"
+        f"{start}timestep 0.005\nneigh_modify every 1 delay 0 check yes\n"
+        f"fix 1 all nve\nrun {steps // 10}\nrun {steps}\n"
     )
     seconds = re.findall(r"Loop time of (\S+)", output_of("lmp -sf opt -in in.melt", folder))[-1]
     return len(system) * steps / float(seconds) / 1e6
@@ -133,6 +150,54 @@ def peers() -> None:
         show("one core, 32000 atoms", medians(rates))
 
 
+def metal() -> None:
+    system, eam = hot_copper(20, "cpu"), md.EAM(COPPER)
+    with tempfile.TemporaryDirectory() as folder:
+        rates: dict[str, Callable[[], float]] = {
+            p: partial(ours, system, 100, pair=eam, timestep=0.005, precision=p) for p in PRECISIONS
+        }
+        rates |= {
+            f"LAMMPS with a skin of {skin}": partial(lammps, system, 100, Path(folder), skin)
+            for skin in (0.6, 1.0)
+        }
+        show("EAM, one core, 32000 atoms", medians(rates, 3))
+
+
+def pressure(cells: int = 20, steps: int = 200, device: str = "cpu") -> None:
+    """Each is held at the pressure that it has, so that its density stays the same."""
+    for name, system, pair in (
+        ("melt", melted(cells, device), PAIR),
+        ("copper", hot_copper(cells, device), md.EAM(COPPER)),
+    ):
+        now = md.Simulation(system, pair, device=device).thermo()
+        run = partial(ours, system, steps, 1, device, pair=pair, timestep=0.005)
+        held = partial(run, thermostat=md.Bussi(now.temp))
+        rates: dict[str, Callable[[], float]] = {
+            "NVE": run,
+            "NVT": held,
+            "NPT": partial(held, barostat=md.Barostat(now.press)),
+        }
+        show(f"{device}, {len(system)} atoms, {name}", medians(rates, 3))
+
+
+def release() -> None:
+    """The two commands share one core at the same time, so that both meet the same neighbours."""
+    pinned = partial(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as folder:
+        melted(20, "cpu").write(Path(folder, "melt.data"))
+        for precision in PRECISIONS:
+            line, ratios = f"md melt.data --steps 200 --threads 1 --device cpu --precision {precision}", []
+            start = partial(subprocess.Popen, cwd=folder, stdout=DEVNULL, stderr=DEVNULL, preexec_fn=pinned)
+            for _ in range(14):
+                runs = [start([name, *line.split()]) for name in (os.environ["TRUESUM_RELEASE"], "truesum")]
+                old, new = (sum(os.wait4(run.pid, 0)[2][:2]) for run in runs)
+                ratios.append(old / new)
+            show(
+                f"{precision}, over the release",
+                {f.__name__: f(ratios) for f in (min, statistics.median, max)},
+            )
+
+
 def threads() -> None:
     for cells in (20, 40):
         system = melted(cells, "cpu")
@@ -154,38 +219,48 @@ def layouts() -> None:
         show(f"one core, {precision}", medians(rates, 3))
 
 
-def one_size(cells: int) -> None:
+def one_size(cells: int, is_metal: bool) -> None:
     truesum.set_threads(1)
-    simulation = md.Simulation(md.fcc(cells), PAIR, device="cpu")
+    crystal = (
+        md.fcc(cells, lattice_constant=3.615, element="Cu", temperature=1600) if is_metal else md.fcc(cells)
+    )
+    simulation = md.Simulation(crystal, md.EAM(COPPER) if is_metal else PAIR, 0.005, device="cpu")
     simulation.run(100)
-    rate = rate_of(simulation.run, 4 * cells**3, 60)
+    rate = rate_of(simulation.run, len(crystal), 60)
     kib = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
-    print(f"{4 * cells**3} atoms, double, one core: {rate:.3g}; peak {kib / 1024:.0f} MiB", flush=True)
+    name = "copper" if is_metal else "melt"
+    print(
+        f"{name}, {len(crystal)} atoms, double, one core: {rate:.3g}; peak {kib / 1024:.0f} MiB", flush=True
+    )
 
 
 def sizes() -> None:
     """Each in a process of its own, for its peak of memory."""
-    for cells in (20, 40, 63):
-        program = f"import md; md.one_size({cells})"
+    for cells, is_metal in (20, False), (40, False), (63, False), (63, True):
+        program = f"import md; md.one_size({cells}, {is_metal})"
         subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=True)
 
 
 def on_gpu(device: str) -> None:
     for cells in (20, 40, 63):
-        system = melted(cells, device)
+        system, copper = melted(cells, device), hot_copper(cells, device)
         for precision in PRECISIONS:
             rates: dict[str, Callable[[], float]] = {
-                "truesum": partial(ours, system, 1000, 1, device, precision=precision)
+                "melt": partial(ours, system, 1000, 1, device, precision=precision),
+                "copper": partial(
+                    ours, copper, 1000, 1, device, pair=md.EAM(COPPER), timestep=0.005, precision=precision
+                ),
             }
-            if (device, cells) == ("cuda", 40):
-                rates["OpenMM"] = openmm(system, 1000, precision)
+            if (device, cells) == ("cuda", 40) and find_spec("openmm"):
+                rates["OpenMM's melt"] = openmm(system, 1000, precision)
             show(f"{device}, {len(system)} atoms, {precision}", medians(rates, 3))
+    pressure(40, 1000, device)
 
 
 CORES = truesum.get_threads()
 
 if __name__ == "__main__":
-    on_cpu = {part.__name__: part for part in (peers, threads, layouts, sizes)}
+    on_cpu = {part.__name__: part for part in (peers, metal, pressure, threads, layouts, sizes)}
     for name in sys.argv[1:] or on_cpu:
         truesum.set_threads(CORES)
-        on_cpu.get(name, partial(on_gpu, name))()
+        (on_cpu | {"release": release}).get(name, partial(on_gpu, name))()

@@ -91,7 +91,8 @@ def on_cuda() -> Iterator[Row]:
     torch = importlib.import_module("torch")
     for name in ("cumsum", "median"):
         for dtype in (torch.float32, torch.float64):
-            for layout, shape, axis in layouts(2**28):
+            # PyTorch takes many seconds over a few columns of the full length.
+            for layout, shape, axis in layouts(2**28)[:-1] + layouts(2**21)[-1:]:
                 x = torch.randn(shape, dtype=dtype, device="cuda")
                 # PyTorch's flat median is its quickest, and takes no dimension.
                 theirs = partial(getattr(torch, name), x, *([axis] if x.ndim > 1 or name == "cumsum" else []))

@@ -1,19 +1,24 @@
 """Reference worlds run to their end, placing and link finding included.
 
-Usage: python benchmarks/soil.py [cpu] [cuda] [opencl]
+Usage: python benchmarks/soil.py [cpu] [cuda] [opencl] [depth-cpu] [depth-cuda]
 `cpu` sets truesum beside the same sparse rule in Numba, on as many threads. Numba is given the places.
+`depth-DEVICE` sets the command's flat worlds beside deep ones with as many links, and beside those of an
+earlier release if TRUESUM_RELEASE names its program.
 """
 
+import os
 import sys
 from functools import partial
 from typing import Any
 
 import numpy as np
 import truesum
-from harness import in_turns, seconds
+from harness import COMMAND, in_turns, records, seconds
 
 COLONY_CARBON, DEPOSIT_CARBON, CELLS = 500, 10_000, 7
 RADIUS, RESPIRATION, GROWTH, DECOMPOSITION = map(np.float32, (30, 0.02, 0.05, 0.03))
+# Each has about as many links as the reference world.
+DEEP = {"slab": "--depth 30 --radius 32.5", "cube": "--depth 200 --radius 54.8"}
 
 
 def in_numba() -> Any:
@@ -105,6 +110,29 @@ def on_gpu(device: str) -> None:
         print(f"{device}, {count} worlds: {count / time:.0f} worlds/s")
 
 
+def by_depth(device: str) -> None:
+    # Many short turns on the CPU, whose speed drifts; long ones on a GPU, which is slow to start.
+    count, rounds = (2000 * truesum.get_threads(), 21) if device == "cpu" else (8_000_000, 3)
+    sweeps = {"flat": ("", COMMAND), **{name: (flags, COMMAND) for name, flags in DEEP.items()}}
+    if "TRUESUM_RELEASE" in os.environ:
+        sweeps = {"release": ("", [os.environ["TRUESUM_RELEASE"]]), **sweeps}
+    calls = {
+        name: partial(records, f"soil sweep --replicates {count} --device {device} {flags}", command)
+        for name, (flags, command) in sweeps.items()
+    }
+    times = in_turns(calls, rounds)
+    for name, (flags, command) in sweeps.items():
+        worlds = records(f"soil run --replicates 2000 --device cpu {flags}", command)
+        links, steps = (np.mean([world[column] for world in worlds]) for column in ("links", "steps"))
+        rate, ratio = count / times[name], next(iter(times.values())) / times[name]
+        print(
+            f"{device}, {name}: {links:.0f} links, {steps:.0f} steps, {rate:.0f} worlds/s, ratio {ratio:.2f}"
+        )
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["cpu"]:
-        on_cpu() if name == "cpu" else on_gpu(name)
+        if name.startswith("depth-"):
+            by_depth(name.removeprefix("depth-"))
+        else:
+            on_cpu() if name == "cpu" else on_gpu(name)
