@@ -44,7 +44,7 @@ impl<S: Simd> Rounded<S> {
 
     #[inline(always)]
     pub fn encode(self, format: Format) -> Outcome<S> {
-        apart_if_scalar!(S, { Outcome { bits: encode(self.value, format), decided: self.decided } })
+        Outcome { bits: encode(self.value, format), decided: self.decided }
     }
 }
 

@@ -2,7 +2,7 @@ use truesum_simd::fearless_simd::{self, Simd};
 
 /// An instruction set's token, with what is worth compiling for it.
 pub trait Token: Simd {
-    /// Scalar code gets only the one loop that can do everything.
+    /// Scalar code gets only the one loop that can do everything. Unlike [`truesum_simd::is_scalar`], this is known on Arm too.
     const IS_SCALAR: bool = false;
     /// The token for small integers, whose octets gain nothing from wider vectors.
     type Narrow: Token;

@@ -1,13 +1,11 @@
 //! The loops that pass a state over a run of elements.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 
 use truesum_cpu::round::Outcome;
 use truesum_exact::{DType, Rule, Terms};
-use truesum_simd::fearless_simd::Fallback;
 use truesum_simd::lanes::*;
-use truesum_simd::{Level, vectorize, with_token};
+use truesum_simd::{Level, is_scalar, vectorize, with_token};
 
 use super::extremum::Extremum;
 use super::moments::Moments;
@@ -145,7 +143,7 @@ impl<S: Simd, R: State<S>> Loops<S, R> {
     ) -> Counted<S, R> {
         let ((form, nan), mut own, mut decided) = (self.form(), start, mask64x8::splat(self.simd, true));
         // Scalar code has only the loop that can do everything, since eight lanes of it take long to compile.
-        if TypeId::of::<S>() != TypeId::of::<Fallback>() && R::glances_at(form) {
+        if const { !is_scalar::<S>() } && R::glances_at(form) {
             for step in 0..run.present.len() {
                 let entry = own.advance(run, step, form, suffixes);
                 decided &= entry.write(
