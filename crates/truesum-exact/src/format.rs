@@ -43,6 +43,11 @@ impl Format {
         self.infinity() | 1 << (self.precision - 2)
     }
 
+    /// What an estimate stores for a result that it cannot decide: a NaN that no result is. Its twin is `undecided_bits` in the kernels.
+    pub fn undecided(self) -> u64 {
+        self.sign(true) - 3
+    }
+
     /// Rounds `significand * 2^exponent` to nearest, ties to even. `sticky` says that the true value is
     /// a fraction of the last place above that; the significand then has two bits more than the format.
     #[inline]

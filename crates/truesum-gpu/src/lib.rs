@@ -22,7 +22,7 @@ pub use feed::check_readable;
 use feed::{Feed, Piece, Reducer};
 pub use groups::{accumulate, check_has_groups, schedule_groups, schedule_histogram};
 pub use mailbox::{synchronize, synchronize_all};
-pub use matrix::{schedule_centred_products, schedule_matmul};
+pub use matrix::{CovarianceBlock, schedule_centred_products, schedule_covariances, schedule_matmul};
 pub use native::schedule_reduction;
 pub use schedule::{Buffers, Schedule};
 pub use series::{schedule_rolling_median, schedule_scan, schedule_selection};

@@ -1,4 +1,5 @@
-//! Covariances and correlations: from estimates of the centred products, and else exactly.
+//! Covariances and correlations: from estimates of the centred products, and else exactly. The twin of the former is
+//! `kernels/matrix/covariance.cl` in `truesum-gpu`.
 
 use truesum_cpu::ball::Ball;
 use truesum_cpu::queue::Queue;
@@ -13,12 +14,13 @@ use truesum_simd::{Level, Threads, vectorized, with_default_float_mode};
 type Parts = [f64; 3];
 
 /// What is known of each variable, less its pivot.
-pub struct Moments {
+pub struct Moments<'a> {
     pub level: Level,
     pub count: usize,
     /// `None` for correlations.
     pub ddof: Option<u64>,
     pub format: Format,
+    pub is_finite: &'a [bool],
     pub sums: Vec<Parts>,
     /// The root of each one's comoment with itself.
     pub spreads: Vec<Parts>,
@@ -34,7 +36,7 @@ fn balls<S: Simd>(simd: S, parts: &[Parts]) -> Ball<S> {
     Ball { high: Word(lanes[0]).load(simd), low: Word(lanes[1]).load(simd), error: Word(lanes[2]).load(simd) }
 }
 
-impl Moments {
+impl Moments<'_> {
     /// n sum(x y) - sum(x) sum(y), for the sum of one variable and up to eight others from `first` on.
     #[inline(always)]
     fn comoments<S: Simd>(&self, own_sum: Ball<S>, first: usize, products: &[Parts]) -> Ball<S> {
@@ -52,21 +54,25 @@ impl Moments {
         });
     }
 
-    /// The results for one variable and each from itself on, given the sums of their products. The float mode must be the default.
-    pub fn results(&self, variable: usize, products: &[Parts]) -> Vec<Option<u64>> {
-        vectorized!(self.level, simd => self.results_in(simd, variable, products))
+    /// The bits for one variable and each from `first` on, given the sums of their products. An entry that those do not decide is
+    /// [`Format::undecided`]. The float mode must be the default.
+    pub fn results(&self, variable: usize, first: usize, products: &[Parts]) -> Vec<u64> {
+        let mut results = vectorized!(self.level, simd => self.results_in(simd, variable, first, products));
+        for (result, &is_finite) in results.iter_mut().zip(&self.is_finite[first..]) {
+            *result = if is_finite && self.is_finite[variable] { *result } else { self.format.nan() };
+        }
+        results
     }
 
     #[inline(always)]
-    fn results_in<S: Simd>(&self, simd: S, variable: usize, products: &[Parts]) -> Vec<Option<u64>> {
+    fn results_in<S: Simd>(&self, simd: S, variable: usize, first: usize, products: &[Parts]) -> Vec<u64> {
         let (own_sum, own_spread) =
             (balls(simd, &[self.sums[variable]; LANES]), balls(simd, &[self.spreads[variable]; LANES]));
         let (count, freedom) = (self.count as f64, (self.count as u64 - self.ddof.unwrap_or(0)) as f64);
         let counts = Ball::exact(splat(simd, count)).times(Ball::exact(splat(simd, freedom)));
-        let mut results = vec![None; products.len()];
-        for (octet, (products, results)) in products.chunks(LANES).zip(results.chunks_mut(LANES)).enumerate()
-        {
-            let first = variable + octet * LANES;
+        let (undecided, mut results) =
+            (u64x8::splat(simd, self.format.undecided()), Vec::with_capacity(products.len() + LANES));
+        for (first, products) in (first..).step_by(LANES).zip(products.chunks(LANES)) {
             let divisor = if self.ddof.is_some() {
                 counts
             } else {
@@ -75,12 +81,9 @@ impl Moments {
             let is_constant = divisor.high.simd_eq(0.0) & divisor.error.simd_eq(0.0);
             let rounded = to_float(self.comoments(own_sum, first, products).divided_by(divisor), self.format);
             let outcome = rounded.unless(is_constant, splat(simd, f64::NAN)).encode(self.format);
-            let (bits, decided) = (outcome.bits.to_array(), outcome.decided.to_bitmask());
-            results
-                .iter_mut()
-                .enumerate()
-                .for_each(|(lane, result)| *result = (decided >> lane & 1 == 1).then_some(bits[lane]));
+            results.extend(outcome.decided.select(outcome.bits, undecided).to_array());
         }
+        results.truncate(products.len());
         results
     }
 }

@@ -3,11 +3,13 @@
 //! Narrow factors begin with `rough`, and `fine` redoes the tiles where that left many entries undecided. Other factors begin with
 //! `fine`, and its deep form redoes those tiles. Where tiles are few, either splits the depth among blocks, and `merge` follows it. `settle` comes last, as after any estimate.
 
+mod covariance;
 mod job;
 mod source;
 mod tiling;
 
 use bytemuck::Zeroable;
+pub use covariance::{CovarianceBlock, schedule_covariances};
 use job::Job;
 use source::Pass;
 pub use source::kernel_sources;
@@ -131,7 +133,7 @@ pub fn schedule_matmul(
 }
 
 /// Adds the launches that estimate one product of centred factors, as three f64 for each entry. The third array has the pivots of
-/// the rows and then those of the columns. The rule's output is f64, and the plan's offsets are for that.
+/// the rows and then those of the columns. The rule's output is f64, and the result's offsets are for that, so 8 bytes are one entry.
 pub fn schedule_centred_products(schedule: &mut Schedule, rule: &Rule, plan: &MatrixPlan) -> Result<()> {
     Launches::new(schedule, plan, ARRAYS)?.add(Pass {
         rule,

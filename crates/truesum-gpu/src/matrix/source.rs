@@ -3,6 +3,7 @@
 use truesum_device::{File, Source, kernel_file};
 use truesum_exact::{DType, Op, Options, Rule};
 
+use super::covariance;
 use super::job::Job;
 use super::tiling::{DEEP, FINE, Precision, ROUGH, Tile};
 use crate::exact::{REGION, TALLY_BYTES};
@@ -110,5 +111,8 @@ pub fn kernel_sources() -> Vec<Source> {
         let is_split = at % 2 == 0 && at > 2;
         [Some(pass.source(tile, [at % 2 == 0, at % 3 == 0], is_split)), is_split.then(|| pass.merge())]
     });
-    sources.flatten().collect()
+    let roundings = [("spreads", F64, true), ("covariances", F64, true), ("covariances", BF16, false)];
+    let roundings =
+        roundings.map(|(entry, output, is_correlation)| covariance::source(entry, output, is_correlation));
+    sources.flatten().chain(roundings).collect()
 }

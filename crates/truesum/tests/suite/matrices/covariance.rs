@@ -39,7 +39,7 @@ fn every_style_of_data() {
     let rng = &mut rng();
     for (dtype, output) in [(F32, F32), (F64, F64), (F16, F16), (BF16, BF16), (U8, F64), (I64, F64)] {
         let devices =
-            if matches!(dtype, F32 | F64 | I64) { backends::reproducible() } else { backends::cpus() };
+            if matches!(dtype, F32 | F64 | BF16 | I64) { backends::reproducible() } else { backends::cpus() };
         for (style, count) in STYLES.into_iter().flat_map(|style| [(style, 2), (style, 41)]) {
             let table = [Stack::drawn(rng, dtype, [1, 4, count], style)];
             [Some(0), Some(1), None].into_iter().for_each(|ddof| check(&table, output, ddof, &devices));
@@ -56,6 +56,20 @@ fn two_tables_of_many_variables() {
         Stack::drawn(rng, F64, [1, 26, 19], Style::NearOne),
     ];
     [Some(1), None].into_iter().for_each(|ddof| check(&tables, F64, ddof, &backends::reproducible()));
+}
+
+/// The estimates cannot decide the huge variable's entries, which lie in every strip and on both sides of the diagonal.
+#[test]
+fn undecided_and_infinite_variables_among_many() {
+    let table = Stack::of(F64, [70, 5], |row, k| match row {
+        3 | 66 => (k * k + row) as f64 * 1e150,
+        9 | 68 if k == 2 => f64::INFINITY,
+        20 => 0.1,
+        _ => ((row + 1) * (k + 2) * (k + 3) % 17) as f64 / 7.0,
+    });
+    for ddof in [Some(1), None] {
+        check(std::slice::from_ref(&table), F64, ddof, &backends::reproducible());
+    }
 }
 
 #[test]
