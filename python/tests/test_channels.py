@@ -309,6 +309,7 @@ IQ = np.zeros((4, 300, 48), "c8")
         (lambda: bmode.doppler(IQ[0], LINEAR), "frame, depth, lateral"),
         (lambda: bmode.doppler(abs(IQ), LINEAR), "phase"),
         (lambda: bmode.doppler(IQ, LINEAR, wall=3), "leaves nothing"),
+        (lambda: bmode.doppler(IQ[:2], LINEAR, wall=0), "it needs 3"),
         (lambda: bmode.doppler(IQ, LINEAR, wall=-1), "degree"),
         (lambda: bmode.simulate(LINEAR, [(0, 20)], 300), "millimetres given as metres"),
         (lambda: replace(LINEAR, pitch=0.3), "millimetres given as metres"),

@@ -64,8 +64,13 @@ pub fn doppler<'v>(
         Some(degree) if degree > MOST_DEGREE => {
             refuse!(Invalid, "a wall filter's degree is at most {MOST_DEGREE}, not {degree}")
         }
-        Some(degree) if degree + 2 > frames => {
-            refuse!(Invalid, "a wall filter of degree {degree} leaves nothing of {frames} frames")
+        // With one frame fewer, what is left alternates in sign whatever the flow, and reads as the Nyquist velocity.
+        Some(degree) if degree + 3 > frames => {
+            refuse!(
+                Invalid,
+                "a wall filter of degree {degree} leaves nothing of {frames} frames to find a speed in; it needs {}",
+                degree + 3
+            )
         }
         _ => {}
     }

@@ -27,6 +27,8 @@ pub enum Map {
     Power,
 }
 
+pub const USUAL_THRESHOLD: f64 = 20.0;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Doppler")]
 pub struct Doppler {
@@ -43,8 +45,8 @@ pub struct Doppler {
     ensemble: Option<usize>,
 
     /// Colour the pixels whose power is within this much of the greatest
-    #[arg(long, value_name = "DB", requires = "map", default_value_t = 20.0)]
-    threshold: f64,
+    #[arg(long, value_name = "DB", requires = "map", default_value_t = USUAL_THRESHOLD)]
+    pub threshold: f64,
 }
 
 /// The colour at a share of the way through evenly spaced ones.

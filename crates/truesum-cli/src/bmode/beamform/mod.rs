@@ -137,6 +137,8 @@ impl Beamform {
     fn check(&self, format: Format) -> Result<()> {
         if format != Format::Png && self.wanted.pixel.is_some() {
             bail!("--pixel is for a PNG; an array has the points of --x and --z");
+        } else if format != Format::Png && self.doppler.threshold != flow::USUAL_THRESHOLD {
+            bail!("--threshold is for a PNG; an array has the flow at every point");
         } else if format != Format::Png && !self.contrast.is_usual() {
             bail!(
                 "the flags of contrast are for a PNG; an array holds complex images or flow, with no grey levels"
