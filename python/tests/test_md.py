@@ -235,6 +235,41 @@ def test_a_checkpoint_goes_on_only_as_it_was(ka):
     assert written() == before
 
 
+@pytest.mark.parametrize("steps", [20, 25])
+@pytest.mark.parametrize("output", ["-o t.csv", "--trajectory t.xyz"])
+def test_runs_from_two_checkpoints_do_not_share_their_files(here, steps, output):
+    for name, temperature in ("a", 0.7), ("b", 2):
+        succeeds(
+            f"md --cells 4 --bussi {temperature} --steps {steps} --thermo-every 10 --checkpoint {name}.ckpt"
+        )
+    succeeds(f"md a.ckpt --steps 30 {output}")
+    before = written()
+    assert "left as it is" in fails(f"md b.ckpt --steps 30 {output}")
+    assert written() == before
+    succeeds(f"md a.ckpt --steps 30 {output}")
+    assert written() == before
+
+
+def test_a_run_that_is_extended_has_the_g_of_r_of_an_unbroken_one(here):
+    succeeds("md --cells 4 --steps 200 --rdf whole.csv")
+    line = "md --cells 4 --rdf g.csv --checkpoint t.ckpt --resume --steps"
+    succeeds(f"{line} 50")
+    assert table(Path("g.csv").read_text())["pairs"].sum() > 0
+    succeeds(f"{line} 200")
+    assert Path("g.csv").read_text() == Path("whole.csv").read_text()
+    assert "average starts again" in command(*f"{line} 300 --rdf-bins 50".split()).stderr
+
+
+def test_settings_that_a_file_or_a_checkpoint_overrules_are_named(ka):
+    def said(flags):
+        return command(*f"md {flags}".split()).stderr
+
+    assert "--seed changes nothing" in said(f"ka.data {PAIRS} --steps 0 --seed 1")
+    assert "--seed" not in said(f"ka.data {PAIRS} --steps 1 --seed 1 --bussi 1 -o t.csv --checkpoint t.ckpt")
+    assert "--pressure cannot be given" in fails("md t.ckpt --steps 1 --pressure 0")
+    assert "its columns are step," in fails("md t.ckpt --steps 1 -o t.csv --msd")
+
+
 def test_a_checkpoint_of_version_1_keeps_its_outputs_settings(here):
     rows = table(succeeds(f"md run {DATA}/mixed-1.ckpt --steps 10 --rdf g.csv"))
     assert (rows["step"].tolist(), rows.dtype.names[-1]) == ([20, 25, 30], "msd")

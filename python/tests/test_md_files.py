@@ -208,6 +208,8 @@ def test_a_second_run_on_one_output_is_refused(here, output):
             first.stdout.readline()
             before = {path: path.read_bytes() for path in here.iterdir()}
             assert "another run is writing it" in fails(f"md --cells 5 --steps 1 {output}")
+            if (name := output.split()[1]).endswith((".xyz", ".data")):
+                assert "another run is writing it" in fails(f"md minimize --cells 4 --final {name}")
             assert {path: path.read_bytes() for path in here.iterdir()} == before
         finally:
             first.kill()

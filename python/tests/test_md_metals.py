@@ -348,6 +348,8 @@ def test_minimize_and_average(cu):
         ("cu.data --eam Cu_u3.eam --bussi 300,5", "neither a temperature nor a ramp"),
         ("cu.data --eam Cu_u3.eam --final Cu_u3.eam", "Cu_u3.eam"),
         ("cu.data", "give --eam"),
+        ("cu.data --pair 1,1=0.4,2.3 --element Ni", "given as Ni, but is named Cu"),
+        ("cu.data --eam Cu_u3.eam --masses 1", "stands for the potential's own"),
         ("--eam Cu_u3.eam", "needs --lattice-constant"),
         ("--eam Cu_u3.eam --lattice-constant 0.3615 --cells 28", "probably in the wrong units"),
         ("--element Xx --lattice-constant 4", "no chemical symbol"),

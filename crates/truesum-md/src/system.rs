@@ -122,10 +122,17 @@ impl System {
         } else if symbols.len() != kinds {
             refuse!(Invalid, "there are {kinds} types of atom, and {} elements are given", symbols.len());
         }
-        for (species, symbol) in self.species.iter_mut().zip(symbols.iter().map(AsRef::as_ref)) {
+        for ((kind, species), symbol) in (1..).zip(&mut self.species).zip(symbols.iter().map(AsRef::as_ref)) {
             let Some((name, _)) = elements::named(symbol) else {
                 refuse!(Invalid, "{symbol:.70?} is no chemical symbol")
             };
+            if species.name != name && elements::mass(&species.name).is_some() {
+                refuse!(
+                    Invalid,
+                    "type {kind} is given as {name}, but is named {}; list the elements by type",
+                    species.name
+                );
+            }
             species.name = name.into();
         }
         Ok(self.in_units(units))

@@ -184,6 +184,10 @@ impl Matter {
             bail!("--{} is to make a crystal, and a file was given", name.replace('_', "-"));
         } else if let Some(name) = self.first_of_lennard_jones().filter(|_| !self.eam.is_empty()) {
             bail!("--{name} is for Lennard-Jones atoms, and --eam was given");
+        } else if !self.eam.is_empty() && self.masses.as_ref().is_some_and(|masses| masses.0.contains(&1.0)) {
+            bail!(
+                "with --eam a mass of exactly 1 stands for the potential's own, so --masses cannot give it"
+            );
         } else if self.density.is_some() && self.lattice_constant.is_some() {
             bail!("give --density or --lattice-constant, not both");
         } else if self.c_over_a.is_some() && !matches!(self.crystal, Some(Lattice::Hcp(_))) {

@@ -11,6 +11,7 @@ use super::matter::Matter;
 use super::outputs::{check_last, write_last};
 use super::sample::Sample;
 use super::setup::{check_unchanged, is_checkpoint, resumed};
+use crate::claim::Claim;
 use crate::options::{Common, Steps};
 use crate::paths::{check_output, extension};
 use crate::present::{self, Bar};
@@ -45,6 +46,7 @@ impl Minimize {
             check_output(path, &[], &Vec::from_iter(matter.files()))?;
             check_last(path)?;
         }
+        let _claim = last.as_deref().map(Claim::on).transpose()?;
         let settings = matter.speed(&common)?;
         let mut simulation = match matter.input.as_deref() {
             Some(path) if extension(path) == "toml" => {

@@ -16,7 +16,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use options::Options;
-use setup::Start;
+use setup::{Start, check_unchanged, is_checkpoint};
 use table::Table;
 
 use crate::options::Common;
@@ -74,6 +74,9 @@ impl Run {
         let run_file = options.matter.input.clone().filter(|path| extension(path) == "toml");
         if let Some(path) = &run_file {
             options = options.over_file(path)?;
+        }
+        if options.matter.input.as_deref().is_some_and(is_checkpoint) {
+            check_unchanged(options.physical())?;
         }
         options.check()?;
         outputs::check(&options, run_file.into_iter().collect())?;

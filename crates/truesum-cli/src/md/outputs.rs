@@ -126,9 +126,13 @@ impl Outputs<'_> {
         Ok(write_whole(path, |file| file.write_all(&bytes))?)
     }
 
-    /// The plot and g(r), of as much as was run.
-    pub fn summarise(&self, plan: &Plan, columns: &Columns, simulation: &Simulation) -> Result<()> {
+    /// The plot and g(r), of as much as was run. If no row was counted, g(r) is that of the last step. This comes after the
+    /// checkpoint is saved, so that a run which goes further has only the steps that an unbroken one would.
+    pub fn summarise(&self, plan: &mut Plan, columns: &Columns, simulation: &Simulation) -> Result<()> {
         self.options.plot.iter().try_for_each(|path| write_plot(path, &panels(plan, columns, simulation)))?;
+        let has_ended = simulation.step() == plan.end;
+        let empty = plan.histogram.as_mut().filter(|histogram| has_ended && histogram.is_empty());
+        empty.map(|histogram| histogram.sample(simulation)).transpose()?;
         let mut rdf = self.options.rdf.iter().zip(&plan.histogram);
         rdf.try_for_each(|(path, histogram)| write_rdf(path, histogram, simulation.units().symbols().length))
     }

@@ -27,7 +27,7 @@ impl Bits {
 
 #[derive(Serialize, Deserialize)]
 pub struct Histogram {
-    pub from: u64,
+    from: u64,
     range: Bits,
     types: Option<[u32; 2]>,
     counts: Vec<u64>,
@@ -37,7 +37,7 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    pub fn of(rdf: Rdf, from: u64) -> Histogram {
+    fn of(rdf: Rdf, from: u64) -> Histogram {
         Histogram {
             from,
             range: Bits::of(rdf.range),
@@ -53,6 +53,20 @@ impl Histogram {
         (rdf.counts, rdf.ideal) = (self.counts.clone(), self.ideal.value());
         rdf.reach = self.reach.unwrap_or(self.range).value();
         Ok(rdf)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ideal.value() == 0.0
+    }
+
+    /// Counts the pairs at this step, unless it is before the first.
+    pub fn sample(&mut self, simulation: &Simulation) -> Result<()> {
+        if simulation.step() >= self.from {
+            let mut rdf = self.rdf()?;
+            rdf.sample(simulation)?;
+            *self = Histogram::of(rdf, self.from);
+        }
+        Ok(())
     }
 }
 
@@ -131,9 +145,12 @@ impl Plan {
         // Other bins or another first step start a new average.
         let wanted = Histogram::of(rdf, from);
         let shape = |of: &Histogram| (of.from, of.range, of.types, of.counts.len());
+        let has_counted = self.histogram.as_ref().is_some_and(|earlier| !earlier.is_empty());
         let kept = self.histogram.take().filter(|kept| shape(kept) == shape(&wanted));
         if kept.is_none() && options.rdf_from.is_some() && from < simulation.step() {
             bail!("--rdf-from is before the checkpoint's step, {}", simulation.step());
+        } else if kept.is_none() && has_counted {
+            warn("the settings of g(r) have changed, so its average starts again");
         }
         self.histogram = kept.or(Some(wanted));
         Ok(())

@@ -9,7 +9,7 @@ use truesum_md::{Simulation, Units};
 
 use super::options::Options;
 use super::outputs::{Outputs, write_last};
-use super::plan::{Histogram, Plan};
+use super::plan::Plan;
 use super::plots::plotted;
 use super::setup::Start;
 use super::table::{Columns, Table};
@@ -48,12 +48,8 @@ impl Runner<'_> {
         if is_new {
             plan.plot(plotted(columns).map(|name| columns.value(&row, name)));
         }
-        if let Some(histogram) = plan.histogram.as_mut().filter(|histogram| step >= histogram.from) {
-            let mut rdf = histogram.rdf()?;
-            if (is_new && step.is_multiple_of(plan.thermo_every)) || (rdf.ideal == 0.0 && step == plan.end) {
-                rdf.sample(simulation)?;
-                *histogram = Histogram::of(rdf, histogram.from);
-            }
+        if is_new && step.is_multiple_of(plan.thermo_every) {
+            plan.histogram.iter_mut().try_for_each(|histogram| histogram.sample(simulation))?;
         }
         Ok(self.bar.aside(|| self.table.print(columns, &row))?)
     }
@@ -121,7 +117,7 @@ pub fn run<'a>(options: &'a Options, start: Start, table: Table<'a>) -> Result<(
     // After any other error, this step's outputs may be missing, so the last checkpoint stays.
     let is_whole = outcome.as_ref().err().is_none_or(|error| error.is::<Interrupted>());
     let saved = if is_whole { outputs.save(&simulation, &mut plan) } else { Ok(()) };
-    let (summarised, closed) = (outputs.summarise(&plan, &columns, &simulation), table.close());
+    let (summarised, closed) = (outputs.summarise(&mut plan, &columns, &simulation), table.close());
     saved.and(outcome).and(summarised)?;
     options.last.iter().try_for_each(|path| write_last(path, &simulation))?;
     closed?;

@@ -165,6 +165,11 @@ impl Sample {
         if let Some(masses) = &matter.masses {
             system = with_masses(system, &masses.0)?;
         }
+        if matter.seed.is_some() && matter.input.is_some() && matter.temperature.or(thermostat).is_none() {
+            warn(
+                "--seed changes nothing here, since the atoms keep the file's velocities and there is no thermostat; to draw new ones, give --temperature",
+            );
+        }
         let usual = if system.units() == Units::Lj {
             REDUCED_TEMPERATURE
         } else {

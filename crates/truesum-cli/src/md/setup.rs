@@ -62,7 +62,6 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
         let (simulation, plan) = fresh(options, settings.clone())?;
         return Ok(Start { simulation, plan, is_resumed: false });
     };
-    check_unchanged(options.physical())?;
     let (mut simulation, mut plan) = resumed(path, settings)?;
     let LennardJones { shift, tail, .. } = *simulation.potential();
     if (shift && options.matter.shift == Some(false)) || (tail && options.matter.tail == Some(false)) {
@@ -70,6 +69,10 @@ fn of_input(options: &Options, settings: &Settings, keeps_end: bool) -> Result<S
     }
     let (step, is_unfinished) = (simulation.step(), plan.end > simulation.step());
     match options.steps {
+        Some(steps) if keeps_end && step + steps.0 < plan.end => warn(format_args!(
+            "--resume goes on to step {}; to take only {} more, leave it out",
+            plan.end, steps.0
+        )),
         _ if keeps_end && is_unfinished => {}
         _ if keeps_end => bail!(
             "{}: its run ended at step {step}; to go further, give --steps without --resume",
