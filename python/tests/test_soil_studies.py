@@ -176,7 +176,8 @@ def test_mistakes_are_named(here, line, words):
 def test_no_sweep_is_lost_to_a_summary_and_no_percentage_is_taken_for_a_rate(here):
     succeeds("soil sweep --replicates 3 -o runs.csv")
     rows = Path("runs.csv").read_text()
-    assert "would be lost" in fails("soil sweep --replicates 3 --summary runs.csv")
+    for job in "sweep --replicates 3 --summary", "sensitivity --vary radius=10:50 -o", "run -o":
+        assert "would be lost" in fails(f"soil {job} runs.csv")
     assert Path("runs.csv").read_text() == rows
     Path("none.csv").write_text(rows.splitlines()[0] + "\n")
     assert "only a header" in fails("soil summary none.csv")

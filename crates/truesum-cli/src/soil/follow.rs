@@ -10,6 +10,7 @@ use truesum_io::{PLOT_EXTENSIONS, WholeFile, write_plot};
 use truesum_soil::{Outcome, Parameter, Step};
 
 use super::pictures;
+use super::report::check_table;
 use super::setup::Setup;
 use crate::options::count_within;
 use crate::paths::{check_distinct, check_output};
@@ -48,7 +49,7 @@ impl Follow {
             .concat()
             .iter()
             .for_each(present::warn);
-        self.output.iter().try_for_each(|path| check_output(path, &["csv"], &inputs))?;
+        self.output.iter().try_for_each(|path| check_table(path, &inputs))?;
         self.plot
             .iter()
             .chain(&self.map)

@@ -1,7 +1,7 @@
 //! The summaries of a sweep's settings, as a table.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
@@ -30,22 +30,22 @@ pub struct Report {
     plot: Option<PathBuf>,
 }
 
+/// Checks an output in CSV that is no sweep's rows. Those take long to make, and often have a name much like it.
+pub fn check_table(path: &Path, others: &[PathBuf]) -> Result<()> {
+    check_output(path, &["csv"], others)?;
+    if path.is_file() && start_of(path).is_ok_and(|start| start.starts_with(b"world,se")) {
+        bail!("{} holds a sweep's rows, which would be lost; give the output another name", path.display());
+    }
+    Ok(())
+}
+
 impl Report {
     pub fn has_plot(&self) -> bool {
         self.plot.is_some()
     }
 
     pub fn check(&self, others: &[PathBuf]) -> Result<()> {
-        self.summary.iter().try_for_each(|path| check_output(path, &["csv"], others))?;
-        let is_sweep = |path: &&PathBuf| {
-            path.is_file() && start_of(path).is_ok_and(|start| start.starts_with(b"world,se"))
-        };
-        if let Some(path) = self.summary.as_ref().filter(is_sweep) {
-            bail!(
-                "{} holds a sweep's rows, which would be lost; give the summary another name",
-                path.display()
-            );
-        }
+        self.summary.iter().try_for_each(|path| check_table(path, others))?;
         self.plot.iter().try_for_each(|path| check_output(path, PLOT_EXTENSIONS, others))
     }
 

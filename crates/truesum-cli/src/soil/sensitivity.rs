@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use truesum_io::{PLOT_EXTENSIONS, Panel, Series, write_plot, write_whole};
 use truesum_soil::{Index, Indices, Outcome, Parameter, Sensitivity, Span};
 
+use super::report::check_table;
 use super::setup::Setup;
 use super::variation;
 use crate::options::count;
@@ -59,7 +60,7 @@ impl Apportion {
         let ((ensemble, inputs), json) = (self.setup.ensemble()?, self.setup.common.json);
         self.setup.check_has_no_flag(&self.vary)?;
         let study = Sensitivity::new(&ensemble, &self.vary, self.samples)?;
-        self.output.iter().try_for_each(|path| check_output(path, &["csv"], &inputs))?;
+        self.output.iter().try_for_each(|path| check_table(path, &inputs))?;
         self.plot.iter().try_for_each(|path| check_output(path, PLOT_EXTENSIONS, &inputs))?;
         study.warnings().iter().for_each(present::warn);
         let found = study.run(&mut Bar::new("worlds"))?;
