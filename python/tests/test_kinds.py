@@ -231,3 +231,33 @@ def test_weights_that_enlarge_the_values_are_warned_of():
     assert truesum.average(column, weights=row.T) == truesum.average(column, -2, row[0]) == 1.5
     assert truesum.average(column[:, 0], weights=row) == 1.5
     assert truesum.average(np.broadcast_to(column, (3, 3)), weights=row) == 3
+
+
+def test_short_integers_with_a_null_are_summed_alike_in_every_library():
+    pandas, polars, arrow = map(need, ("pandas", "polars", "pyarrow"))
+    cells = [30001] * 601 + [None]
+    column = polars.Series(cells, dtype=polars.Int16)
+    for a in column, column.to_frame(), pandas.Series(cells, dtype="Int16"), arrow.array(cells, "int16"):
+        assert_same(truesum.nansum(a), np.float64(30001 * 601))
+    assert truesum.nansum(column.cast(polars.Float32)).dtype == np.float32
+
+
+def test_a_frame_of_nullable_or_mixed_columns_is_their_numbers():
+    pandas = need("pandas")
+    frame = pandas.DataFrame({"a": [1, 2], "b": [True, False]})
+    for same in frame, frame.convert_dtypes(), frame.astype("Int64"):
+        assert_same(truesum.sum(same, 0), np.int64([3, 1]))
+    assert_same(truesum.nansum(pandas.DataFrame({"a": [1, None], "b": [3, 2]}, dtype="Int64"), 0), [1.0, 5.0])
+    with pytest.raises(ValueError, match=f"would round {ODD}"):
+        truesum.sum(pandas.DataFrame({"a": [ODD, 0], "b": [None, 2]}, dtype="Int64"))
+
+
+def test_what_a_mask_hides_cannot_fail_a_call():
+    assert truesum.nanargmax(np.ma.masked_invalid([[np.nan, np.nan], [1, 2]]), axis=1).tolist() == [None, 1]
+    wide = np.ma.array(np.int16([[-32767, 1], [32767, 2]]), mask=[[1, 0], [1, 0]])
+    assert truesum.ptp(wide, axis=0).tolist() == [None, 1]
+
+
+def test_a_list_of_objects_is_refused_by_their_type():
+    with pytest.raises(TypeError, match=r"a datetime\.date"):
+        truesum.mean([datetime.date(2020, 1, 1)])

@@ -398,3 +398,26 @@ def test_too_few_elements_give_nan(chunks):
         expected = SST.truesum.sum("time").where(SST.count("time") >= least)
         assert data.truesum.sum("time", min_count=least).identical(expected)
     assert data.truesum.sum(by="time.month", min_count=1)[:, 0, 0].isnull().all()
+
+
+@pytest.mark.parametrize("chunks", [None, {"t": 1}])
+def test_min_count_knows_of_nan_weights_and_keeps_integers_whole(chunks):
+    def placed(values):
+        data = xr.DataArray(values, dims=["t", "x"])
+        return data if chunks is None else data.chunk(chunks)
+
+    areas = xr.DataArray([[2, np.nan], [3, np.nan]], dims=["t", "x"])
+    assert_same(placed(np.ones((2, 2))).truesum.sum("t", weights=areas, min_count=1).values, [5, np.nan])
+    whole = placed(np.int64([[2**53 + 1], [0]]))
+    assert_same(whole.truesum.sum("t", min_count=2).values, np.int64([2**53 + 1]))
+    assert_same(whole.truesum.sum("t", min_count=3).values, [np.nan])
+    with pytest.raises(TypeError, match="int64 cannot hold"):
+        whole.truesum.sum("t", where=whole > 0, min_count=1, dtype="i8")
+
+
+def test_a_window_is_centred_by_its_dimensions_name_and_a_frequency_is_no_grouper():
+    for center in False, True:
+        expected = SST.truesum.rolling("mean", time=3, center=center)
+        assert SST.truesum.rolling("mean", time=3, center={"time": center}).identical(expected)
+    with pytest.raises(TypeError, match="TimeResampler"):
+        SST.truesum.mean(by={"time": "YS"})

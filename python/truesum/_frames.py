@@ -27,8 +27,27 @@ def is_frame_or_column(a: Any) -> bool:
     return _library(a) is not None
 
 
+def to_array(a: Any) -> NDArray[Any]:
+    """As ``np.asarray``, with the same type for the same columns in each library."""
+    library = _library(a)
+    if library == "pandas" and a.ndim == 2 and _would_be_objects(set(a.dtypes)):
+        return np.stack([np.asarray(column) for _, column in a.items()], axis=1)
+    converted = np.asarray(a)
+    # Polars makes float32 of short integers that have a null, and their totals would then be rounded.
+    if library == "polars" and converted.dtype == np.float32:
+        has_floats = any(column.dtype.kind == "f" for column in present_values(a))
+        return converted if has_floats else converted.astype(np.float64)
+    return converted
+
+
+def _would_be_objects(dtypes: set[Any]) -> bool:
+    """Whether they are all numbers, and yet pandas would join them as Python objects."""
+    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes)
+    return not is_plain and dtypes != {np.dtype(bool)} and all(dtype.kind in "biufc" for dtype in dtypes)
+
+
 def present_values(a: Any) -> Iterator[NDArray[Any]]:
-    """Each column without its nulls, and so in its own type. Columns of floats may be left out."""
+    """Each column without its nulls, and so in its own type. Columns of floats may be empty or left out."""
     walk = {"polars": _in_polars, "pyarrow": _in_arrow}.get(_library(a) or "", _in_pandas)
     return map(np.asarray, walk(a))
 
@@ -55,8 +74,8 @@ def _in_polars(a: Any) -> Iterator[Any]:
         yield from _in_polars(a.struct.unnest())
     elif a.dtype == polars.Array:
         yield from _in_polars(a.reshape((-1,)))
-    elif not a.dtype.is_float():
-        yield a.drop_nulls()
+    else:
+        yield a.clear() if a.dtype.is_float() else a.drop_nulls()
 
 
 def _in_arrow(a: Any) -> Iterator[Any]:

@@ -81,6 +81,10 @@ def _numbered(key: Any, grouper: Any) -> tuple[Any, Any]:
     """Each element's place among the labels, or -1, and those labels. ``grouper`` may be one of xarray's."""
     if grouper is None:
         (numbers, labels), name = pandas.factorize(key.values.ravel(), sort=True), key.name
+    elif not hasattr(grouper, "factorize"):
+        raise TypeError(
+            f"by maps a name to a grouper of xarray's, such as TimeResampler(...), not {grouper!r}"
+        )
     else:
         encoded = grouper.factorize(key.compute())
         numbers, labels, name = encoded.codes.values, encoded.full_index, encoded.codes.name

@@ -73,7 +73,10 @@ def reduce(request: Request, perform: Callable[[Request], Any]) -> Any:
     is_empty = counts <= max(request.freedom_lost(), 0)
     is_empty &= request.initial is None and request.op != "count_nonzero"
     if request.op in _PICKING and is_empty.any():
-        kept = kept | _for_each_element(request, is_empty, kept.shape)
+        # Those outputs get zeros, since what the mask hides could be a NaN or make a range overflow.
+        is_filler, values = _for_each_element(request, is_empty, kept.shape), to_numpy(_bare(request.a))
+        kept = kept | is_filler
+        request = request._replace(a=np.where(is_filler, np.zeros((), values.dtype), values))
     if is_empty.any() and out is not None and not is_numpy_masked(out):
         raise ValueError("some results are masked, so out must be a MaskedArray")
     result = perform(

@@ -146,7 +146,7 @@ def _checked_items(items: Sequence[Any]) -> Sequence[Any]:
     kinds = set(map(type, items))
     if kinds <= _PYTHON_NUMBERS or all(issubclass(kind, _SCALARS) for kind in kinds):
         return items
-    return [_checked_items(item) if type(item) in (list, tuple) else to_numpy(item) for item in items]
+    return [_checked_items(item) if type(item) in (list, tuple) else to_numpy(item)[()] for item in items]
 
 
 def _from_sequence(sequence: Sequence[Any]) -> NDArray[Any]:
@@ -162,7 +162,7 @@ def _from_sequence(sequence: Sequence[Any]) -> NDArray[Any]:
 
 
 def _from_frame(frame: Any) -> NDArray[Any]:
-    converted = np.asarray(frame)
+    converted = _frames.to_array(frame)
     if converted.dtype.kind in "iufc":
         for column in _frames.present_values(frame):
             if column.size and column.dtype.kind not in "biufc":

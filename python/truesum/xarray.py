@@ -3,6 +3,7 @@
 Its results are exact, and on Dask they are lazy, with the same bits for any chunks.
 """
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -47,6 +48,26 @@ keep_attrs : bool
 
 def _skips(skipna: bool | None, skip_nan: bool | None) -> bool:
     return all(choice is None or choice for choice in (skipna, skip_nan))
+
+
+def _unless_few(
+    result: Any, least: int, statistic: Statistic, variables: Arrays, along: tuple[Any, Keys | None, Any]
+) -> Any:
+    """With NaN where an output has too few elements. ``along`` is the last arguments of `reduced`."""
+    (values, weights, kept), (names, keys, _) = variables, along
+    if result.dtype.kind in "biu":
+        # Integers become floats only if some output could be NaN, which on Dask must be known beforehand.
+        are_whole = all(each is None or each.dtype.kind in "biu" for each in variables)
+        has_enough = math.prod(values.sizes.get(name, 1) for name in names) >= least
+        if are_whole and has_enough and kept is None and keys is None:
+            return result
+        if statistic.dtype is not None:
+            raise TypeError(f"min_count could give NaN here, which {result.dtype} cannot hold")
+        result = result.astype(np.float64)
+    if weights is not None and statistic.skip_nan:
+        kept = weights.notnull() if kept is None else kept & weights.notnull()
+    counts = reduced(Statistic("count", skip_nan=statistic.skip_nan), Arrays(values, None, kept), *along)
+    return result.where(counts >= least)
 
 
 def _reduction(op: str, summary: str) -> Callable[..., Any]:
@@ -174,7 +195,7 @@ class Accessor:
         *,
         min_periods: int | None = None,
         min_count: int | None = None,
-        center: bool = False,
+        center: bool | Mapping[Hashable, bool] = False,
         ddof: int | None = None,
         skipna: bool | None = None,
         skip_nan: bool | None = None,
@@ -194,7 +215,7 @@ class Accessor:
         options = {
             "window": length,
             "min_count": least,
-            "center": center,
+            "center": center.get(dim, False) if isinstance(center, Mapping) else center,
             "ddof": ddof,
             "skip_nan": _skips(skipna, skip_nan),
         }
@@ -236,9 +257,7 @@ class Accessor:
             result = reduced(statistic, variables, names, own_keys, data.sizes)
             if not min_count:
                 return result
-            counting = Statistic("count", skip_nan=statistic.skip_nan)
-            counts = reduced(counting, variables._replace(second=None), names, own_keys, data.sizes)
-            return result.where(counts >= min_count)
+            return _unless_few(result, min_count, statistic, variables, (names, own_keys, data.sizes))
 
         coords = coords.drop_dims(names, errors="ignore")
         coords = (
