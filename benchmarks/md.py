@@ -163,21 +163,20 @@ def metal() -> None:
         show("EAM, one core, 32000 atoms", medians(rates, 3))
 
 
-def pressure(cells: int = 20, steps: int = 200, device: str = "cpu") -> None:
-    """Each is held at the pressure that it has, so that its density stays the same."""
+def pressure(cells: int = 20, steps: int = 50, device: str = "cpu") -> None:
+    """Each is held at the pressure that it has, so that its density stays the same. The turns are many and
+    short, since the machine's speed drifts by more than these rates differ."""
+    truesum.set_threads(1)
     for name, system, pair in (
         ("melt", melted(cells, device), PAIR),
         ("copper", hot_copper(cells, device), md.EAM(COPPER)),
     ):
         now = md.Simulation(system, pair, device=device).thermo()
-        run = partial(ours, system, steps, 1, device, pair=pair, timestep=0.005)
-        held = partial(run, thermostat=md.Bussi(now.temp))
-        rates: dict[str, Callable[[], float]] = {
-            "NVE": run,
-            "NVT": held,
-            "NPT": partial(held, barostat=md.Barostat(now.press)),
-        }
-        show(f"{device}, {len(system)} atoms, {name}", medians(rates, 3))
+        free = partial(md.Simulation, system, pair, 0.005, device=device)
+        held = partial(free, thermostat=md.Bussi(now.temp))
+        runs = {"NVE": free(), "NVT": held(), "NPT": held(barostat=md.Barostat(now.press))}
+        rates = {kind: partial(rate_of, each.run, len(system), steps) for kind, each in runs.items()}
+        show(f"{device}, {len(system)} atoms, {name}", medians(rates, 25))
 
 
 def release() -> None:
