@@ -105,6 +105,9 @@ def test_array_files_reduce_as_one_and_their_states_merge(here, rng):
     assert "must include it" in fails("reduce sum a.npy b.npy --axis 1")
     assert "have sum, mean" in fails("reduce prod a.npy b.npy")
     assert "already in use" in fails("reduce sum a.npy --save-state a.npy")
+    np.save("w.npy", np.ones(1, bool))
+    for job in "dot a.npy --with", "sum a.npy --where":
+        assert "already in use" in fails(f"reduce {job} w.npy -o w.npy")
 
 
 @pytest.mark.parametrize("op", ["average", "dot"])

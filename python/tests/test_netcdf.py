@@ -380,7 +380,7 @@ def test_files_on_other_grids_are_turned_round_refused_or_warned_of(rng):
 
 def test_a_later_file_is_not_read_with_the_first_ones_axes_or_mask(rng):
     values = rng.normal(size=(2, 3, 3))
-    for name, dimensions in {"a": "tyx", "turned": "txy", "renamed": "tji"}.items():
+    for name, dimensions in {"a": "tyx", "turned": "txy", "renamed": "tji", "shifted": "yzx"}.items():
         with netCDF4.Dataset(f"{name}.nc", "w") as file:
             axes = list(map(file.createDimension, dimensions, values.shape))
             file.createVariable("v", "f8", axes)[:] = values
@@ -388,9 +388,24 @@ def test_a_later_file_is_not_read_with_the_first_ones_axes_or_mask(rng):
     for op in "mean", "median":
         refusal = fails(f"reduce {op} a.nc turned.nc --array v --axis 0")
         assert "its dimensions are t, x, y, and the first file's are t, y, x" in refusal
+        for files in "a.nc shifted.nc", "shifted.nc a.nc":
+            assert "its dimensions are" in fails(f"reduce {op} {files} --array v --axis 0")
         assert "several files" in fails(f"reduce {op} a.nc a.nc --array v --where-array valid")
     assert_same(reduced("sum a.nc turned.nc --array v --axis 0,1,2"), 2 * truesum.sum(values))
     assert_same(reduced("sum a.nc renamed.nc --array v --axis 0"), 2 * truesum.sum(values, 0))
+
+
+@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_files_in_different_units_get_a_warning(form):
+    for units in "K", "degC":
+        save(f"{units}.nc", np.float32([1, 2]), {"units": units}, form)
+    assert 'in "degC", and an earlier file\'s in "K"' in command("reduce", "sum", "K.nc", "degC.nc").stderr
+    assert not command("reduce", "sum", "K.nc", "K.nc").stderr
+
+
+def test_a_running_total_of_short_integers_with_a_gap_ends_at_their_sum():
+    save("a.nc", np.int16([30001] * 601 + [-1]), {"_FillValue": -1})
+    assert float(succeeds("scan sum a.nc").split()[-1]) == int(succeeds("reduce sum a.nc")) == 30001 * 601
 
 
 def test_quantiles_leave_out_missing_values():

@@ -119,6 +119,17 @@ def test_parquets_decimals_are_exact():
     assert "decimals" in fails("scan prod t.parquet")
 
 
+def test_durations_in_different_units_are_refused():
+    arrow, parquet = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
+    for unit in "s", "ms":
+        parquet.write_table(arrow.table({"d": arrow.array([1, 2], arrow.duration(unit))}), f"{unit}.parquet")
+    assert "counts milliseconds, and those before it seconds" in fails(
+        "scan sum s.parquet ms.parquet --column d"
+    )
+    assert succeeds("scan sum s.parquet s.parquet --column d").split()[-1] == "6"
+    assert float(succeeds("scan count s.parquet ms.parquet --column d --window 4").split()[-1]) == 4
+
+
 def test_names_stay_text_in_the_table_and_in_the_plot(here):
     rows = [[f"=<k{row % 10}>", row] for row in range(30_000)]
     with (here / "t.csv").open("w") as file:

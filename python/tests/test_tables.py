@@ -230,3 +230,47 @@ def test_an_extreme_is_rounded_once(op, sign):
     # As f64 this is a tie of f32, which would then go down.
     printed = piped(f"reduce {op} - --dtype f32", f"x\n{sign}{2**60 + 2**36 + 1}\n0.5\n".encode())
     assert np.float32(printed) == np.float32(f"{sign}{2**60 + 2**37}")
+
+
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        ("-999.0 -999 -9.99e2 -999.000", "-999"),
+        ("-99.90 -99.9", "-99.9"),
+        ("-99,90 -99,9", "-99.9"),
+        ("1.0E+36", "1e36"),
+    ],
+)
+def test_a_number_that_stands_for_no_value_does_so_in_any_spelling(here, cells, word):
+    rows = [*cells.split(), "5", "7"]
+    Path("t.csv").write_text("k;t\n" + "".join(f"a;{cell}\n" for cell in rows))
+    assert succeeds(f"reduce mean t.csv --column t --missing {word}") == "6.0\n"
+    assert succeeds(f"reduce count t.csv --column t --missing {word}") == "2\n"
+    assert succeeds(f"scan sum t.csv --column t --missing {word}").split()[-1] == "12"
+
+
+def test_no_other_cell_is_taken_for_that_number(here):
+    Path("t.csv").write_text(f"t,word\n{2**53},no\n{2**53 + 1},0\n0,false\n")
+    assert succeeds(f"reduce sum t.csv --column t --missing {2**53 + 1}") == f"{2**53}\n"
+    assert succeeds("reduce count t.csv --column t --missing false") == "3\n"
+    assert succeeds("reduce count t.csv --column word --missing 0") == "1\n"
+
+
+@pytest.mark.parametrize("units", ["UTC,degC,psu", ",degC,1"])
+def test_a_row_of_units_is_skipped_when_it_is_named(here, units):
+    header, rows = "time,temp,sal\n", "2026-01-01,1.5,35\n2026-01-02,2.5,34\n"
+    Path("t.csv").write_text(f"{header}{units}\n{rows}")
+    Path("clean.csv").write_text(header + rows)
+    for flags in "", "--column temp", "--header 1":
+        assert "--units-row" in fails(f"reduce sum t.csv {flags}")
+        assert succeeds(f"reduce sum t.csv --units-row {flags}") == succeeds(f"reduce sum clean.csv {flags}")
+    assert "has no units" in fails("reduce sum clean.csv --units-row")
+
+
+@pytest.mark.parametrize("job", ["reduce", "scan"])
+def test_headings_with_different_units_get_a_warning(here, job):
+    for unit in "mm", "in":
+        Path(f"{unit}.csv").write_text(f"k,p ({unit})\na,1\n")
+    said = command(job, "sum", "mm.csv", "in.csv", "in.csv", "--column", "p").stderr
+    assert said.count('is in "in", and an earlier file\'s in "mm"') == 1
+    assert not command(job, "sum", "mm.csv", "mm.csv", "--column", "p").stderr

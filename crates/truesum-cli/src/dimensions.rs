@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use truesum::View;
 use truesum_io::StoredArray;
 
-use crate::coordinates::are_reversed;
+use crate::coordinates::Grid;
 use crate::options::Numbers;
 
 /// Axes as they are typed: numbers, or names among which there may be numbers.
@@ -125,8 +125,9 @@ impl Alignment {
     /// Follows the coordinates too, where the other array is in a file of its own.
     pub fn by_coordinates(mut self, other: &StoredArray, [its_file, first]: [&Path; 2]) -> Result<Alignment> {
         let names = other.dimensions().filter(|_| self.axes.is_some() && its_file != first);
+        let mut grid = Grid::of(first);
         for (axis, name) in names.into_iter().flatten().enumerate() {
-            if are_reversed(its_file, first, name, other.shape()[axis])? {
+            if grid.is_reversed_in(its_file, name, other.shape()[axis])? {
                 self.reversed.push(axis);
             }
         }

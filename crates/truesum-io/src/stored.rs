@@ -102,6 +102,11 @@ impl StoredArray {
             .map_err(|what| Cause::Contents(what.clone()))
     }
 
+    /// A NetCDF variable's attribute `units`.
+    pub fn units(&self) -> Option<&str> {
+        self.conventions().ok()??.units.as_deref()
+    }
+
     /// The same with no conventions, so that its values are the stored numbers.
     pub fn into_stored(self) -> StoredArray {
         StoredArray { conventions: None, warnings: Vec::new(), ..self }

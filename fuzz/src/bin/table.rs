@@ -22,6 +22,7 @@ libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |bytes: &[u8]| 
         separator: separators.get(choice(17)).copied(),
         decimal_mark: ['.', ','].get(choice(11)).copied(),
         header: [Header::Absent, Header::Line(1), Header::Line(2)].get(choice(13)).copied(),
+        has_units_row: choice(19) == 0,
     };
     let _ = [Grid::Numbers, Grid::Shares, Grid::SharesWithGaps].map(|kind| read_grid(file.path(), kind, stated));
     if let Ok(table) = Table::read(file.path(), &["x", "y"], stated) {

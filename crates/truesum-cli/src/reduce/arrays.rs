@@ -9,10 +9,11 @@ use truesum_io::{StoredArray, Values};
 
 use super::Reduce;
 use super::companions::Mask;
-use crate::coordinates::are_reversed;
+use crate::coordinates::Grid;
 use crate::dimensions::{Axes, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
+use crate::tables::warn_of_units;
 use crate::{missing, present};
 
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
@@ -178,28 +179,38 @@ impl Reduce {
         })
     }
 
-    /// The array of each file. Where axes are named, all must have the first one's dimensions. An axis that is
-    /// kept must not be another of the first one's, and its coordinates must run the same way.
+    /// The array of each file. Where axes are named, all must have the first one's dimensions. A dimension that
+    /// either file keeps must not be another axis of the other, and its coordinates must run the same way.
     pub(super) fn each_array(&self, first: StoredArray) -> impl Iterator<Item = Result<StoredArray>> {
         let (theirs, are_named) = (
             first.dimensions().unwrap_or_default().to_vec(),
             self.axis.as_ref().is_some_and(Axes::has_names),
         );
+        let (mut grid, mut units) = (Grid::of(&self.files[0]), first.units().map(String::from));
         let open = move |path: &PathBuf| {
             let array = self.source.open(path)?;
             let (names, shape) = (array.dimensions().unwrap_or_default(), array.shape());
             let kept = names.iter().enumerate().filter(|&(axis, _)| !self.reduces(axis, shape.len()));
-            let has_moved = |(axis, name)| theirs.get(axis) != Some(name) && theirs.contains(name);
+            let has_moved = |(axis, name): (usize, &String)| {
+                theirs
+                    .get(axis)
+                    .is_some_and(|first| first != name && (theirs.contains(name) || names.contains(first)))
+            };
             if are_named || kept.clone().any(has_moved) {
                 check_same(&theirs, &array).map_err(in_file(path))?;
             }
             for (axis, name) in kept {
-                if are_reversed(path, &self.files[0], name, shape[axis])? {
+                if grid.is_reversed_in(path, name, shape[axis])? {
                     bail!(
                         "{}: its coordinates along {name:?} are the first file's in reverse",
                         path.display()
                     );
                 }
+            }
+            if let Some(own) = array.units()
+                && let Some(earlier) = units.replace(own.into()).filter(|earlier| earlier != own)
+            {
+                warn_of_units(path, "its variable", [own, &earlier]);
             }
             Ok(array)
         };

@@ -153,7 +153,9 @@ fn scalar(text: &str) -> Result<Scalar, std::num::ParseFloatError> {
 impl Reduce {
     pub fn run(mut self, out: &mut dyn Write) -> Result<()> {
         self.quantiles.check(&self.ops.0)?;
-        self.delivery.check(&self.files)?;
+        // For a table, `--with` names a column.
+        let companions = self.with.iter().chain(&self.mask).filter(|path| path.is_file());
+        self.delivery.check(&Vec::from_iter(self.files.iter().chain(companions).cloned()))?;
         let first = match &self.files[0] {
             folder if folder != "-" && folder.is_dir() => {
                 self.source.check_none_for_folder(folder).map(|()| Err(None))?

@@ -17,7 +17,7 @@ use super::heading::Heading;
 use super::question::Question;
 use crate::paths::in_file;
 use crate::present::{Bar, warn};
-use crate::tables::{as_json, note};
+use crate::tables::{Units, as_json, note};
 
 pub struct Part {
     path: PathBuf,
@@ -195,7 +195,7 @@ pub fn digest_of(
     let are_texts = vec![false; question.by.len()];
     let (mut digest, mut files) =
         (Digest { question, rows: 0, headings: Vec::new(), summaries, are_texts }, Vec::new());
-    let (mut schema, mut noted) = (Schema::default(), Vec::new());
+    let (mut schema, mut noted, mut units) = (Schema::default(), Vec::new(), Units::default());
     for (at, read) in all.into_iter().enumerate() {
         let Read { path, chosen, shares } = read?;
         if at == 0 {
@@ -211,6 +211,7 @@ pub fn digest_of(
             .for_each(|words| note(format_args!("{}: {words}", path.display())));
         chosen.findings.warnings().iter().for_each(|words| warn(format_args!("{}: {words}", path.display())));
         noted = notes;
+        units.compare(&path, &chosen);
         files.push(as_json(&path, &chosen.findings));
         digest
             .are_texts

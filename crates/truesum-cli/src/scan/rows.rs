@@ -9,7 +9,7 @@ use truesum::{Error, Scalar, refuse};
 use truesum_io::{BATCH_CELLS, Cell, Chosen, Column, Input, Selection, Sink};
 
 use crate::present::Bar;
-use crate::tables::{as_json, report};
+use crate::tables::{Units, as_json, report};
 
 const BATCH_ROWS: usize = 1 << 12;
 
@@ -74,7 +74,7 @@ pub fn read(
     mut selection: Selection,
     to: SyncSender<Message>,
 ) -> Result<Vec<Value>> {
-    let mut files = Vec::new();
+    let (mut files, mut units) = (Vec::new(), Units::default());
     selection.reports_others = selection.columns.is_empty();
     for input in [Ok(first)].into_iter().chain(others.iter().map(|path| Input::open(path))) {
         let (input, names) =
@@ -91,6 +91,7 @@ pub fn read(
         let (chosen, senders) = input.into_rows(&selection, 1, &mut Bar::new("MiB"), sender)?;
         senders.into_iter().try_for_each(|mut sender| sender.flush())?;
         report(&path, &chosen.findings);
+        units.compare(&path, &chosen);
         files.push(as_json(&path, &chosen.findings));
         (selection.keys, selection.columns) = (names(&chosen.keys), names(&chosen.columns));
     }

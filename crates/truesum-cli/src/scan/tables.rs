@@ -23,12 +23,26 @@ struct Scanned {
     name: String,
     /// The places of its decimals.
     scale: u8,
+    /// What its durations count, once a file has said.
+    unit: Option<&'static str>,
     state: RunningColumn,
     results: Vec<Scalar>,
     empty: u64,
 }
 
 impl Scanned {
+    /// Refuses a later file's column whose whole numbers count something else.
+    fn go_on_with(&mut self, column: &Column, unit: Option<&'static str>) -> Result<()> {
+        let (name, scale) = (&column.name, scale_of(column));
+        if scale != self.scale {
+            bail!("its column {name:?} has {scale} decimal places, and the first file's {}", self.scale);
+        } else if let Some((ours, unit)) = self.unit.zip(unit).filter(|(ours, unit)| ours != unit) {
+            bail!("its column {name:?} counts {unit}, and those before it {ours}");
+        }
+        self.unit = self.unit.or(unit);
+        Ok(())
+    }
+
     fn spell(&self, row: usize, text: &mut Vec<u8>) {
         let _ = match (self.results[row], self.state.dtype()) {
             (Scalar::Int(whole), _) if self.scale > 0 => {
@@ -74,18 +88,18 @@ fn scale_of(column: &Column) -> u8 {
 }
 
 impl Pass<'_> {
+    /// A column that is only counted has no unit that matters.
+    fn unit_of(&self, column: &Column) -> Option<&'static str> {
+        column.kind?.unit().filter(|_| self.scan.op != "count")
+    }
+
     fn begin(&mut self, Chosen { keys, columns, .. }: &Chosen) -> Result<()> {
         if !self.columns.is_empty() {
-            let differing =
-                self.columns.iter().zip(columns).find(|(first, column)| first.scale != scale_of(column));
-            return differing.map_or(Ok(()), |(first, column)| {
-                bail!(
-                    "its column {:?} has {} decimal places, and the first file's {}",
-                    column.name,
-                    scale_of(column),
-                    first.scale
-                )
-            });
+            for (at, column) in columns.iter().enumerate() {
+                let unit = self.unit_of(column);
+                self.columns[at].go_on_with(column, unit)?;
+            }
+            return Ok(());
         }
         let mut header = Vec::from_iter(keys.iter().map(|key| key.name.clone()));
         for column @ Column { name, .. } in columns {
@@ -97,6 +111,7 @@ impl Pass<'_> {
             self.columns.push(Scanned {
                 name: name.clone(),
                 scale: scale_of(column),
+                unit: self.unit_of(column),
                 state,
                 results: Vec::new(),
                 empty: 0,

@@ -21,6 +21,7 @@ pub(super) enum Step {
 pub(crate) struct Conventions {
     /// The type of the stored numbers, once `_Unsigned` is heeded.
     pub stored: DType,
+    pub units: Option<String>,
     pub(super) missing: Vec<Number>,
     pub(super) valid: [Option<Number>; 2],
     pub(super) steps: Vec<Step>,
@@ -78,7 +79,11 @@ impl Conventions {
             Some(range) => [Some(range[0]), Some(range[1])],
             None => ["valid_min", "valid_max"].map(|name| Some(numbers(name, Some(1))?[0])),
         };
-        Ok(Some(Conventions { stored, missing, valid, steps: steps(stored, attribute)? }))
+        let units = match attribute("units") {
+            Some(Attribute::Text(units)) => Some(units.trim().to_owned()).filter(|units| !units.is_empty()),
+            _ => None,
+        };
+        Ok(Some(Conventions { stored, units, missing, valid, steps: steps(stored, attribute)? }))
     }
 
     pub fn is_packed(&self) -> bool {
@@ -90,10 +95,9 @@ impl Conventions {
         self.steps.last().map_or(self.stored, |&(Step::Times(_, dtype) | Step::Plus(_, dtype))| dtype)
     }
 
-    /// The same, but that whole values become floats.
+    /// The same, but that whole values become f64. Even bytes do, since their totals would outgrow f32.
     pub fn giving_floats(mut self) -> Conventions {
-        let dtype = self.dtype().promote(DType::F32);
-        self.steps.extend((dtype != self.dtype()).then_some(Step::Times(1.0, dtype)));
+        self.steps.extend((!self.dtype().is_float()).then_some(Step::Times(1.0, DType::F64)));
         self
     }
 }

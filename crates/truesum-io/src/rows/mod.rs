@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use truesum_frames::{Batch, Decimal, Kind, Value, spell};
 
-use crate::table::headings::Headings;
+use crate::table::headings::{Headings, name_and_unit};
 use crate::{Cause, Cell, Findings, Stated, Totals, reject};
 
 /// Stands between the cells of a key. No UTF-8 has it.
@@ -86,6 +86,8 @@ pub struct Column {
     pub kind: Option<Kind>,
     /// Its text, if it is one of the selection's constants. Rows and batches then leave it out.
     pub constant: Option<String>,
+    /// What its heading has in brackets.
+    pub unit: Option<String>,
     place: Option<usize>,
 }
 
@@ -156,12 +158,17 @@ impl Selection {
             name: headings.name_of(place),
             kind: None,
             constant: None,
+            unit: name_and_unit(&headings.all[place]).1.map(String::from),
             place: Some(place),
         };
         let named = |name: &String| match (headings.named(name), self.constant(name)) {
-            ([], Some(text)) => {
-                Ok(Column { name: name.clone(), kind: None, constant: Some(text.clone()), place: None })
-            }
+            ([], Some(text)) => Ok(Column {
+                name: name.clone(),
+                kind: None,
+                constant: Some(text.clone()),
+                unit: None,
+                place: None,
+            }),
             ([], None) => headings.place_of(name).map(at).map_err(|cause| match &self.constants[..] {
                 [] => cause,
                 all => Cause::Contents(format!(

@@ -16,9 +16,35 @@ use crate::{Cause, Lines};
 pub struct Parser<'a> {
     selection: &'a Selection,
     layout: Layout<'a>,
+    header_line: Option<usize>,
     /// Each one's place, and whether its numbers have decimal commas.
     keys: Vec<(usize, bool)>,
-    columns: Vec<(usize, Notation)>,
+    columns: Vec<NumberColumn>,
+}
+
+struct NumberColumn {
+    place: usize,
+    notation: Notation,
+    /// The words for an empty cell that are numbers. A cell may spell one in any way, as pandas writes -999 as `-999.0`.
+    sentinels: Vec<f64>,
+}
+
+impl NumberColumn {
+    fn new(place: usize, notation: Notation, missing: &[String]) -> NumberColumn {
+        let numbers = missing.iter().filter(|word| word.contains(|letter: char| letter.is_ascii_digit()));
+        let sentinels = numbers.filter_map(|word| notation.read(word).ok().or(word.parse().ok())).collect();
+        NumberColumn { place, notation, sentinels }
+    }
+
+    #[inline(always)]
+    fn is_sentinel(&self, cell: &Cell<'_>) -> bool {
+        self.sentinels.iter().any(|&sentinel| match *cell {
+            // Past 2^53, neighbours are the same f64.
+            Cell::Whole(whole) => whole.unsigned_abs() < 1 << 53 && whole as f64 == sentinel,
+            Cell::Real(real) => real == sentinel,
+            _ => false,
+        })
+    }
 }
 
 /// What one thread has seen besides what its sink has.
@@ -56,9 +82,10 @@ impl<'a> Parser<'a> {
         let [keys, columns] = chosen.places();
         let notations = layout.notations(&columns, &mut chosen.findings);
         let key = |place: usize| (place, layout.convention.has_commas_in_keys(&layout.columns[place]));
+        let column = |(place, notation)| NumberColumn::new(place, notation, &selection.missing);
         let (keys, columns) =
-            (keys.into_iter().map(key).collect(), columns.into_iter().zip(notations).collect());
-        Parser { selection, layout, keys, columns }
+            (keys.into_iter().map(key).collect(), columns.into_iter().zip(notations).map(column).collect());
+        Parser { selection, layout, header_line: chosen.findings.header, keys, columns }
     }
 
     #[inline(always)]
@@ -68,13 +95,16 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(never)]
-    fn unusual_cell(&self, cell: &[u8], notation: Notation) -> Result<Cell<'static>, String> {
+    fn unusual_cell(&self, cell: &[u8], column: &NumberColumn) -> Result<Cell<'static>, String> {
         let text = std::str::from_utf8(cell).map_or_else(|_| String::from_utf8_lossy(cell), Into::into);
-        if let Ok(whole) = text.parse() {
-            return Ok(Cell::Whole(whole));
-        }
-        match notation.read(&text) {
-            Ok(real) => Ok(as_whole(&text, real).map_or(Cell::Real(real), Cell::Whole)),
+        let otherwise = |_| {
+            column
+                .notation
+                .read(&text)
+                .map(|real| as_whole(&text, real).map_or(Cell::Real(real), Cell::Whole))
+        };
+        match text.parse().map(Cell::Whole).or_else(otherwise) {
+            Ok(number) => Ok(if column.is_sentinel(&number) { Cell::Empty } else { number }),
             Err(_) if self.selection.takes_text => Ok(Cell::Whole(0)),
             Err(problem) if may_mean_no_value(&text) => {
                 Err(format!("{problem}; if it stands for no value, add --missing {text}"))
@@ -118,15 +148,19 @@ impl<'a> Parser<'a> {
         cells: &mut [Cell],
         sums: &mut [f64],
     ) -> Result<&'k [u8], Problem> {
-        for ((cell, sum), &(column, notation)) in cells.iter_mut().zip(sums).zip(&self.columns) {
-            let text = record.get(column);
+        for ((cell, sum), column) in cells.iter_mut().zip(sums).zip(&self.columns) {
+            let text = record.get(column.place);
             // Each usual kind is stored from its own arm, since a copy of a whole cell would wait for its parts.
-            match notation.read_plainly(text).filter(|_| !self.is_missing(text)) {
+            match column
+                .notation
+                .read_plainly(text)
+                .filter(|number| !self.is_missing(text) && !column.is_sentinel(number))
+            {
                 Some(Cell::Real(real)) => (*cell, *sum) = (Cell::Real(real), *sum + real),
                 Some(Cell::Whole(whole)) => (*cell, *sum) = (Cell::Whole(whole), *sum + whole as f64),
                 _ if self.is_missing(text) => *cell = Cell::Empty,
                 _ => {
-                    *cell = self.unusual_cell(text, notation).map_err(|problem| (column, problem))?;
+                    *cell = self.unusual_cell(text, column).map_err(|problem| (column.place, problem))?;
                     *sum += roughly(*cell);
                 }
             }
@@ -150,13 +184,15 @@ impl<'a> Parser<'a> {
         cells: &[Cell<'static>],
         room: &'r mut [Decimal],
     ) -> Result<Vec<Cell<'r>>, Problem> {
-        let typed =
-            |((&cell, room), &(column, _)): ((&Cell<'static>, &'r mut Decimal), &(usize, Notation))| {
-                let Cell::Real(real) = cell else { return Ok(cell) };
-                let Some(decimal) = typed_decimal(record.get(column), real) else { return Ok(cell) };
-                *room = decimal.map_err(|problem| (column, problem))?;
-                Ok(Cell::Decimal(room))
-            };
+        let typed = |((&cell, room), &NumberColumn { place, .. }): (
+            (&Cell<'static>, &'r mut Decimal),
+            &NumberColumn,
+        )| {
+            let Cell::Real(real) = cell else { return Ok(cell) };
+            let Some(decimal) = typed_decimal(record.get(place), real) else { return Ok(cell) };
+            *room = decimal.map_err(|problem| (place, problem))?;
+            Ok(Cell::Decimal(room))
+        };
         cells.iter().zip(room).zip(&self.columns).map(typed).collect()
     }
 
@@ -164,10 +200,12 @@ impl<'a> Parser<'a> {
     fn in_cell(&self, line: usize, (column, problem): Problem) -> Cause {
         let heading = Some(&self.layout.headings.all[column]).filter(|_| self.layout.has_header());
         let heading = heading.map(|heading| format!(" ({:.60})", heading.escape_debug().to_string()));
+        let may_be_units = self.header_line.is_some_and(|header| line == header + 1);
         Cause::Contents(format!(
-            "line {line}, column {}{}: {problem}",
+            "line {line}, column {}{}: {problem}{}",
             column + 1,
-            heading.unwrap_or_default()
+            heading.unwrap_or_default(),
+            if may_be_units { "; if this line has the units, add --units-row" } else { "" }
         ))
     }
 

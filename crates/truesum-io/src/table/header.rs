@@ -165,6 +165,7 @@ impl Top<'_> {
     pub fn guess(
         &self,
         names: &[&str],
+        has_units_row: bool,
         line_of: &dyn Fn(usize) -> usize,
         doubts: &mut Vec<String>,
     ) -> Result<Start, Cause> {
@@ -191,11 +192,12 @@ impl Top<'_> {
                 None => return self.without_words(line_of, doubts),
             },
             [only] => (only, true),
+            [first, _] if has_units_row => (first, true),
             [first, .., last] => {
                 let [earlier, later] =
                     [first, last].map(|at| format!("{:.60}", self.rows[at].cells.join(" ")));
                 reject!(
-                    "{earlier:?} and {later:?} could each be the header; add --header {} or --header {}",
+                    "{earlier:?} and {later:?} could each be the header; add --header {} or --header {}, or --units-row if the second has the units",
                     line(first),
                     line(last)
                 )

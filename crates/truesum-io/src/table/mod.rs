@@ -52,6 +52,8 @@ pub struct Stated {
     /// A point or a comma.
     pub decimal_mark: Option<char>,
     pub header: Option<Header>,
+    /// The row under the header has the units, and is skipped.
+    pub has_units_row: bool,
 }
 
 /// Where a table's header is.

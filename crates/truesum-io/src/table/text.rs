@@ -10,6 +10,7 @@ use super::fields::Separator;
 use super::header::Start;
 use super::headings::Headings;
 use super::layout::Layout;
+use super::numbers::may_be_one;
 use super::record::{Record, aside, records};
 use super::survey::{Convention, Survey};
 use super::top::Top;
@@ -103,6 +104,18 @@ fn end_of(header: &Record, all: &[Record]) -> usize {
     all.iter().find(|next| next.first_byte == header.end).filter(is_a_ruler).unwrap_or(header).end
 }
 
+/// A row with a number would be data that is lost, but a plain ratio has the unit 1.
+fn units_under<'a>(top: &Top<'a>, header: usize) -> Result<&'a Record, Cause> {
+    let is_of_units = |row: &&Record| {
+        row.cells.iter().all(|cell| cell == "1" || !may_be_one(cell))
+            && row.cells.iter().any(|cell| top.is_word(cell))
+    };
+    match top.rows.get(header + 1).copied().filter(is_of_units) {
+        Some(row) => Ok(row),
+        None => reject!("the row under its header has no units for --units-row to skip; see --header"),
+    }
+}
+
 impl<'a> Text<'a> {
     /// A file, or for `-` standard input.
     pub fn open_file(path: &Path, request: &Request<'a>) -> Result<Text<'a>, Cause> {
@@ -131,12 +144,16 @@ impl<'a> Text<'a> {
             Some(Header::Line(_)) => Start::Header(0),
             _ if is_grid => Start::Data(top.rows.len()),
             Some(Header::Absent) => Start::Data(top.first_row()),
-            None => top.guess(&request.names, &line_of, &mut findings.doubts)?,
+            None => top.guess(&request.names, stated.has_units_row, &line_of, &mut findings.doubts)?,
         };
         let (headings, header, above, body) = match place {
             Start::Header(at) => {
-                let row = top.rows[at];
-                (top.headings(at), row.cells.clone(), row.first_byte, end_of(row, &all))
+                let (row, last) =
+                    (top.rows[at], if stated.has_units_row { units_under(&top, at)? } else { top.rows[at] });
+                (top.headings(at), row.cells.clone(), row.first_byte, end_of(last, &all))
+            }
+            Start::Data(_) if stated.has_units_row => {
+                reject!("no header was found for --units-row to follow; give its line with --header")
             }
             Start::Data(at) => {
                 let (width, byte) =

@@ -60,8 +60,10 @@ fn is_spelt(value: Value<'_>, kind: Kind, word: &str) -> bool {
         (Value::Real(real), _) if real.is_nan() => word.eq_ignore_ascii_case("nan"),
         (Value::Real(real), Kind::Number(DType::F32)) => word.parse() == Ok(real as f32),
         (Value::Real(real), _) => word.parse() == Ok(real),
-        (Value::Whole(whole), Kind::Number(dtype)) if dtype != DType::Bool => word.parse() == Ok(whole),
-        (Value::Whole(whole), Kind::Duration { .. }) => word.parse() == Ok(whole),
+        (Value::Whole(whole), Kind::Number(dtype)) if dtype != DType::Bool => {
+            shortest(word).parse() == Ok(whole)
+        }
+        (Value::Whole(whole), Kind::Duration { .. }) => shortest(word).parse() == Ok(whole),
         (_, Kind::Decimal { .. }) => shortest(&spelt()) == shortest(word),
         _ => spelt().eq_ignore_ascii_case(word),
     }
