@@ -37,13 +37,8 @@ impl NumberColumn {
     }
 
     #[inline(always)]
-    fn is_sentinel(&self, cell: &Cell<'_>) -> bool {
-        self.sentinels.iter().any(|&sentinel| match *cell {
-            // Past 2^53, neighbours are the same f64.
-            Cell::Whole(whole) => whole.unsigned_abs() < 1 << 53 && whole as f64 == sentinel,
-            Cell::Real(real) => real == sentinel,
-            _ => false,
-        })
+    fn is_sentinel(&self, number: f64) -> bool {
+        !self.sentinels.is_empty() && self.sentinels.contains(&number)
     }
 }
 
@@ -104,7 +99,9 @@ impl<'a> Parser<'a> {
                 .map(|real| as_whole(&text, real).map_or(Cell::Real(real), Cell::Whole))
         };
         match text.parse().map(Cell::Whole).or_else(otherwise) {
-            Ok(number) => Ok(if column.is_sentinel(&number) { Cell::Empty } else { number }),
+            // Past 2^53, neighbours are the same f64.
+            Ok(number @ Cell::Whole(whole)) if whole.unsigned_abs() >= 1 << 53 => Ok(number),
+            Ok(number) => Ok(if column.is_sentinel(roughly(number)) { Cell::Empty } else { number }),
             Err(_) if self.selection.takes_text => Ok(Cell::Whole(0)),
             Err(problem) if may_mean_no_value(&text) => {
                 Err(format!("{problem}; if it stands for no value, add --missing {text}"))
@@ -151,13 +148,13 @@ impl<'a> Parser<'a> {
         for ((cell, sum), column) in cells.iter_mut().zip(sums).zip(&self.columns) {
             let text = record.get(column.place);
             // Each usual kind is stored from its own arm, since a copy of a whole cell would wait for its parts.
-            match column
-                .notation
-                .read_plainly(text)
-                .filter(|number| !self.is_missing(text) && !column.is_sentinel(number))
-            {
-                Some(Cell::Real(real)) => (*cell, *sum) = (Cell::Real(real), *sum + real),
-                Some(Cell::Whole(whole)) => (*cell, *sum) = (Cell::Whole(whole), *sum + whole as f64),
+            match column.notation.read_plainly(text).filter(|_| !self.is_missing(text)) {
+                Some(Cell::Real(real)) if !column.is_sentinel(real) => {
+                    (*cell, *sum) = (Cell::Real(real), *sum + real)
+                }
+                Some(Cell::Whole(whole)) if !column.is_sentinel(whole as f64) => {
+                    (*cell, *sum) = (Cell::Whole(whole), *sum + whole as f64)
+                }
                 _ if self.is_missing(text) => *cell = Cell::Empty,
                 _ => {
                     *cell = self.unusual_cell(text, column).map_err(|problem| (column.place, problem))?;
