@@ -100,9 +100,32 @@ macro_rules! lanes {
 }
 
 lanes!(f32x8, i32x8; mask => mask, mask);
-lanes!(f64x8, i64x8; mask =>
-    mask64x8::from_bitmask(mask.token(), mask.to_bitmask()),
-    mask32x8::from_bitmask(mask.token(), mask.to_bitmask()));
+lanes!(f64x8, i64x8; mask => widened(mask), narrowed(mask));
+
+/// AVX-512 keeps a mask as bits. Elsewhere it is a vector, and a trip through bits takes a dozen instructions.
+const fn masks_are_bits<S: Simd>() -> bool {
+    <S::f64s as SimdBase<S>>::LEN == LANES
+}
+
+#[inline(always)]
+fn widened<S: Simd>(mask: mask32x8<S>) -> mask64x8<S> {
+    let simd = mask.token();
+    if const { masks_are_bits::<S>() } {
+        return mask64x8::from_bitmask(simd, mask.to_bitmask());
+    }
+    let (low, high) = simd.widen_mask32x8(mask);
+    simd.combine_mask64x4(low, high)
+}
+
+#[inline(always)]
+fn narrowed<S: Simd>(mask: mask64x8<S>) -> mask32x8<S> {
+    let simd = mask.token();
+    if const { masks_are_bits::<S>() } {
+        return mask32x8::from_bitmask(simd, mask.to_bitmask());
+    }
+    let (low, high) = simd.split_mask64x8(mask);
+    simd.narrow_mask64x4(low, high)
+}
 
 /// An element type that kernels read straight from memory into lanes `V`.
 pub trait Stored<S: Simd, V>: Element + bytemuck::Pod {
