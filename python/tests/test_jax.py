@@ -123,3 +123,13 @@ def test_integers_and_empty_arrays_have_jaxs_types():
 def test_bad_arguments_are_named(call, kind, words):
     with pytest.raises(kind, match=words):
         call()
+
+
+def test_an_initial_value_keeps_the_precision_of_the_result():
+    for dtype, initial in (jnp.float16, 1e5), (jnp.bfloat16, 1001.0):
+        assert tj.sum(jnp.ones(2, dtype), dtype=jnp.float32, initial=initial) == initial + 2
+
+
+def test_logsumexp_has_a_gradient_beside_a_row_that_is_all_masked():
+    x, kept = jnp.array([[3.0, 3.0], [2.0, 5.0]]), jnp.array([[True, True], [False, False]])
+    assert jax.grad(lambda x: tj.logsumexp(x, 1, where=kept)[0])(x).tolist() == [[0.5, 0.5], [0, 0]]

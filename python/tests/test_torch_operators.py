@@ -30,7 +30,7 @@ scatter_add index_put softmax log_softmax exp log log1p expm1 tanh erf sigmoid s
 addcmul addcdiv sort topk arange linspace randn bernoulli multinomial linear embedding layer_norm rms_norm
 batch_norm group_norm instance_norm scaled_dot_product_attention conv1d conv2d conv3d conv_transpose2d
 avg_pool1d avg_pool2d avg_pool3d max_pool2d adaptive_avg_pool2d adaptive_max_pool2d cross_entropy nll_loss
-mse_loss gelu silu relu dropout cumsum cumprod prod
+mse_loss gelu silu relu dropout cumsum cumprod prod pairwise_distance linalg.multi_dot
 """
 
 

@@ -45,6 +45,9 @@ def _reduce_backward(
     count = math.prod(x.shape[axis] for axis in axes) if mask is None else jnp.sum(mask, axes, keepdims=True)
 
     def over(op: str, terms: Array) -> Array:
+        # The mask may leave a row nothing to take the greatest of.
+        if op == "max" and mask is not None:
+            return _xla.reduce(op, jnp.where(mask, terms, -math.inf), None, axes, None, _wide())
         return _xla.reduce(op, terms, mask, axes, None, _wide())
 
     def like_x(name: str, *inputs: Any, is_wide: bool = False) -> Array:
@@ -107,7 +110,8 @@ def _with_initial(
         jax.eval_shape(lambda a: getattr(jnp, op)(a, axis, where=where), a)
     if initial is None:
         return _reduction(op, a, axis, keepdims, where, None, **options)
-    a = a if jnp.issubdtype(a.dtype, jnp.floating) else a.astype(options["dtype"])
+    # `initial` joins the elements, so their type must hold whatever the result's does.
+    a = a.astype(jnp.promote_types(a.dtype, options.get("dtype") or a.dtype))
     rows, kept = _beside(initial, {"sum": 0, "max": -math.inf, "min": math.inf}[op], a, axis, where)
     result = _reduction(op, rows, -1, False, None, None, **options)
     return result.reshape(kept) if keepdims else result

@@ -3,6 +3,7 @@
 Each function breaks its operator up in one way, into operators that the mode then sees.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +37,18 @@ def _batch_norm(x: Tensor, *arguments: Any) -> Any:
     if x.numel() == 0 or any(each is not None and each.numel() != x.shape[1] for each in arguments[:4]):
         return NotImplemented
     return torch.native_batch_norm(x, *arguments[:-1])[0]
+
+
+def _multi_dot(factors: list[Tensor]) -> Any:
+    """From the left, since PyTorch's order depends on the size of the batch."""
+    is_chain = len(factors) > 2 and all(x.dim() == 2 for x in factors[1:-1])
+    if not is_chain or any(x.dim() not in (1, 2) for x in factors):
+        return NotImplemented
+    return functools.reduce(torch.matmul, factors)
+
+
+def _weight_norm(direction: Tensor, length: Tensor, dim: int = 0) -> Tensor:
+    return direction * (length / torch.norm_except_dim(direction, 2, dim))
 
 
 def _check_fused(name: str, *tensors: Tensor) -> None:
@@ -75,7 +88,10 @@ def _attention(
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     # An operator's integers are signed.
     random_key = (next_key(query) + 2**63) % 2**64 - 2**63 if dropout_p else 0
-    return _operators.attention(*tensors, attn_mask, is_causal, scale, dropout_p, random_key)
+    result = _operators.attention(*tensors, attn_mask, is_causal, scale, dropout_p, random_key)
+    # PyTorch's result has the query's layout, on which a model may rely to join the heads with `view`.
+    has_heads_inside = query.dim() == 4 and query.stride(1) < query.stride(2)
+    return result.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else result
 
 
 # A function returns NotImplemented where PyTorch's own way is the same everywhere.
@@ -83,6 +99,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "linear": _linear,
     "dropout": _dropout,
     "batch_norm": _batch_norm,
+    "linalg_multi_dot": _multi_dot,
+    "_weight_norm": _weight_norm,
     "rms_norm": _rms_norm,
     "scaled_dot_product_attention": _attention,
 }
@@ -90,7 +108,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
 
 def decomposed(operator: Any, arguments: Any, options: dict[str, Any], is_reproducible: bool) -> Any:
     own = COMPOSITES.get(operator.name().removeprefix("aten::")) if is_reproducible else None
-    result = NotImplemented if own is None or arguments[0].is_meta else own(*arguments, **options)
+    is_on_meta = own is not None and getattr(arguments[0], "is_meta", False)
+    result = NotImplemented if own is None or is_on_meta else own(*arguments, **options)
     if result is NotImplemented:
         return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, **options)
     return result

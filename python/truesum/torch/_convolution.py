@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._kernels import matmul, reduce, replaces
+from ._kernels import in_format_of, matmul, reduce, replaces
 
 # The windows of more samples than this many elements hold are not copied at once.
 _MOST_WINDOW_ELEMENTS = 1 << 25
@@ -126,9 +126,9 @@ def _convolution(
         raise RuntimeError(
             f"an input of shape {list(x.shape)} is too small for a kernel of {list(grid.kernel)}"
         )
-    y = (_transposed if transposed else _correlate)(x, weight, bias, grid, lengths)
-    is_channels_last = x.is_contiguous(memory_format=torch.channels_last) and not x.is_contiguous()
-    return y.contiguous(memory_format=torch.channels_last) if is_channels_last else y
+    return in_format_of(
+        (_transposed if transposed else _correlate)(x, weight, bias, grid, lengths), x, weight
+    )
 
 
 @replaces("convolution_backward")

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from .. import _native
 from .._tensors import empty, to_torch
@@ -20,7 +21,8 @@ _NAMES = {dtype: str(dtype).removeprefix("torch.") for dtype in FLOATS}
 REPLACEMENTS: dict[str, Callable[..., Any]] = {}
 
 
-class NotReproducibleError(NotImplementedError):
+# It is no NotImplementedError, which PyTorch catches in places and takes as leave to skip a step.
+class NotReproducibleError(RuntimeError):
     """An operator, type or device whose bits truesum cannot promise."""
 
     __module__ = "truesum.torch"
@@ -68,6 +70,13 @@ def formula(name: str, like: Tensor, *inputs: Any, dtype: torch.dtype | None = N
     _float_name(out.dtype)
     _native.formula(name, inputs, (out,))
     return out
+
+
+def in_format_of(y: Tensor, *inputs: Tensor) -> Tensor:
+    """With its channels last if any input's are, and else contiguous, since a model may `view` it so."""
+    formats = (suggest_memory_format(x) for x in inputs if not x.is_contiguous())
+    chosen = next((each for each in formats if each != torch.contiguous_format), torch.contiguous_format)
+    return y.contiguous(memory_format=chosen)
 
 
 def _tensor(result: Any) -> Tensor:

@@ -39,8 +39,10 @@ def _logistic_loss(
     return _reduced("logistic_loss", reduction, x, target, present(weight, 1), present(pos_weight, 1))
 
 
-def _classes(x: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> tuple[int, Tensor, Tensor]:
-    """The dimension of the classes, the targets as an index into it, and each target's weight."""
+def _classes(
+    x: Tensor, target: Tensor, weight: Tensor | None, ignored: int
+) -> tuple[int, Tensor, Tensor, Tensor]:
+    """The dimension of the classes, the targets as an index into it, their weights, and which are ignored."""
     dim = min(1, x.dim() - 1)
     if target.shape != x.shape[:dim] + x.shape[dim + 1 :] or (
         weight is not None and len(weight) != x.shape[dim]
@@ -48,18 +50,19 @@ def _classes(x: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> 
         raise RuntimeError(f"the target or the weight does not fit an input of shape {list(x.shape)}")
     if target.dtype not in (torch.int64, torch.uint8):
         raise RuntimeError(f"a target of class indices must be int64, not {target.dtype}")
-    is_ignored = target == ignored
+    # Beside bytes, -100 would wrap round to the class 156.
+    is_ignored = target.long() == ignored
     index = target.masked_fill(is_ignored, 0).long()
     weights = torch.ones_like(index, dtype=x.dtype) if weight is None else weight.take(index)
-    return dim, index.unsqueeze(dim), weights.masked_fill(is_ignored, 0)
+    return dim, index.unsqueeze(dim), weights.masked_fill(is_ignored, 0), is_ignored
 
 
 @replaces("nll_loss_forward", "nll_loss2d_forward")
 def _nll_loss(
     x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignore_index: int
 ) -> tuple[Tensor, Tensor]:
-    dim, index, weights = _classes(x, target, weight, ignore_index)
-    losses = x.gather(dim, index).squeeze(dim).neg().masked_fill(target == ignore_index, 0)
+    dim, index, weights, is_ignored = _classes(x, target, weight, ignore_index)
+    losses = x.gather(dim, index).squeeze(dim).neg().masked_fill(is_ignored, 0)
     total_weight = reduce("sum", weights, dtype=torch.float64)
     if reduction == _NONE:
         return formula("product", losses, losses, weights), total_weight.to(x.dtype)
@@ -79,9 +82,7 @@ def _nll_loss_backward(
     ignore_index: int,
     total_weight: Tensor,
 ) -> Tensor:
-    dim, index, weights = _classes(x, target, weight, ignore_index)
+    dim, index, weights, is_ignored = _classes(x, target, weight, ignore_index)
     divisor = total_weight if reduction == _MEAN else 1
     slopes = formula("deviation_backward", weights, gradient, 0, weights, divisor)
-    return x.new_zeros(x.shape).scatter_(
-        dim, index, slopes.masked_fill(target == ignore_index, 0).unsqueeze(dim)
-    )
+    return x.new_zeros(x.shape).scatter_(dim, index, slopes.masked_fill(is_ignored, 0).unsqueeze(dim))

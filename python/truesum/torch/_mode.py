@@ -63,10 +63,11 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
                 return decomposed(operator, arguments, options, True)
         try:
             result = route(*arguments, **options)
-        except (NotImplementedError, BufferError, TypeError, RuntimeError) as error:
+        except (BufferError, TypeError, RuntimeError) as error:
             if _is_on_meta(arguments, options):
                 return operator(*arguments, **options)
-            reason = str(error) if isinstance(error, NotImplementedError) else _misfit((arguments, options))
+            is_refusal = isinstance(error, NotImplementedError | NotReproducibleError)
+            reason = str(error) if is_refusal else _misfit((arguments, options))
             if reason is None:
                 raise
             _open.blocks[-1]._meet(operator, reason)
@@ -118,6 +119,9 @@ class _Process:
         # PyTorch's own transformer layers would call fused kernels of their own in evaluation mode.
         cls.undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
+        # It orders an einsum's products by their shapes, and so by the size of the batch.
+        cls.undo.callback(setattr, torch.backends.opt_einsum, "enabled", torch.backends.opt_einsum.enabled)
+        torch.backends.opt_einsum.enabled = False
         cls.undo.callback(torch.default_generator.set_state, torch.default_generator.get_state())
         torch.default_generator.set_state(cls.random_state)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from ._kernels import REPLACEMENTS, broadcast_dims, formula, present, reduce, replaces, wide
+from ._kernels import REPLACEMENTS, broadcast_dims, formula, in_format_of, present, reduce, replaces, wide
 
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
 
@@ -156,7 +156,9 @@ def _batch_norm(
         mean, variance = running_mean.reshape(shape), running_var.reshape(shape)
         scale = formula("inverse_root", variance, variance, eps, dtype=torch.float64)
     y = formula("normalised", x, x, mean, scale, _shaped(weight, shape, 1), _shaped(bias, shape, -0.0))
-    return y, *(statistic.flatten().to(wide(x.dtype), copy=True) for statistic in (mean, scale))
+    return in_format_of(y, x), *(
+        statistic.flatten().to(wide(x.dtype), copy=True) for statistic in (mean, scale)
+    )
 
 
 @replaces("native_batch_norm_backward")
@@ -173,6 +175,12 @@ def _batch_norm_backward(
     wanted: list[bool],
 ) -> Gradients:
     (dims, shape), dtype = _channel_layout(x), (x if weight is None else weight).dtype
+    # In evaluation mode, a forward pass outside a block keeps no statistics.
+    if not mean.numel() and running_mean is not None and running_var is not None:
+        mean, scale = (
+            running_mean,
+            formula("inverse_root", running_var, running_var, eps, dtype=wide(x.dtype)),
+        )
     scale, count = scale.view(shape), math.prod(x.shape[dim] for dim in dims)
     scores = formula("normalised", x, x, mean.view(shape), scale, 1, -0.0, dtype=wide(x.dtype))
     total = reduce("sum", gradient, dims, True, wide(x.dtype))
@@ -202,7 +210,9 @@ def _group_norm(
     mean, _, scale = _moments(grouped, [2, 3], eps)
     affine = _shaped(weight, shape, 1), _shaped(bias, shape, -0.0)
     y = formula("normalised", grouped, grouped, mean, scale, *affine).reshape(x.shape)
-    return y, *(statistic.view(batch, groups).to(wide(x.dtype)) for statistic in (mean, scale))
+    return in_format_of(y, x), *(
+        statistic.view(batch, groups).to(wide(x.dtype)) for statistic in (mean, scale)
+    )
 
 
 @replaces("native_group_norm_backward")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ._indexing import MOST_SUMS, add_rows
-from ._kernels import REPLACEMENTS, formula, reduce
+from ._kernels import REPLACEMENTS, formula, in_format_of, reduce
 
 
 class _Windows(NamedTuple):
@@ -82,7 +82,8 @@ def _sums(x: Tensor, windows: list[_Windows], lengths: Sequence[int], is_backwar
 def _average(rank: int, lay_out: Callable[..., list[_Windows]], x: Tensor, *options: Any) -> Tensor:
     windows = lay_out(x.shape[-rank:], *options)
     sums = _sums(x, windows, x.shape[-rank:], False)
-    return formula("quotient", sums, sums, _divisors(tuple(windows), x.device), dtype=x.dtype)
+    y = formula("quotient", sums, sums, _divisors(tuple(windows), x.device), dtype=x.dtype)
+    return in_format_of(y, x)
 
 
 def _average_backward(rank: int, gradient: Tensor, x: Tensor, *options: Any) -> Tensor:

@@ -65,7 +65,12 @@ def _uniform(x: Tensor, low: float = 0, high: float = 1, generator: Generator = 
     _require(low <= high, f"there is no number from {low} up to {high}")
     # With more steps than the type has, the last would round up to 1.
     steps = 2 ** _precision(x.dtype)
-    return _fill(x, generator, "uniform_step", steps, low, (high - low) / steps)
+    _fill(x, generator, "uniform_step", steps, low, (high - low) / steps)
+    if (low, high) == (0, 1):
+        return x
+    # In another range the last steps may still round up to its end, which is left out.
+    first, end = torch.tensor([low, high], dtype=x.dtype, device="cpu")
+    return x.clamp_(max=end.nextafter(first).item())
 
 
 @replaces("normal_")

@@ -85,6 +85,11 @@ def vector_norm(
     return formula("power", total, total, 1 / ord, dtype=dtype or x.dtype)
 
 
+@replaces("norm")
+def _norm(x: Tensor, p: float | None = None, *arguments: Any, **options: Any) -> Tensor:
+    return vector_norm(x, 2 if p is None else p, *arguments, **options)
+
+
 @replaces("_foreach_norm")
 def _norms(tensors: list[Tensor], ord: float = 2, dtype: torch.dtype | None = None) -> list[Tensor]:
     return [vector_norm(x, ord, dtype=dtype) for x in tensors]
@@ -154,7 +159,9 @@ def _biased_product(ranks: tuple[int, int]) -> Callable[..., Tensor]:
         if alpha == 1 and beta in (0, 1):
             return matmul(a, b, bias if beta else None, out_dtype)
         products, dtype = matmul(a, b, None, wide(a.dtype)), out_dtype or a.dtype
-        return formula("weighted_sum", products, products, alpha, bias if beta else 0, beta, dtype=dtype)
+        # As in BLAS, a factor of zero leaves its term out, NaNs and all.
+        terms = products if alpha else 0, alpha, bias if beta else 0, beta
+        return formula("weighted_sum", products, *terms, dtype=dtype)
 
     return multiply
 
