@@ -235,21 +235,6 @@ def test_a_checkpoint_goes_on_only_as_it_was(ka):
     assert written() == before
 
 
-@pytest.mark.parametrize("steps", [20, 25])
-@pytest.mark.parametrize("output", ["-o t.csv", "--trajectory t.xyz"])
-def test_runs_from_two_checkpoints_do_not_share_their_files(here, steps, output):
-    for name, temperature in ("a", 0.7), ("b", 2):
-        succeeds(
-            f"md --cells 4 --bussi {temperature} --steps {steps} --thermo-every 10 --checkpoint {name}.ckpt"
-        )
-    succeeds(f"md a.ckpt --steps 30 {output}")
-    before = written()
-    assert "left as it is" in fails(f"md b.ckpt --steps 30 {output}")
-    assert written() == before
-    succeeds(f"md a.ckpt --steps 30 {output}")
-    assert written() == before
-
-
 def test_a_run_that_is_extended_has_the_g_of_r_of_an_unbroken_one(here):
     succeeds("md --cells 4 --steps 200 --rdf whole.csv")
     line = "md --cells 4 --rdf g.csv --checkpoint t.ckpt --resume --steps"

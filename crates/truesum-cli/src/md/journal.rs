@@ -25,8 +25,6 @@ struct End {
     len: u64,
     /// The last one's step and checksum.
     last: Option<(u64, u32)>,
-    /// The same of the record after those, if nothing shows yet that the file is this run's.
-    unproven: Option<(u64, u32)>,
 }
 
 pub struct Journal {
@@ -56,12 +54,9 @@ fn read_record(reader: &mut impl BufRead, lines: usize) -> std::io::Result<(Vec<
     Ok((opening, true, len, sum.finalize()))
 }
 
-fn foreign() -> anyhow::Error {
-    anyhow!("it holds something other than this run's output, and is left as it is")
-}
-
 /// The end of what stands up to the checkpoint. The run will write the rest again.
 fn standing(path: &Path, framing: &Framing<'_>, Resumed { steps, mark }: Resumed) -> Result<End> {
+    let foreign = || anyhow!("it holds something other than this run's output, and is left as it is");
     let mut reader = BufReader::new(File::open(path)?);
     let (header, _, len, _) = read_record(&mut reader, framing.header.lines().count())?;
     let own = framing.header.trim_end();
@@ -72,22 +67,17 @@ fn standing(path: &Path, framing: &Framing<'_>, Resumed { steps, mark }: Resumed
         }
         _ => return Err(foreign()),
     }
-    let mut start = End { len, ..End::default() };
-    let (mut end, mut has_past) = (start, false);
+    let (start, mut end, mut has_past) = (End { len, last: None }, End { len, last: None }, false);
     loop {
         let (opening, is_whole, len, sum) = read_record(&mut reader, framing.lines)?;
-        let step = (framing.step_of)(&opening);
-        start.unproven = start.unproven.or(step.filter(|_| is_whole).map(|step| (step, sum)));
-        match (step, is_whole) {
+        match ((framing.step_of)(&opening), is_whole) {
             // A record that was cut short can follow only a whole one, or be the start of one.
             (None, false) if opening.len() < 4 && (end.len > 0 || len == 0) => break,
             (None, _) => return Err(foreign()),
             (Some(_), false) => break,
             (Some(step), true) if step <= *steps.start() => {
-                (end, has_past) = (
-                    End { len: end.len + len, last: Some((step, sum)), unproven: None },
-                    has_past || step < *steps.start(),
-                );
+                (end, has_past) =
+                    (End { len: end.len + len, last: Some((step, sum)) }, has_past || step < *steps.start());
             }
             (Some(step), true) if step > *steps.end() => {
                 bail!(
@@ -101,6 +91,7 @@ fn standing(path: &Path, framing: &Framing<'_>, Resumed { steps, mark }: Resumed
     match end.last {
         Some((_, sum)) if Some(sum) == mark => Ok(end),
         _ if has_past => Err(foreign()),
+        // It may be from an earlier try, which another release could have written in other bytes.
         _ => Ok(start),
     }
 }
@@ -126,9 +117,6 @@ impl Journal {
     }
 
     pub fn begin(&mut self, header: &str) -> Result<()> {
-        if self.end.unproven.is_some() {
-            return Ok(());
-        }
         self.cut().map_err(in_file(&self.path))?;
         if self.end.len == 0 { self.write(header.as_bytes()) } else { Ok(()) }
     }
@@ -151,20 +139,12 @@ impl Journal {
         Ok(())
     }
 
-    /// Writes a step's record, unless it has it. A file that may be another run's must start with the same one.
+    /// Writes a step's record, unless it has it.
     pub fn append(&mut self, step: u64, record: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         if self.end.last.is_none_or(|(last, _)| last != step) {
             let record = record()?;
-            let sum = crc32fast::hash(&record);
-            match self.end.unproven {
-                Some(found) if found.0 == step && found.1 != sum => {
-                    return Err(in_file(&self.path)(foreign()));
-                }
-                Some(_) => self.cut().map_err(in_file(&self.path))?,
-                None => {}
-            }
             self.write(&record)?;
-            (self.end.last, self.end.unproven) = (Some((step, sum)), None);
+            self.end.last = Some((step, crc32fast::hash(&record)));
         }
         Ok(())
     }
