@@ -181,7 +181,7 @@ def test_json_says_what_was_decided():
             "separator": ";",
             "decimal_mark": ",",
             "header": 2,
-            "skipped": {"above": 1, "comments": 1, "rulers": 0, "headers": 0, "totals": 1},
+            "skipped": {"above": 1, "comments": 1, "rulers": 0, "headers": 0, "totals": 1, "units": 0},
             "left_out": ["note"],
             "warnings": [],
         }

@@ -238,6 +238,7 @@ def test_an_extreme_is_rounded_once(op, sign):
         ("-999.0 -999 -9.99e2 -999.000", "-999"),
         ("-99.90 -99.9", "-99.9"),
         ("-99,90 -99,9", "-99.9"),
+        ("-9,999 -9,9990", "-9.999"),
         ("1.0E+36", "1e36"),
     ],
 )
@@ -253,10 +254,13 @@ def test_no_other_cell_is_taken_for_that_number(here):
     Path("t.csv").write_text(f"t,word\n{2**53},no\n{2**53 + 1},0\n0,false\n")
     assert succeeds(f"reduce sum t.csv --column t --missing {2**53 + 1}") == f"{2**53}\n"
     assert succeeds("reduce count t.csv --column t --missing false") == "3\n"
-    assert succeeds("reduce count t.csv --column word --missing 0") == "1\n"
+    assert succeeds("reduce count t.csv --column word --missing 0") == "2\n"
+    Path("t.csv").write_text("k;t\na;9999\nb;1,5\nc;0,10000000000000000001\nd;0,100000000000000000000\n")
+    total = succeeds("reduce sum t.csv --column t --missing 9.999 --missing 0.1 --exact-decimals")
+    assert total == "10000.60000000000000000001\n"
 
 
-@pytest.mark.parametrize("units", ["UTC,degC,psu", ",degC,1"])
+@pytest.mark.parametrize("units", ["UTC,degC,psu", ",degC,1", "UTC,degC,1e-3"])
 def test_a_row_of_units_is_skipped_when_it_is_named(here, units):
     header, rows = "time,temp,sal\n", "2026-01-01,1.5,35\n2026-01-02,2.5,34\n"
     Path("t.csv").write_text(f"{header}{units}\n{rows}")
@@ -264,7 +268,17 @@ def test_a_row_of_units_is_skipped_when_it_is_named(here, units):
     for flags in "", "--column temp", "--header 1":
         assert "--units-row" in fails(f"reduce sum t.csv {flags}")
         assert succeeds(f"reduce sum t.csv --units-row {flags}") == succeeds(f"reduce sum clean.csv {flags}")
-    assert "has no units" in fails("reduce sum clean.csv --units-row")
+    assert "skipped 1 row of units (line 2)" in command("reduce", "sum", "t.csv", "--units-row").stderr
+    Path("other.csv").write_text(f"{header}UTC,K,\n{rows}")
+    assert 'is in "K"' in command("reduce", "sum", "t.csv", "other.csv", "--units-row").stderr
+    Path("joined.csv").write_text(2 * Path("t.csv").read_text())
+    assert "repeats the header" in fails("reduce count joined.csv --column temp --units-row")
+
+
+@pytest.mark.parametrize("first", ["Paris,1", "Paris,", "Paris,NA", "Paris,2.5"])
+def test_no_row_of_data_is_taken_for_units(here, first):
+    Path("t.csv").write_text(f"site,n\n{first}\nRome,7\n")
+    assert "has no units" in fails("reduce sum t.csv --units-row --missing NA")
 
 
 @pytest.mark.parametrize("job", ["reduce", "scan"])

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use truesum_frames::{Batch, Decimal, Kind, Value, spell};
 
-use crate::table::headings::{Headings, name_and_unit};
+use crate::table::headings::Headings;
 use crate::{Cause, Cell, Findings, Stated, Totals, reject};
 
 /// Stands between the cells of a key. No UTF-8 has it.
@@ -86,7 +86,7 @@ pub struct Column {
     pub kind: Option<Kind>,
     /// Its text, if it is one of the selection's constants. Rows and batches then leave it out.
     pub constant: Option<String>,
-    /// What its heading has in brackets.
+    /// What its heading has in brackets, or else its cell in a row of units.
     pub unit: Option<String>,
     place: Option<usize>,
 }
@@ -158,7 +158,7 @@ impl Selection {
             name: headings.name_of(place),
             kind: None,
             constant: None,
-            unit: name_and_unit(&headings.all[place]).1.map(String::from),
+            unit: headings.unit_of(place).map(String::from),
             place: Some(place),
         };
         let named = |name: &String| match (headings.named(name), self.constant(name)) {

@@ -7,7 +7,7 @@ use crate::table::blocks::Block;
 use crate::table::decimals::typed_decimal;
 use crate::table::fields::Fields;
 use crate::table::findings::LineCounts;
-use crate::table::layout::{COMMENT_OR_DATA, Fault, Layout};
+use crate::table::layout::{COMMENT_OR_DATA, Fault, JOINED, Layout};
 use crate::table::may_mean_no_value;
 use crate::table::numbers::{Notation, as_whole};
 use crate::table::record::ends_in_a_gap;
@@ -32,7 +32,7 @@ struct NumberColumn {
 impl NumberColumn {
     fn new(place: usize, notation: Notation, missing: &[String]) -> NumberColumn {
         let numbers = missing.iter().filter(|word| word.contains(|letter: char| letter.is_ascii_digit()));
-        let sentinels = numbers.filter_map(|word| notation.read(word).ok().or(word.parse().ok())).collect();
+        let sentinels = numbers.filter_map(|word| word.parse().ok().or(notation.read(word).ok())).collect();
         NumberColumn { place, notation, sentinels }
     }
 
@@ -89,6 +89,16 @@ impl<'a> Parser<'a> {
             || self.selection.missing.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
     }
 
+    /// Not so of `true` and `false`, nor of a number that is read exactly and may share its f64 with another.
+    fn is_just_its_f64(&self, number: Cell<'_>, text: &str) -> bool {
+        let mantissa = text.split(['e', 'E', 'd', 'D']).next().unwrap_or_default();
+        let digits = mantissa.replace(|letter: char| !letter.is_ascii_digit(), "");
+        match number {
+            Cell::Whole(whole) => !digits.is_empty() && whole.unsigned_abs() < 1 << 53,
+            _ => !self.selection.has_exact_decimals || digits.trim_matches('0').len() <= f64::DIGITS as usize,
+        }
+    }
+
     #[inline(never)]
     fn unusual_cell(&self, cell: &[u8], column: &NumberColumn) -> Result<Cell<'static>, String> {
         let text = std::str::from_utf8(cell).map_or_else(|_| String::from_utf8_lossy(cell), Into::into);
@@ -99,9 +109,10 @@ impl<'a> Parser<'a> {
                 .map(|real| as_whole(&text, real).map_or(Cell::Real(real), Cell::Whole))
         };
         match text.parse().map(Cell::Whole).or_else(otherwise) {
-            // Past 2^53, neighbours are the same f64.
-            Ok(number @ Cell::Whole(whole)) if whole.unsigned_abs() >= 1 << 53 => Ok(number),
-            Ok(number) => Ok(if column.is_sentinel(roughly(number)) { Cell::Empty } else { number }),
+            Ok(number) if column.is_sentinel(roughly(number)) && self.is_just_its_f64(number, &text) => {
+                Ok(Cell::Empty)
+            }
+            Ok(number) => Ok(number),
             Err(_) if self.selection.takes_text => Ok(Cell::Whole(0)),
             Err(problem) if may_mean_no_value(&text) => {
                 Err(format!("{problem}; if it stands for no value, add --missing {text}"))
@@ -211,6 +222,7 @@ impl<'a> Parser<'a> {
         let problem = match fault {
             Fault::CommentOrData => COMMENT_OR_DATA.into(),
             Fault::Total => "looks like a row of totals; add --totals skip or --totals keep".into(),
+            Fault::Joined => JOINED.into(),
             Fault::Width(cells) => self.layout.describe_width(cells),
         };
         Cause::Contents(format!("line {line}: it {problem}"))

@@ -15,6 +15,8 @@ pub enum Lines {
     Headers,
     /// Skipped, as the user asked.
     Totals,
+    /// Skipped, as the user asked.
+    Units,
     /// Kept: rows that may be totals.
     LikeTotals,
     /// Kept: rows that are the same as a header of numbers.
@@ -25,18 +27,19 @@ pub enum Lines {
 
 impl Lines {
     /// Those that are skipped, each with its name.
-    pub const SKIPPED: [(Lines, &str); 5] = [
+    pub const SKIPPED: [(Lines, &str); 6] = [
         (Lines::Above, "above"),
         (Lines::Comments, "comments"),
         (Lines::Rulers, "rulers"),
         (Lines::Headers, "headers"),
         (Lines::Totals, "totals"),
+        (Lines::Units, "units"),
     ];
 }
 
 /// For each kind of line, how many there were and which was the first.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct LineCounts([Option<(usize, usize)>; 8]);
+pub(crate) struct LineCounts([Option<(usize, usize)>; 9]);
 
 impl LineCounts {
     pub fn add(&mut self, kind: Lines, line: impl FnOnce() -> usize) {
@@ -86,6 +89,7 @@ impl Findings {
             (Lines::Rulers, "line", "of ruling"),
             (Lines::Headers, "row", "that the header is repeated in"),
             (Lines::Totals, "row", "of totals"),
+            (Lines::Units, "row", "of units"),
         ];
         let skipped =
             skipped.into_iter().filter_map(|(kind, noun, rest)| self.lines.describe(kind, noun, rest));

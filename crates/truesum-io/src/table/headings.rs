@@ -7,12 +7,14 @@ use crate::{Cause, reject};
 /// A table's headings. A column is named in any letter case, with or without its unit, or numbered from 1.
 pub struct Headings {
     pub all: Vec<String>,
+    /// The cells of any row of units.
+    units: Vec<String>,
     /// The columns by each of three ever looser spellings.
     places: [HashMap<String, Vec<usize>>; 3],
 }
 
 /// A heading's name, and any unit in brackets after it.
-pub fn name_and_unit(heading: &str) -> (&str, Option<&str>) {
+fn name_and_unit(heading: &str) -> (&str, Option<&str>) {
     match heading.split_once(['(', '[']) {
         Some((name, unit)) => (name.trim(), Some(unit.trim_end_matches([')', ']']).trim())),
         None => (heading, None),
@@ -30,7 +32,16 @@ impl Headings {
                 .zip(spellings)
                 .for_each(|(places, name)| places.entry(name).or_default().push(place));
         }
-        Headings { all, places }
+        Headings { all, units: Vec::new(), places }
+    }
+
+    pub fn with_units(self, units: Vec<String>) -> Headings {
+        Headings { units, ..self }
+    }
+
+    pub fn unit_of(&self, place: usize) -> Option<&str> {
+        let in_row = self.units.get(place).map(|unit| unit.trim_matches(['(', ')', '[', ']']));
+        name_and_unit(&self.all[place]).1.or(in_row).filter(|unit| !unit.is_empty())
     }
 
     /// The columns that a name may mean: those spelt just so, or else those in another letter case or with a unit.

@@ -34,11 +34,14 @@ fn is_worth_a_look(cell: &[u8]) -> bool {
 pub enum Fault {
     CommentOrData,
     Total,
+    /// It repeats the header, and so a row of units probably follows.
+    Joined,
     /// It has so many cells.
     Width(usize),
 }
 
 pub const COMMENT_OR_DATA: &str = "could be a comment or data; remove it, or put its first cell in quotes";
+pub const JOINED: &str = "repeats the header; with --units-row, give the files that were joined one by one";
 
 /// What has been found of a table, from which each record can be read by itself.
 pub struct Layout<'a> {
@@ -49,6 +52,7 @@ pub struct Layout<'a> {
     pub(super) header: Vec<String>,
     /// The first of those that is not empty.
     pub(super) header_label: Vec<u8>,
+    pub(super) has_units_row: bool,
     pub columns: Vec<Survey>,
     pub convention: Convention,
     /// The columns after the first that may hold the label of a total.
@@ -91,6 +95,7 @@ impl Layout<'_> {
         let aside = aside(&block.text[byte..], record, self.separator)
             .filter(|_| !is_among(self.missing, &String::from_utf8_lossy(label)));
         let kind = match aside {
+            _ if self.has_units_row && self.is_header(record) => return Err(Fault::Joined),
             _ if self.is_header(record) => Some(self.kind_of_header()),
             Some(Lines::Comments) if self.could_be_data(record) => return Err(Fault::CommentOrData),
             Some(aside) => Some(aside),

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::fields::Fields;
 use super::findings::LineCounts;
-use super::headings::name_and_unit;
-use super::layout::{COMMENT_OR_DATA, Fault};
+use super::layout::{COMMENT_OR_DATA, Fault, JOINED};
 use super::text::{Request, Text};
 use super::{Findings, Header, Stated, totals};
 use crate::{Cause, reject};
@@ -67,6 +66,7 @@ impl<'a> Table<'a> {
                 Err(Fault::Total) => {
                     reject!("line {line} looks like a row of totals; remove it, or give it another label")
                 }
+                Err(Fault::Joined) => reject!("line {line} {JOINED}"),
                 Err(Fault::Width(cells)) => reject!("line {line} {}", layout.describe_width(cells)),
             })?;
         }
@@ -119,9 +119,9 @@ impl<'a> Table<'a> {
         self.text.findings.header.is_some() && !self.text.layout.headings.named(name).is_empty()
     }
 
-    /// What a column's heading has in brackets.
+    /// What a column's heading has in brackets, or else its cell in a row of units.
     pub fn unit(&self, name: &str) -> Option<&str> {
         let headings = &self.text.layout.headings;
-        name_and_unit(&headings.all[*headings.named(name).first()?]).1
+        headings.unit_of(*headings.named(name).first()?)
     }
 }

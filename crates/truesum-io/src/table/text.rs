@@ -104,11 +104,11 @@ fn end_of(header: &Record, all: &[Record]) -> usize {
     all.iter().find(|next| next.first_byte == header.end).filter(is_a_ruler).unwrap_or(header).end
 }
 
-/// A row with a number would be data that is lost, but a plain ratio has the unit 1.
+/// It must be no row of data, so it has a word over some numbers, and no number but a ratio's unit: 1, or a power such as `1e-3`.
 fn units_under<'a>(top: &Top<'a>, header: usize) -> Result<&'a Record, Cause> {
+    let may_be_a_unit = |cell: &String| cell == "1" || cell.starts_with("1e-") || !may_be_one(cell);
     let is_of_units = |row: &&Record| {
-        row.cells.iter().all(|cell| cell == "1" || !may_be_one(cell))
-            && row.cells.iter().any(|cell| top.is_word(cell))
+        row.cells.iter().all(may_be_a_unit) && top.heads_numbers(row.cells.iter().enumerate())
     };
     match top.rows.get(header + 1).copied().filter(is_of_units) {
         Some(row) => Ok(row),
@@ -146,14 +146,18 @@ impl<'a> Text<'a> {
             Some(Header::Absent) => Start::Data(top.first_row()),
             None => top.guess(&request.names, stated.has_units_row, &line_of, &mut findings.doubts)?,
         };
+        let units = match place {
+            _ if !stated.has_units_row => None,
+            Start::Header(at) => Some(units_under(&top, at)?),
+            Start::Data(_) => {
+                reject!("no header was found for --units-row to follow; give its line with --header")
+            }
+        };
+        units.iter().for_each(|row| findings.lines.add(Lines::Units, || line_of(row.first_byte)));
         let (headings, header, above, body) = match place {
             Start::Header(at) => {
-                let (row, last) =
-                    (top.rows[at], if stated.has_units_row { units_under(&top, at)? } else { top.rows[at] });
-                (top.headings(at), row.cells.clone(), row.first_byte, end_of(last, &all))
-            }
-            Start::Data(_) if stated.has_units_row => {
-                reject!("no header was found for --units-row to follow; give its line with --header")
+                let row = top.rows[at];
+                (top.headings(at), row.cells.clone(), row.first_byte, end_of(units.unwrap_or(row), &all))
             }
             Start::Data(at) => {
                 let (width, byte) =
@@ -191,7 +195,9 @@ impl<'a> Text<'a> {
         let layout = Layout {
             separator,
             worded: (1..headings.len()).filter(|&column| columns[column].has_word).collect(),
-            headings: Headings::new(headings),
+            headings: Headings::new(headings)
+                .with_units(units.map(|row| row.cells.clone()).unwrap_or_default()),
+            has_units_row: stated.has_units_row,
             header_label: header.iter().find(|cell| !cell.is_empty()).cloned().unwrap_or_default().into(),
             header,
             convention: Convention::of(&columns, separator, stated.decimal_mark),

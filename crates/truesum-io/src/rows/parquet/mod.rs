@@ -51,6 +51,9 @@ fn is_spelt(value: Value<'_>, kind: Kind, word: &str) -> bool {
     fn shortest(number: &str) -> &str {
         if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
     }
+    let is_whole = |whole: i128| {
+        word.parse() == Ok(whole) || (whole.unsigned_abs() < 1 << 53 && word.parse() == Ok(whole as f64))
+    };
     let spelt = || {
         let mut text = Vec::new();
         spell(value, kind, &mut text);
@@ -60,10 +63,8 @@ fn is_spelt(value: Value<'_>, kind: Kind, word: &str) -> bool {
         (Value::Real(real), _) if real.is_nan() => word.eq_ignore_ascii_case("nan"),
         (Value::Real(real), Kind::Number(DType::F32)) => word.parse() == Ok(real as f32),
         (Value::Real(real), _) => word.parse() == Ok(real),
-        (Value::Whole(whole), Kind::Number(dtype)) if dtype != DType::Bool => {
-            shortest(word).parse() == Ok(whole)
-        }
-        (Value::Whole(whole), Kind::Duration { .. }) => shortest(word).parse() == Ok(whole),
+        (Value::Whole(whole), Kind::Number(dtype)) if dtype != DType::Bool => is_whole(whole),
+        (Value::Whole(whole), Kind::Duration { .. }) => is_whole(whole),
         (_, Kind::Decimal { .. }) => shortest(&spelt()) == shortest(word),
         _ => spelt().eq_ignore_ascii_case(word),
     }
