@@ -51,8 +51,9 @@ fn is_spelt(value: Value<'_>, kind: Kind, word: &str) -> bool {
     fn shortest(number: &str) -> &str {
         if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
     }
-    let is_whole = |whole: i128| {
-        word.parse() == Ok(whole) || (whole.unsigned_abs() < 1 << 53 && word.parse() == Ok(whole as f64))
+    let is_whole = |whole: i128| match word.parse::<i128>() {
+        Ok(own) => own == whole,
+        Err(_) => whole.unsigned_abs() < 1 << 53 && word.parse() == Ok(whole as f64),
     };
     let spelt = || {
         let mut text = Vec::new();
