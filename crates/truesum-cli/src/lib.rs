@@ -31,6 +31,7 @@ mod signals;
 mod soil;
 mod stdout;
 mod tables;
+mod units;
 mod verify;
 
 use std::ffi::OsString;

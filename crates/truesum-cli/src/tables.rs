@@ -1,12 +1,11 @@
 //! The flags that say how a table is read, and the report of how one was read.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
-use truesum_io::{Chosen, Findings, Header, Lines, Selection, Separator, Stated, Totals};
+use truesum_io::{Findings, Header, Lines, Selection, Separator, Stated, Totals};
 
 use crate::options::first_given;
 use crate::present::{say, warn};
@@ -136,31 +135,6 @@ pub fn note(message: impl std::fmt::Display) {
 pub fn report(path: &Path, findings: &Findings) {
     findings.notes().iter().for_each(|words| note(format_args!("{}: {words}", path.display())));
     findings.warnings().iter().for_each(|words| warn(format_args!("{}: {words}", path.display())));
-}
-
-/// The units that the files so far have given in each column's heading.
-#[derive(Default)]
-pub struct Units(HashMap<usize, HashSet<String>>);
-
-impl Units {
-    /// Warns of each unit that is new to a column which had another.
-    pub fn compare(&mut self, path: &Path, chosen: &Chosen) {
-        for (at, column) in chosen.values().enumerate() {
-            let Some(unit) = &column.unit else { continue };
-            let known = self.0.entry(at).or_default();
-            if let Some(earlier) = known.iter().min().filter(|_| !known.contains(unit)) {
-                warn_of_units(path, &format!("its column {:?}", column.name), [unit, earlier]);
-            }
-            known.insert(unit.clone());
-        }
-    }
-}
-
-pub fn warn_of_units(path: &Path, what: &str, [own, earlier]: [&str; 2]) {
-    warn(format_args!(
-        "{}: {what} is in {own:?}, and an earlier file's in {earlier:?}; nothing is converted",
-        path.display()
-    ));
 }
 
 pub fn as_json(path: &Path, findings: &Findings) -> Value {

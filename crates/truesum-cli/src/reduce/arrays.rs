@@ -13,7 +13,7 @@ use crate::coordinates::Grid;
 use crate::dimensions::{Axes, check_same};
 use crate::options::first_given;
 use crate::paths::in_file;
-use crate::tables::warn_of_units;
+use crate::units::Units;
 use crate::{missing, present};
 
 /// An accumulator goes through all its results for each slab, so a slab has at least this many values for each.
@@ -186,15 +186,16 @@ impl Reduce {
             first.dimensions().unwrap_or_default().to_vec(),
             self.axis.as_ref().is_some_and(Axes::has_names),
         );
-        let (mut grid, mut units) = (Grid::of(&self.files[0]), first.units().map(String::from));
+        let (mut grid, mut units) = (Grid::of(&self.files[0]), Units::default());
+        units.compare_array(&self.files[0], &first);
         let open = move |path: &PathBuf| {
             let array = self.source.open(path)?;
             let (names, shape) = (array.dimensions().unwrap_or_default(), array.shape());
             let kept = names.iter().enumerate().filter(|&(axis, _)| !self.reduces(axis, shape.len()));
             let has_moved = |(axis, name): (usize, &String)| {
-                theirs
-                    .get(axis)
-                    .is_some_and(|first| first != name && (theirs.contains(name) || names.contains(first)))
+                let first = theirs.get(axis);
+                first != Some(name)
+                    && (theirs.contains(name) || first.is_some_and(|first| names.contains(first)))
             };
             if are_named || kept.clone().any(has_moved) {
                 check_same(&theirs, &array).map_err(in_file(path))?;
@@ -207,11 +208,7 @@ impl Reduce {
                     );
                 }
             }
-            if let Some(own) = array.units()
-                && let Some(earlier) = units.replace(own.into()).filter(|earlier| earlier != own)
-            {
-                warn_of_units(path, "its variable", [own, &earlier]);
-            }
+            units.compare_array(path, &array);
             Ok(array)
         };
         [Ok(first)].into_iter().chain(self.files[1..].iter().map(open))

@@ -17,7 +17,8 @@ use super::heading::Heading;
 use super::question::Question;
 use crate::paths::in_file;
 use crate::present::{Bar, warn};
-use crate::tables::{Units, as_json, note};
+use crate::tables::{as_json, note};
+use crate::units::Units;
 
 pub struct Part {
     path: PathBuf,
@@ -211,7 +212,7 @@ pub fn digest_of(
             .for_each(|words| note(format_args!("{}: {words}", path.display())));
         chosen.findings.warnings().iter().for_each(|words| warn(format_args!("{}: {words}", path.display())));
         noted = notes;
-        units.compare(&path, &chosen);
+        units.compare_table(&path, &chosen);
         files.push(as_json(&path, &chosen.findings));
         digest
             .are_texts

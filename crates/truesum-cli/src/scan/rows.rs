@@ -9,7 +9,8 @@ use truesum::{Error, Scalar, refuse};
 use truesum_io::{BATCH_CELLS, Cell, Chosen, Column, Input, Selection, Sink};
 
 use crate::present::Bar;
-use crate::tables::{Units, as_json, report};
+use crate::tables::{as_json, report};
+use crate::units::Units;
 
 const BATCH_ROWS: usize = 1 << 12;
 
@@ -91,7 +92,7 @@ pub fn read(
         let (chosen, senders) = input.into_rows(&selection, 1, &mut Bar::new("MiB"), sender)?;
         senders.into_iter().try_for_each(|mut sender| sender.flush())?;
         report(&path, &chosen.findings);
-        units.compare(&path, &chosen);
+        units.compare_table(&path, &chosen);
         files.push(as_json(&path, &chosen.findings));
         (selection.keys, selection.columns) = (names(&chosen.keys), names(&chosen.columns));
     }
