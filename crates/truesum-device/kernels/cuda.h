@@ -74,7 +74,8 @@ INLINE u16 bf16_bits_nearest(double x) {
 #if HAS_F64_MMA
 // The warp adds a product of 16 by 8 and 8 by 8 elements to its sums. With g = lane / 4 and t = lane % 4, a thread gives two elements each
 // of rows g and g + 8 and of column g, and has the sums of those rows in columns 2 t and 2 t + 1.
-INLINE void multiply_patch(double* upper_sums, double* lower_sums, const float* upper, const float* lower, const float* column) {
+template <typename Element>
+INLINE void multiply_patch(double* upper_sums, double* lower_sums, const Element* upper, const Element* lower, const Element* column) {
 #if __CUDA_ARCH__ >= 900
     asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+d"(upper_sums[0]), "+d"(upper_sums[1]), "+d"(lower_sums[0]), "+d"(lower_sums[1])

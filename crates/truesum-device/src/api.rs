@@ -54,6 +54,8 @@ pub struct Info {
     pub software: bool,
     /// Whether it is known to compute in f64 at a quarter or more of its rate in f32.
     pub has_fast_f64: bool,
+    /// Whether its kernels can multiply f64 on tensor cores.
+    pub has_f64_tensor_cores: bool,
     /// Why it cannot be used, and what to install, if so.
     pub problem: Option<String>,
     /// The most that it takes in one call.

@@ -76,6 +76,7 @@ fn describe(index: usize, device: &Device) -> opencl3::Result<Info> {
         software: is_software(device),
         // OpenCL does not say.
         has_fast_f64: is_software(device),
+        has_f64_tensor_cores: false,
         problem: (!lacks.is_empty()).then(|| format!("the device lacks {}; use cpu", lacks.join(" and "))),
         limits: Limits { buffer_bytes, binding_bytes: buffer_bytes, groups: u32::MAX as usize / BLOCK_SIZE },
     })

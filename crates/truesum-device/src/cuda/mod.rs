@@ -97,6 +97,7 @@ fn describe(index: usize) -> Result<Info> {
             device,
             Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
         )? <= 4,
+        has_f64_tensor_cores: matches!(compiler, Ok((_, Target::Ptx(80..) | Target::Cubin(80..)))),
         problem: compiler.err(),
         limits: Limits { buffer_bytes: memory, binding_bytes: memory, groups: i32::MAX as usize },
     })

@@ -74,6 +74,7 @@ fn describe((index, adapter): (usize, &Adapter)) -> Info {
             _ => 32,
         },
         has_fast_f64: false,
+        has_f64_tensor_cores: false,
         software: about.device_type == DeviceType::Cpu,
         problem: (!fits).then(|| "the adapter is below WebGPU's default limits; use cpu".into()),
         limits: Limits {

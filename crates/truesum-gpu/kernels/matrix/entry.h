@@ -75,3 +75,8 @@ INLINE u32 upper_half(double x) { return (u32)(f64_to_bits(x) >> 32); }
 INLINE float raised(float peak, double x) { return fmax(peak, fabs(f32_from_bits(upper_half(x)))); }
 // More than every magnitude that has this upper half.
 INLINE double above(u32 upper) { return f64_from_bits((u64)(upper + 1) << 32); }
+
+// A sum that starts here keeps its exponent, if it moves by at most `norms`.
+INLINE double offset_for(double norms) {
+    return f64_from_bits(f64_to_bits(fmin(fmax(norms, BALL_TINY), BALL_HUGE)) >> 52 << 52) * 12.0;
+}

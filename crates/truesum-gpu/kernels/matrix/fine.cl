@@ -71,10 +71,6 @@ INLINE void survey_lines(Factor factor, u32 depth, const GLOBAL double* pivots, 
     BARRIER();
 }
 
-INLINE double offset_for(double norms) {
-    return f64_from_bits(f64_to_bits(fmin(fmax(norms, BALL_TINY), BALL_HUGE)) >> 52 << 52) * 12.0;
-}
-
 INLINE double middle_offset_for(double offset, u32 depth) { return offset_for(offset * (depth * 0x1p-52)); }
 
 // Adds to a sum that is the greater, and returns exactly what that lost.

@@ -13,7 +13,7 @@ typedef struct {
     u64 first_block, blocks;
     u64 entries;
     // Places in scratch memory. `crowded` is a byte, which is MARK if many entries of some tile were undecided.
-    u64 partials, crowded, marks, tallies;
+    u64 partials, pieces, lines, crowded, marks, tallies;
 } Job;
 
 typedef char job_matches_the_host[sizeof(Job) == JOB_BYTES ? 1 : -1];

@@ -66,9 +66,6 @@ INLINE double peak_of(Sums sums) {
     return above(f32_to_bits(peak));
 }
 
-// Over the bits that are set.
-#define EACH_BIT(nth, bits) ROLLED for (u64 rest = bits, nth; nth = 63 - leading_zeros(rest), rest != 0; rest ^= (u64)1 << nth)
-
 RESIDENT_KERNEL(RESIDENT) rough(PARAMETERS(Job)) {
     SHARED union {
         Stage stages[2];
@@ -132,16 +129,5 @@ RESIDENT_KERNEL(RESIDENT) rough(PARAMETERS(Job)) {
         undecided |= (u64)store_entry(mask, out, at, is_inside, sum, true) << (i * OWN_COLUMNS + j);
 #endif
     }
-#if !SPLIT
-    EACH_BIT(nth, undecided) list_retry(&shared.after.retries, own_row(nth / OWN_COLUMNS) * COLUMNS + own_column(nth % OWN_COLUMNS));
-    FULL_BARRIER();
-    u32 count = shared.after.retries.len;
-    if (is_crowd(count, tile.rows * tile.columns)) {
-        EACH_BIT(nth, undecided) mark_undecided(job, scratch, entry_of(job, tile, own_row(nth / OWN_COLUMNS), own_column(nth % OWN_COLUMNS)).out / OUTPUT_SIZE);
-        if (THREAD_ID == 0) scratch[job->crowded] = MARK;
-        count = 0;
-    }
-    u32 lanes = lanes_for(count), entry = THREAD_ID / lanes < count ? shared.after.retries.entries[THREAD_ID / lanes] : 0;
-    retry(job, values, second, mask, out, scratch, THREAD_ID / lanes < count, entry_of(job, tile, entry / COLUMNS, entry % COLUMNS), lanes, shared.after.balls);
-#endif
+    if (!SPLIT) follow_up(job, values, second, mask, out, scratch, tile, undecided, &shared.after.retries, shared.after.balls);
 }

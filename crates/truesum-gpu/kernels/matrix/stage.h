@@ -1,18 +1,4 @@
 // Multiplies a stage of f32 in f64: on the tensor cores, where there are any, and else in plain arithmetic.
-//
-// The threads of a warp lie as those instructions need them. The warp has PATCHES_DOWN by PATCHES_ACROSS patches of 16 by 8 entries,
-// and in each a thread has two rows, eight apart, and two neighbouring columns.
-
-#define WARPS_ACROSS (BLOCK_SIZE / 32 / WARPS_DOWN)
-#define PATCHES_DOWN (ROWS / WARPS_DOWN / 16)
-#define PATCHES_ACROSS (COLUMNS / WARPS_ACROSS / 8)
-#define OWN_ROWS (2 * PATCHES_DOWN)
-#define OWN_COLUMNS (2 * PATCHES_ACROSS)
-
-#define WARP_ROW (THREAD_ID / 32 % WARPS_DOWN * 16 * PATCHES_DOWN)
-#define WARP_COLUMN (THREAD_ID / 32 / WARPS_DOWN * 8 * PATCHES_ACROSS)
-INLINE u32 own_row(u32 nth) { return WARP_ROW + 8 * nth + THREAD_ID % 32 / 4; }
-INLINE u32 own_column(u32 nth) { return WARP_COLUMN + 8 * (nth / 2) + 2 * (THREAD_ID % 4) + nth % 2; }
 
 typedef struct __attribute__((aligned(16))) {
     float at[4];
@@ -26,8 +12,6 @@ typedef struct {
 // The quads of a line are shuffled, so that neighbouring lines keep theirs in different banks. Lines a multiple of eight `further`
 // on are shuffled alike.
 #define QUAD(stage, line, further, nth) (stage)->quads[(nth) / 4][(line) + (further)][(nth) % 4 ^ (line) / 2 % 4]
-
-typedef double Sums[OWN_ROWS][OWN_COLUMNS];
 
 #if HAS_F64_MMA
 

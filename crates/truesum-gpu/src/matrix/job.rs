@@ -1,8 +1,9 @@
 //! The host's side of `kernels/matrix/job.h`, where each field is explained. The kernels check its size.
 
 use bytemuck::{Pod, Zeroable};
-use truesum_plan::Dim;
+use truesum_plan::{Dim, MatrixPlan};
 
+use super::tiling::Tiling;
 use crate::schedule::{Header, Loop};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -20,7 +21,16 @@ pub struct Job {
     pub blocks: usize,
     pub entries: usize,
     pub partials: usize,
+    pub pieces: usize,
+    pub lines: usize,
     pub crowded: usize,
     pub marks: usize,
     pub tallies: usize,
+}
+
+impl Job {
+    pub fn tiled(self, tiling: Tiling, plan: &MatrixPlan) -> Job {
+        let Tiling { row_tiles, column_tiles, splits, split_depth, .. } = tiling;
+        Job { row_tiles, column_tiles, tiles: tiling.blocks(plan), splits, split_depth, ..self }
+    }
 }

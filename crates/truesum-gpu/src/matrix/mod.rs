@@ -1,19 +1,22 @@
 //! Matrix products on CUDA and OpenCL.
 //!
 //! Narrow factors begin with `rough`, and `fine` redoes the tiles where that left many entries undecided. Other factors begin with
-//! `fine`, and its deep form redoes those tiles. Where tiles are few, either splits the depth among blocks, and `merge` follows it. `settle` comes last, as after any estimate.
+//! `fine`, or in a large product with `sliced` before it, and the deep form of `fine` redoes those tiles. Where tiles are few, a pass
+//! splits the depth among blocks, and `merge` follows it. `settle` comes last, as after any estimate.
 
 mod covariance;
 mod job;
 mod source;
 mod tiling;
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 pub use covariance::{CovarianceBlock, schedule_covariances};
 use job::Job;
 use source::Pass;
 pub use source::kernel_sources;
-use tiling::{Precision, Tiling};
+use tiling::{LINE_BYTES, Precision, SLICES_BYTES, Tiling};
 use truesum_device::{BLOCK_SIZE, Source};
 use truesum_exact::{DType, Result, Rule};
 use truesum_plan::{BIAS, Dim, Layout, MatrixPlan, Place, SECOND, VALUES};
@@ -33,6 +36,8 @@ struct Launches<'a> {
     plan: &'a MatrixPlan,
     places: Places,
     job: Job,
+    /// The scratch memory that one pass after another works in.
+    workspace: Range<usize>,
 }
 
 impl<'a> Launches<'a> {
@@ -41,7 +46,7 @@ impl<'a> Launches<'a> {
         let (axes, entries) = ([plan.rows, plan.columns, plan.depth], plan.entries());
         let mut job = Job { batches, axes, entries, marks: NOWHERE, tallies: NOWHERE, ..Job::zeroed() };
         (job.header.start, job.crowded) = (plan.start, schedule.reserve(1));
-        Ok(Launches { schedule, plan, places, job })
+        Ok(Launches { schedule, plan, places, job, workspace: 0..0 })
     }
 
     /// The bytes of the factors and the result.
@@ -56,16 +61,35 @@ impl<'a> Launches<'a> {
             + bytes(SECOND, columns, rule.second.unwrap_or(rule.input))
     }
 
+    fn workspace_of(&mut self, bytes: usize) -> usize {
+        if bytes > self.workspace.len() {
+            let start = self.schedule.reserve(bytes);
+            self.workspace = start..start + bytes;
+        }
+        self.workspace.start
+    }
+
+    /// Cuts the factors into slices, and multiplies those.
+    fn add_sliced(&mut self, pass: Pass<'_>, tiling: Tiling) -> Result<()> {
+        let (line_count, job) = (tiling.lines(self.plan), self.job.tiled(tiling, self.plan));
+        let pieces_bytes = line_count * tiling.split_depth * SLICES_BYTES;
+        let pieces = self.workspace_of(pieces_bytes + line_count * LINE_BYTES);
+        let (job, [slice, sliced]) =
+            (Job { pieces, lines: pieces + pieces_bytes, ..job }, pass.sliced(tiling.tile));
+        self.in_launches(&slice, job, line_count / 16)?;
+        self.in_launches(&sliced, job, job.tiles)
+    }
+
     /// A pass, and its merge if it has one.
     fn add(&mut self, pass: Pass<'_>) -> Result<()> {
         let (plan, gpu, partial_bytes) =
             (self.plan, self.schedule.gpu().clone(), pass.precision.partial_bytes());
         let tiling = Tiling::quickest(&gpu, plan, pass.precision, self.footprint(pass.rule));
-        let Tiling { tile, row_tiles, column_tiles, splits, split_depth } = tiling;
+        let Tiling { tile, splits, .. } = tiling;
         let (tiles, is_split) = (tiling.blocks(plan), splits > 1 || pass.is_centred);
         let partials =
-            if is_split { self.schedule.reserve(splits * plan.entries() * partial_bytes) } else { NOWHERE };
-        let job = Job { row_tiles, column_tiles, tiles, splits, split_depth, partials, ..self.job };
+            if is_split { self.workspace_of(splits * plan.entries() * partial_bytes) } else { NOWHERE };
+        let job = Job { partials, ..self.job.tiled(tiling, plan) };
         let source = pass.source(tile, [VALUES, SECOND].map(|slot| plan.lies_along_depth(slot)), is_split);
         if pass.precision == Precision::Rough {
             self.in_launches(&source, job, tiles)?;
@@ -107,7 +131,7 @@ pub fn schedule_matmul(
     let mut settling = Settling::new(schedule, rule, [plan.entries(), plan.depth.len], Layout::Rows, 1)?;
     settling.bias = bias;
 
-    // No tile is wider than it is tall.
+    // The narrow tiles are tall.
     let (mut tall, mut tall_rule, mut tall_places) = (plan.clone(), *rule, places);
     if plan.rows.len < plan.columns.len.min(128) {
         (tall, tall_rule) = (plan.transposed(), rule.with_factors_traded());
@@ -121,12 +145,19 @@ pub fn schedule_matmul(
         [Precision::Fine, Precision::Deep]
     };
     let first = Pass { rule: &tall_rule, bias, precision: usual, refines: false, is_centred: false };
-    launches.add(first)?;
-    if rule.output.is_float()
+    let gpu = launches.schedule.gpu();
+    let is_refined = rule.output.is_float()
         && tall.columns.len > 2
-        && plan.entries().saturating_mul(plan.depth.len)
-            > NEVER_REFINED * launches.schedule.gpu().info().compute_units
-    {
+        && plan.entries().saturating_mul(plan.depth.len) > NEVER_REFINED * gpu.info().compute_units;
+    let slicing = match usual {
+        Precision::Fine if is_refined => Tiling::for_slices(gpu, &tall, launches.footprint(&tall_rule)),
+        _ => None,
+    };
+    if let Some(tiling) = slicing {
+        launches.add_sliced(Pass { precision: Precision::Sliced, ..first }, tiling)?;
+    }
+    launches.add(Pass { refines: slicing.is_some(), ..first })?;
+    if is_refined {
         launches.add(Pass { precision: finer, refines: true, ..first })?;
     }
     settling.schedule(schedule, Variant { rule, masked: false }, &plan.dot_products(), places)

@@ -5,9 +5,11 @@ use truesum_exact::{DType, Op, Options, Rule};
 
 use super::covariance;
 use super::job::Job;
-use super::tiling::{DEEP, FINE, Precision, ROUGH, Tile};
+use super::tiling::{DEEP, FINE, Precision, ROUGH, SLICED, Tile};
 use crate::exact::{REGION, TALLY_BYTES};
 use crate::variant::{Variant, kind_of};
+
+const PATCHES: File = kernel_file!("matrix/patches.h");
 
 /// One pass over the factors.
 #[derive(Clone, Copy)]
@@ -70,7 +72,7 @@ impl Pass<'_> {
                 "rough",
                 tile,
                 is_split,
-                &[load, kernel_file!("matrix/stage.h"), kernel_file!("matrix/rough.cl")],
+                &[load, PATCHES, kernel_file!("matrix/stage.h"), kernel_file!("matrix/rough.cl")],
             ),
             false => self.with_files("fine", tile, is_split, &[load, kernel_file!("matrix/fine.cl")]),
         };
@@ -78,6 +80,15 @@ impl Pass<'_> {
             .defines
             .extend(["FIRST_ALONG_DEPTH", "SECOND_ALONG_DEPTH"].into_iter().zip(along_depth.map(i64::from)));
         source
+    }
+
+    /// The kernel that cuts the factors, and the one that multiplies their slices.
+    pub fn sliced(self, tile: Tile) -> [Source; 2] {
+        let slices = kernel_file!("matrix/slices.h");
+        [
+            self.with_files("slice", tile, false, &[slices, kernel_file!("matrix/slice.cl")]),
+            self.with_files("sliced", tile, false, &[slices, PATCHES, kernel_file!("matrix/sliced.cl")]),
+        ]
     }
 
     /// It has no tiles, so any will do.
@@ -93,6 +104,7 @@ pub fn kernel_sources() -> Vec<Source> {
         (Precision::Rough, &ROUGH[..], &[F32, BF16, I8, F16][..]),
         (Precision::Fine, &FINE, &[F64, F32, I64]),
         (Precision::Deep, &DEEP, &[F64]),
+        (Precision::Sliced, &SLICED, &[F64]),
     ];
     let each = kinds.into_iter().flat_map(|(precision, tiles, types)| {
         tiles.iter().zip(types.iter().cycle()).map(move |(&tile, &input)| (precision, tile, input))
@@ -108,6 +120,9 @@ pub fn kernel_sources() -> Vec<Source> {
             refines,
             is_centred: input == I64,
         };
+        if precision == Precision::Sliced {
+            return pass.sliced(tile).map(Some);
+        }
         let is_split = at % 2 == 0 && at > 2;
         [Some(pass.source(tile, [at % 2 == 0, at % 3 == 0], is_split)), is_split.then(|| pass.merge())]
     });

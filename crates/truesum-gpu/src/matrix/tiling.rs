@@ -7,10 +7,11 @@ use truesum_plan::MatrixPlan;
 const DEEPEST_SPLIT: usize = 1 << 30;
 const SHALLOWEST_SPLIT: usize = 64;
 
-/// The f64 that an entry's sum is kept in: one, two or three.
+/// The estimates of an entry, from the least precise. A sliced one is never split.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
     Rough,
+    Sliced,
     Fine,
     Deep,
 }
@@ -49,6 +50,9 @@ pub const ROUGH: [Tile; 6] = [
     tile([128, 8, 32], 8, 2, 1400),
 ];
 
+/// At 4096 x 4096 x 4096 this makes 11.7 TFLOP/s. Tiles of 64 by 64 and 128 by 64 make 11, but a third less at 1024.
+pub const SLICED: [Tile; 1] = [tile([32, 64, 32], 2, 2, 2900)];
+
 pub const FINE: [Tile; 3] =
     [tile([64, 64, 16], 0, 2, 6400), tile([64, 16, 16], 0, 2, 2200), tile([16, 16, 16], 0, 2, 900)];
 
@@ -60,6 +64,9 @@ const BLOCK_CYCLES: usize = 6000;
 const MERGE_CYCLES: usize = 10_000;
 /// The bytes of partial sums that are written and read in a cycle.
 const PARTIAL_RATE: usize = 700;
+/// The sizes of `Piece` for each element, and of `Line`, in `slices.h`.
+pub const SLICES_BYTES: usize = 16;
+pub const LINE_BYTES: usize = 24;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Tiling {
@@ -89,6 +96,7 @@ impl Tiling {
         let tiles = match precision {
             Precision::Rough if info.api == Api::Cuda || info.software => &ROUGH[..],
             Precision::Rough => &ROUGH[..2],
+            Precision::Sliced => &SLICED[..],
             Precision::Fine => &FINE[..],
             Precision::Deep => &DEEP[..],
         };
@@ -98,6 +106,27 @@ impl Tiling {
             .iter()
             .flat_map(|&tile| (1..=most_splits).map(move |splits| Tiling::new(plan, tile, splits)));
         all.min_by_key(|tiling| tiling.cycles(plan, info.compute_units, plane)).expect("there are tiles")
+    }
+
+    /// The one for slices, if that should beat the fine estimate and they take at most two and a half times `room`.
+    pub fn for_slices(gpu: &Gpu, plan: &MatrixPlan, room: usize) -> Option<Tiling> {
+        let (info, plane) = (gpu.info(), plan.entries() * Precision::Fine.partial_bytes());
+        let (sliced, fine) = (
+            Tiling::quickest(gpu, plan, Precision::Sliced, 0),
+            Tiling::quickest(gpu, plan, Precision::Fine, room),
+        );
+        let bytes = sliced.lines(plan).checked_mul(sliced.split_depth * SLICES_BYTES + LINE_BYTES)?;
+        let [with_slices, without] =
+            [sliced, fine].map(|tiling| tiling.cycles(plan, info.compute_units, plane));
+        let is_quicker = with_slices + ((MERGE_CYCLES + bytes / PARTIAL_RATE) as u128) < without;
+        let fits =
+            sliced.splits == 1 && bytes / 5 <= room / 2 && bytes as u64 <= gpu.limits().buffer_bytes / 2;
+        ((info.has_f64_tensor_cores || info.software) && is_quicker && fits).then_some(sliced)
+    }
+
+    /// The rows and columns of all the matrices, in whole tiles.
+    pub fn lines(&self, plan: &MatrixPlan) -> usize {
+        plan.matrices() * (self.row_tiles * self.tile.rows + self.column_tiles * self.tile.columns)
     }
 
     pub fn blocks(&self, plan: &MatrixPlan) -> usize {

@@ -19,6 +19,20 @@ fn suits_dot(job: &MatrixJob<'_>) -> bool {
     job.bias.is_none() && job.plan.depth.len > 0 && job.plan.rows.len * job.plan.columns.len <= DOT_PRODUCTS
 }
 
+/// With no more rows or columns, a GPU takes wide factors sooner as dot products, though those read the other factor for each. On an
+/// H200, one row by 4099 x 4091 of f64 takes 67 µs so and 365 µs in tiles. Four rows take 220 µs.
+const WIDE_DOT_LINES: usize = 4;
+
+fn suits_dot_on_gpu(job: &MatrixJob<'_>) -> bool {
+    let MatrixJob { rule, plan, bias, .. } = job;
+    let is_wide = rule.output.is_float() && !rule.suits_rough_product();
+    suits_dot(job)
+        || (is_wide
+            && bias.is_none()
+            && plan.depth.len > 0
+            && plan.rows.len.min(plan.columns.len) <= WIDE_DOT_LINES)
+}
+
 fn dot_products<'a>(job: &MatrixJob<'a>) -> Job<'a> {
     let (Plan { start, kept, reduced }, [first, second]) = (job.plan.dot_products(), job.factors);
     Job {
@@ -33,7 +47,7 @@ pub(super) fn schedule(gpu: &Gpu, operands: &Operands<'_>, rule: Rule) -> Result
     let (job, mut schedule) = (operands.job(rule), Schedule::new(gpu)?);
     if operands.shape().contains(&0) {
         return Ok(schedule);
-    } else if suits_dot(&job) {
+    } else if suits_dot_on_gpu(&job) {
         let places = [Some(VALUES), Some(SECOND), None, Some(OUT)].map(|slot| slot.map(Place::Array));
         truesum_gpu::schedule_reduction(&mut schedule, &rule, &dot_products(&job).plan, places)?;
     } else {

@@ -3,6 +3,7 @@
 mod bounds;
 mod covariance;
 mod products;
+mod sliced;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -18,7 +19,7 @@ fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(variable("TRUESUM_TEST_SEED", 0))
 }
 
-/// The oracle takes every entry up to so many products, and beyond that a sample.
+/// The oracle takes every entry up to so many products, and beyond that a sample. It takes more with a bias, which `dot` cannot check.
 const ORACLE_PRODUCTS: usize = 100_000;
 
 /// A stack of matrices, in C order.
@@ -94,7 +95,8 @@ impl Product {
                 bias.map(|bias| (depth, bias.at([matrix, row, column]), Some(Value::of(DType::U8, 1))));
             Ok((entry, answer(&question, &Vec::from_iter(terms.chain(bias)), true)?))
         };
-        let step = if bias.is_some() { 1 } else { (entries * (depth + 100)).div_ceil(ORACLE_PRODUCTS) | 1 };
+        let most = if bias.is_some() { 30 * ORACLE_PRODUCTS } else { ORACLE_PRODUCTS };
+        let step = (entries * (depth + 100)).div_ceil(most).max(1) | 1;
         let mut expected: Result<Vec<_>, _> = (0..entries).step_by(step).map(oracle).collect();
         if bias.is_none() {
             let (a_plain, b_plain) =

@@ -9,7 +9,7 @@ use crate::backends;
 use crate::case::Arrangement;
 use crate::properties::variable;
 
-fn native_gpus() -> Vec<Device> {
+pub(super) fn native_gpus() -> Vec<Device> {
     backends::reproducible().into_iter().filter(|device| device.gpu().is_some()).collect()
 }
 
