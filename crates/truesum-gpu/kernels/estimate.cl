@@ -1,8 +1,8 @@
 // The pass over the data, for every layout.
 //
 // A set of `lanes` threads shares OUTS outputs. With ROWS the lanes are adjacent threads, and otherwise
-// the sets are. With SPLIT, several blocks share the outputs and leave partials for merge.cl. With SKEWED, runs
-// start anywhere, and their loads start at the 16-byte boundary before.
+// the sets are. With SPLIT, several blocks share the outputs and leave partials for merge.cl. With REPEATED, so do several
+// sets of one block. With SKEWED, runs start anywhere, and their loads start at the 16-byte boundary before.
 
 INLINE void add_tiles(const Job* job, Tile* tiles, i64 index, const double* origins, Partial* totals) {
     UNROLL for (int j = 0; j < OUTS; j++) {
@@ -72,6 +72,12 @@ RESIDENT_KERNEL(TOTALS_BYTES <= 32 ? 4 : TOTALS_BYTES <= 128 ? 2 : 1) estimate(P
     u32 item = ONE_LANE ? THREAD_ID : ROWS ? THREAD_ID >> count_ones(job->lanes - 1) : THREAD_ID - lane * job->items;
     u64 block = job->first_block + BLOCK_ID, split = SPLIT ? divide(block, job->item_blocks) : 0;
     u64 blocks_first = (block - split * job->item_blocks) * job->items * OUTS, first_output = blocks_first + item * (ACROSS ? OUTS : 1);
+    if (REPEATED) {
+        u32 sets = (u32)job->outputs / OUTS, turn = item / sets;
+        split = block * job->repeats + turn;
+        bool has_work = turn < job->repeats && split * job->chunks_per_split < job->chunks;
+        first_output = has_work ? (item - turn * sets) * OUTS : job->outputs, split = has_work ? split : job->chunks;
+    }
     u32 output_step = ACROSS ? 1 : job->items;
 
     BEGIN_OUTPUTS(shared);

@@ -83,8 +83,7 @@ impl<'a> Passes<'a> {
             self.partials = Some((schedule.reserve((1 + slots) * plan.outputs() * PARTIAL_BYTES), slots));
         }
         let (is_split, lanes) = (geometry.mapping.split, merge_lanes(slots, plan.outputs()));
-        let (blocks, merging_blocks) =
-            (geometry.shares.item_blocks * geometry.splits, plan.outputs().div_ceil(BLOCK_SIZE / lanes));
+        let (blocks, merging_blocks) = (geometry.blocks(), plan.outputs().div_ceil(BLOCK_SIZE / lanes));
         let settles = self.settles_in_place(
             schedule.gpu(),
             &plan,
@@ -187,10 +186,11 @@ impl<'a> Passes<'a> {
     }
 }
 
-/// Threads spread along the innermost reduced axis, so a very short one trades places with the longest.
+/// Threads spread along the innermost reduced axis, so a very short one trades places with the longest. Memory is then
+/// read up to once for each of its elements, so where the threads can spread over outputs, only the shortest do.
 fn lengthened(plan: &Plan) -> Plan {
     let (mut plan, inner) = (plan.clone(), plan.reduced.len() - 1);
-    if plan.reduced[inner].len < 16 {
+    if plan.reduced[inner].len < if plan.outputs() < 8 { 16 } else { 4 } {
         let longest = (0..=inner).max_by_key(|&axis| plan.reduced[axis].len).unwrap_or(inner);
         plan.reduced.swap(longest, inner);
     }

@@ -135,6 +135,7 @@ impl<'a> Family<'a> {
             ("ONE_LANE", mapping.one_lane.into()),
             ("ONE_TILE", mapping.one_tile.into()),
             ("RAGGED", mapping.ragged.into()),
+            ("REPEATED", mapping.repeated.into()),
             ("SKEWED", mapping.skewed.into()),
             ("SPLIT", mapping.split.into()),
         ]);

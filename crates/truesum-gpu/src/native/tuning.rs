@@ -24,11 +24,17 @@ const FEWEST_ROW_LANES: usize = 8;
 /// Sets of lanes side by side across tall columns. Square: 2,670 with 32; 2,170 with 64.
 const COLUMN_ITEMS: usize = 32;
 
+/// Narrow columns have a block to themselves if each lane then has this many tiles. Stacks of 70 by 3: 1,940 together; 130 apart.
+const NARROW_TILES: usize = 4;
+
 /// Elements that a thread takes when it has whole outputs. Rows of 4: 2,340 with 16; 2,180 with 32.
 const SHORT_ELEMENTS: usize = 16;
 
 /// Rows of narrow columns that are taken as one, so that any width fills whole loads.
 pub const FOLD: usize = 4;
+
+/// One block merges an output's partials, and more than this would take it over ten microseconds.
+const MOST_SPLITS: usize = 8192;
 
 /// Device memory for the partials of split reductions.
 const PARTIALS_BYTES: usize = 24 << 20;
@@ -59,6 +65,8 @@ pub struct Mapping {
     pub skewed: bool,
     /// Blocks leave partials, not results.
     pub split: bool,
+    /// The outputs are too few for a block, so it takes them for several splits.
+    pub repeated: bool,
 }
 
 /// How the work is shared among threads and blocks. It is a part of `Job` in `kernels/job.h`, which explains it.
@@ -68,6 +76,7 @@ pub struct Shares {
     pub lanes: u32,
     pub items: u32,
     pub item_blocks: usize,
+    pub repeats: usize,
     pub chunks_per_run: usize,
     pub chunks_per_split: usize,
     pub chunks: usize,
@@ -171,7 +180,7 @@ impl Mapping {
     pub fn examples(size: usize) -> [Mapping; 6] {
         [
             Mapping { flat: true, load_stride: 512, ..Mapping::rows(size, true) },
-            Mapping { split: true, ..Mapping::rows(size, false) },
+            Mapping { split: true, repeated: true, ..Mapping::rows(size, false) },
             Mapping { folded: true, split: true, ..Mapping::columns(size, true) },
             Mapping::columns(size, false),
             Mapping::short(4, 1),
@@ -200,7 +209,8 @@ fn lay_out(loads: &Loads<'_>, wanted_blocks: usize) -> (Mapping, usize, usize) {
         let one_wave = if one_wave > BLOCK_SIZE { BLOCK_SIZE / 2 } else { one_wave };
         let widest =
             (BLOCK_SIZE / run.div_ceil(4 * mapping.tile).next_power_of_two()).max(one_wave).max(COLUMN_ITEMS);
-        let items = if abreast < widest && run >= 4 * mapping.tile { abreast } else { widest };
+        let fills_a_block = abreast * run >= BLOCK_SIZE * NARROW_TILES * mapping.tile;
+        let items = if abreast < widest && fills_a_block { abreast } else { widest };
         return (mapping, BLOCK_SIZE / items, items);
     }
     let is_aligned = loads.allow_along(16 / size);
@@ -227,9 +237,16 @@ impl Geometry {
         let chunks = plan.positions() / run.len * chunks_per_run;
         let room = PARTIALS_BYTES.min(gpu.limits().binding_bytes as usize) / PARTIAL_BYTES / outputs;
         let resident = mapping.resident(wanted_blocks);
-        let splits = (resident / item_blocks).min(chunks / 4).min(room.saturating_sub(1)).max(1);
+        let most_repeats = if mapping.one_lane { 1 } else { (items * mapping.outs / outputs).max(1) };
+        let splits = (resident * most_repeats / item_blocks)
+            .min(MOST_SPLITS)
+            .min(chunks / 4)
+            .min(room.saturating_sub(1))
+            .max(1);
         let chunks_per_split = chunks.div_ceil(splits);
         let splits = chunks.div_ceil(chunks_per_split);
+        let repeats = splits.div_ceil(resident);
+        mapping.repeated = repeats > 1;
 
         // Only a block that reads one stretch of memory gets its stride as a constant: there are few of
         // those.
@@ -242,11 +259,24 @@ impl Geometry {
         mapping.split = carried || splits > 1;
         // Blocks that start early take the first free places, so a wave with room to spare would leave multiprocessors idle.
         // Batch norm on an H200: 1,840 in its turn; 1,490 early.
-        let overlaps = !(gpu.info().compute_units..resident * 7 / 8).contains(&(item_blocks * splits));
+        let overlaps =
+            !(gpu.info().compute_units..resident * 7 / 8).contains(&(item_blocks * splits.div_ceil(repeats)));
         let (lanes, items) = (lanes as u32, items as u32);
-        let shares =
-            Shares { lanes, items, item_blocks, chunks_per_run, chunks_per_split, chunks, full_chunks };
+        let shares = Shares {
+            lanes,
+            items,
+            item_blocks,
+            repeats,
+            chunks_per_run,
+            chunks_per_split,
+            chunks,
+            full_chunks,
+        };
         Geometry { mapping, shares, splits, overlaps }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.shares.item_blocks * self.splits.div_ceil(self.shares.repeats)
     }
 }
 

@@ -242,7 +242,7 @@ fn logsumexp_beside_a_tie_takes_the_exact_path() {
 
 #[test]
 fn large_arrays_are_split_over_threads_and_groups() {
-    let cases: [(Op, DType, &[usize], &[usize]); 10] = [
+    let cases: [(Op, DType, &[usize], &[usize]); 14] = [
         (Op::Sum, DType::F32, &[300_001], &[0]),
         (Op::Mean, DType::F64, &[131, 2100], &[0]),
         (Op::Var, DType::F32, &[2, 50_001, 3], &[1]),
@@ -253,6 +253,11 @@ fn large_arrays_are_split_over_threads_and_groups() {
         (Op::Max, DType::I64, &[9000, 32], &[1]),
         (Op::Mean, DType::F32, &[3, 20_004, 3], &[1]),
         (Op::Sum, DType::F32, &[2100, 70], &[1]),
+        (Op::Mean, DType::F64, &[500, 70, 3], &[1]),
+        // Few outputs and many short runs, so that a block takes several splits.
+        (Op::ArgMax, DType::F32, &[2500, 3, 17], &[0, 2]),
+        (Op::Var, DType::F64, &[2301, 9, 5], &[0, 2]),
+        (Op::Mean, DType::F32, &[2500, 3, 5, 4], &[0, 2]),
     ];
     for (at, (op, input, shape, axes)) in cases.into_iter().enumerate() {
         let setting =
