@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use truesum::{Cpu, Device, Progress, Result};
+use truesum::{Device, Progress, Result};
 use truesum_simd::Threads;
 
 use crate::ensemble::Vary;
@@ -40,13 +40,13 @@ impl Ensemble {
         progress: &mut dyn Progress,
         mut take: impl FnMut(u64, &[Outcome]) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let (mut first, whole) = (worlds.start, worlds.end.saturating_sub(worlds.start));
+        let whole = worlds.end.saturating_sub(worlds.start);
         let agents_at = |number| {
             self.scatters(&self.parameters_of(number, vary))
                 .map(|(scatters, _)| (scatters[0].count + scatters[1].count) as usize + 64)
         };
         let by_work = || {
-            Ok(if whole > 64 && whole as f64 * agents_at(first)? as f64 >= WORTH_A_GPU {
+            Ok(if whole > 64 && whole as f64 * agents_at(worlds.start)? as f64 >= WORTH_A_GPU {
                 Device::fastest()
             } else {
                 Device::CPU
@@ -54,85 +54,67 @@ impl Ensemble {
         };
         let device = self.device.clone().map_or_else(by_work, truesum::Result::Ok)?;
         check_device(&device)?;
-        let cpu = device.host();
-        let threads = cpu.threads_in_use()?;
-        while first < worlds.end {
-            let agents = if device.is_hardware_gpu() { GPU_BATCH_AGENTS } else { CPU_BATCH_AGENTS * threads };
-            let batch = first
-                ..worlds.end.min(
-                    first.saturating_add((agents / agents_at(first)?).clamp(threads, MOST_IN_A_BATCH) as u64),
-                );
-            let mut waiting = || progress.report(first - worlds.start, whole);
-            let outcomes = match device.gpu() {
-                Some(gpu) => {
-                    let alone =
-                        |number, progress: &mut dyn Progress| self.outcome(number, vary, &device, progress);
-                    gpu::outcomes(gpu, self, batch.clone(), vary, &alone, &mut waiting)?
+        let threads = device.host().threads_in_use()?;
+        let agents = if device.is_hardware_gpu() { GPU_BATCH_AGENTS } else { CPU_BATCH_AGENTS * threads };
+        let stopped = AtomicBool::new(false);
+        let batch_from = |first: u64| {
+            let len = (agents / agents_at(first)?).clamp(threads, MOST_IN_A_BATCH) as u64;
+            self.batch(first..worlds.end.min(first.saturating_add(len)), vary, &device, &stopped)
+        };
+        // Another thread runs the batches. The device is then busy while one is taken, and a world that lasts for hours can be stopped.
+        std::thread::scope(|scope| {
+            let (send, batches) = mpsc::sync_channel(0);
+            scope.spawn(move || {
+                let mut first = worlds.start;
+                while first < worlds.end {
+                    let outcomes = batch_from(first);
+                    first = outcomes.as_ref().map_or(worlds.end, |outcomes| first + outcomes.len() as u64);
+                    if send.send(outcomes).is_err() {
+                        break;
+                    }
                 }
-                None => self.on_cpu(&cpu, batch.clone(), vary, &mut waiting)?,
+            });
+            let mut done = 0;
+            let mut take_all = || loop {
+                match batches.recv_timeout(Duration::from_millis(100)) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Ok(outcomes) => {
+                        let outcomes = outcomes?;
+                        take(worlds.start + done, &outcomes)?;
+                        done += outcomes.len() as u64;
+                    }
+                }
+                progress.report(done, whole)?;
             };
-            take(first, &outcomes)?;
-            first = batch.end;
-            progress.report(first - worlds.start, whole)?;
-        }
-        Ok(())
+            take_all().inspect_err(|_| stopped.store(true, Ordering::Relaxed))
+        })
     }
 
-    fn outcome(
+    fn batch(
         &self,
-        number: u64,
-        vary: Vary<'_>,
-        device: &Device,
-        progress: &mut dyn Progress,
-    ) -> Result<Outcome> {
-        let world = self.varied_world(number, vary, &device.host())?;
-        Ok(world.follow(self.max_steps, device, &mut drop, progress)?.0)
-    }
-
-    /// One world may last for hours, so the caller's thread only waits, and can stop the others.
-    fn on_cpu(
-        &self,
-        cpu: &Cpu,
         worlds: Range<u64>,
         vary: Vary<'_>,
-        waiting: &mut dyn FnMut() -> Result<()>,
+        device: &Device,
+        stopped: &AtomicBool,
     ) -> Result<Vec<Outcome>> {
-        let (threads, stopped, (send, results)) =
-            (Threads::for_work(cpu, usize::MAX)?, AtomicBool::new(false), mpsc::channel());
-        let run = |number| {
-            let mut goes_on = |_, _| {
-                if stopped.load(Ordering::Relaxed) {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            };
-            self.outcome(number, vary, &Device::Cpu(*cpu), &mut goes_on)
+        let goes_on = || {
+            if stopped.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
+        let alone = |number| {
+            let world = self.varied_world(number, vary, &device.host())?;
+            Ok(world.follow(self.max_steps, device, &mut drop, &mut |_, _| goes_on())?.0)
+        };
+        if let Some(gpu) = device.gpu() {
+            return gpu::outcomes(gpu, self, worlds, vary, &alone, &mut || (|_, _| goes_on()).report(0, 0));
+        }
+        let threads = Threads::for_work(&device.host(), usize::MAX)?;
         let task = ((worlds.end - worlds.start) as usize / (16 * threads.count())).clamp(1, 32);
         let tasks = worlds
             .clone()
             .step_by(task)
             .map(|first| first..worlds.end.min(first.saturating_add(task as u64)));
-        std::thread::scope(|scope| {
-            let (threads, run) = (&threads, &run);
-            scope.spawn(move || {
-                send.send(threads.map(tasks, |worlds| worlds.map(run).collect::<Result<Vec<_>>>()))
-            });
-            loop {
-                match results.recv_timeout(Duration::from_millis(100)) {
-                    Err(mpsc::RecvTimeoutError::Timeout) => {
-                        waiting().inspect_err(|_| stopped.store(true, Ordering::Relaxed))?
-                    }
-                    done => {
-                        return Ok(done
-                            .unwrap_or_default()
-                            .into_iter()
-                            .collect::<Result<Vec<_>>>()?
-                            .concat());
-                    }
-                }
-            }
-        })
+        let outcomes = threads.map(tasks, |worlds| worlds.map(alone).collect::<Result<Vec<_>>>());
+        Ok(outcomes.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 }

@@ -2,11 +2,11 @@
 //! steps. A world whose links turn out not to fit says how much it needs, and goes again in a larger slab.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use truesum::Result;
 use truesum::driver::{Api, BLOCK_SIZE, Gpu, Source, kernel_file};
-use truesum::{Progress, Result};
 
 use super::launches;
 use crate::ensemble::Vary;
@@ -149,7 +149,7 @@ pub fn outcomes(
     ensemble: &Ensemble,
     worlds: Range<u64>,
     vary: Vary<'_>,
-    alone: &dyn Fn(u64, &mut dyn Progress) -> Result<Outcome>,
+    alone: &dyn Fn(u64) -> Result<Outcome>,
     waiting: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Vec<Outcome>> {
     let (mut open, mut latest) = (Vec::<Planned>::new(), None);
@@ -169,8 +169,7 @@ pub fn outcomes(
         for (place, planned) in by_place {
             let Some(place) = place else {
                 for number in planned.iter().flat_map(|alike| alike.worlds.clone()) {
-                    let mut goes_on = |_, _| waiting().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-                    record(number, alone(number, &mut goes_on)?);
+                    record(number, alone(number)?);
                 }
                 continue;
             };
