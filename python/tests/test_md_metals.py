@@ -368,3 +368,45 @@ def test_masses_that_may_be_wrong_are_warned_of(cu):
         md.Simulation(md.System(crystal.positions, crystal.box, masses=65, names="Cu", units="metal"), cu)
     with pytest.warns(UserWarning, match="too hot"):
         md.Simulation(md.System(crystal.positions, crystal.box, units="metal").thermalized(300), cu)
+
+
+def test_mixed_precision_measures_a_crystals_energy_as_double_does(lammps, reproducible_device):
+    potential = md.EAM(POTENTIALS / "Al_jnp.eam")
+    crystal = md.fcc(4, lattice_constant=4, element="Al", temperature=0)
+    double, mixed = (
+        md.Simulation(crystal, potential, precision=precision, device=reproducible_device).thermo()
+        for precision in ("double", "mixed")
+    )
+    assert (mixed.pe, mixed.press) == (double.pe, double.press)
+
+
+def test_real_units_need_a_potential_that_states_its_own(lammps, rng):
+    text, system = (POTENTIALS / "Cu_u3.eam").read_text(), jostled(rng, 1, 3.615, "real")
+
+    def energy(text):
+        Path("a.eam").write_text(text)
+        return md.Simulation(system, md.EAM("a.eam")).thermo().pe
+
+    assert energy(text.replace("UNITS: metal", "UNITS: real")) != energy(text)
+    with pytest.raises(ValueError, match="add UNITS: metal or UNITS: real"):
+        energy(text.replace("UNITS: metal", ""))
+
+
+def test_a_mass_of_one_is_never_taken_as_given(lammps, rng):
+    Path("a.eam.alloy").write_text((POTENTIALS / "NiAlH_jea.eam.alloy").read_text().replace("1.0080", "1.0"))
+    system = jostled(rng, 1, 3.52)
+    with pytest.raises(ValueError, match="neither the name nor the mass"):
+        md.Simulation(system, md.EAM("a.eam.alloy"))
+    assert md.Simulation(system, md.EAM("a.eam.alloy", ["Ni"])).thermo().pe < -4 * len(system)
+    with pytest.warns(UserWarning, match="default mass of 1"):
+        md.Simulation(system, md.LennardJones({(1, 1): (0.01, 2.2, 5)}))
+
+
+def test_a_short_series_seldom_passes_because_its_error_is_small_by_chance(rng):
+    series = rng.normal(size=(400, 1000))
+    for step in range(1, 1000):
+        series[:, step] += 0.9 * series[:, step - 1]
+    with pytest.warns(UserWarning) as caught:
+        for values in series:
+            md.block_average(values)
+    assert len(caught) > 360

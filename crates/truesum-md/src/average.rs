@@ -26,7 +26,7 @@ pub struct Average {
 /// Averages a series in blocks of 1, 2, 4 and so on, and takes the error from the shortest blocks that are long enough.
 ///
 /// That is by the rule of Lee and others (2011): the cube of the length is above twice the count of values times the fourth
-/// power of the factor by which the blocks have raised the error.
+/// power of the greatest factor by which blocks up to that length have raised the error.
 pub fn block_average(values: &[f64]) -> Result<Average> {
     if values.len() < LEAST_BLOCKS {
         refuse!(
@@ -48,7 +48,9 @@ pub fn block_average(values: &[f64]) -> Result<Average> {
                 _ => Vec::from_iter((0..len).map(|at| truesum::mean(&values[start(at)..start(at + 1)]))),
             };
             let error = truesum::std(&means) / ((len - 1) as f64).sqrt();
-            let raised = averages.first().map_or(1.0, |first| (error / first.error) * (error / first.error));
+            // An error that is small by chance must not make its own blocks seem long enough.
+            let most = averages.iter().map(|shorter| shorter.error).fold(error, f64::max);
+            let raised = averages.first().map_or(1.0, |first| (most / first.error) * (most / first.error));
             let is_long = block as f64 * block as f64 * block as f64 > 2.0 * count as f64 * raised * raised;
             let is_converged = error == 0.0 || (is_long && len >= LEAST_CONVERGED);
             averages.push(Average { mean, error, block, is_converged });

@@ -163,7 +163,7 @@ impl Simulation {
         self.check(fault)
     }
 
-    fn check(&self, fault: Option<Fault>) -> Result<()> {
+    pub(crate) fn check(&self, fault: Option<Fault>) -> Result<()> {
         fault.map_or(Ok(()), |fault| Err(Error::Unstable(self.explain(fault, &self.atoms()?, false))))
     }
 

@@ -3,8 +3,11 @@
 use truesum::{Op, Reduction, Result};
 use truesum_simd::with_default_float_mode;
 
-use crate::Simulation;
-use crate::model::grid_for;
+use crate::arithmetic::TERMS;
+use crate::field::Field;
+use crate::model::{Model, grid_for};
+use crate::placement::engine_for;
+use crate::{Precision, Simulation};
 
 /// The state of a simulation at a whole step. Energies are totals, and everything is in the system's units.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -45,13 +48,25 @@ impl Simulation {
         if potential.tail { potential.tail_terms(&self.census, self.setup.volume()) } else { Ok([0.0; 2]) }
     }
 
+    /// A metal's densities are too coarse in mixed precision. The atoms of a crystal all round theirs alike, so that would swamp
+    /// a defect's energy.
+    fn pair_sums(&self) -> Result<[f64; TERMS]> {
+        if self.eam().is_none() || self.model.precision == Precision::Double {
+            return self.engine()?.pair_sums();
+        }
+        let model = Model::new(&self.setup, &Field::new(&self.setup, Precision::Double)?, self.step())?;
+        let mut engine = engine_for(&model, &self.atoms()?, self.device(), self.settings().kernel)?;
+        self.check(engine.start(self.step())?)?;
+        engine.pair_sums()
+    }
+
     /// Measures it, in f64 at either precision.
     pub fn thermo(&self) -> Result<Thermo> {
         with_default_float_mode(|| {
             let (engine, atoms, volume, units) =
                 (self.engine()?, self.atom_count(), self.setup.volume(), self.units());
             let [pair_energy, virials @ ..] =
-                engine.pair_sums()?.map(|quanta| quanta * self.model.energy_quantum);
+                self.pair_sums()?.map(|quanta| quanta * self.model.energy_quantum);
             let motion = engine.motion()?;
             let momenta = motion.view().slice(0, 0..1)?.reshape(&[3, 1, atoms])?;
             let products = Reduction::new(Op::Dot).with(motion.view().slice(0, 1..2)?).axes(&[-1]);

@@ -62,6 +62,12 @@ class Simulation:
         self._speed, self._thermostat, self._barostat = speed, thermostat, barostat
         for doubt in pair._core.doubts(system._core) if isinstance(pair, EAM) else ():
             warnings.warn(doubt, stacklevel=2)
+        if system.units != "lj" and isinstance(pair, LennardJones) and (system.masses == 1).any():
+            warnings.warn(
+                "some atoms have the default mass of 1 g/mol; give the system its masses, or names that are "
+                "chemical symbols, such as Ar",
+                stacklevel=2,
+            )
         if self._core.masses() != system.masses.tolist() and system.velocities.any():
             warnings.warn(
                 "the atoms now have the potential's masses, so any velocities that were drawn for a mass "

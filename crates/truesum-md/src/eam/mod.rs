@@ -78,11 +78,19 @@ impl Tables {
 }
 
 /// A potential for metals and their alloys, as [`Eam::parse`] reads it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Eam {
     pub(crate) tables: Arc<Tables>,
     /// Each type's element, once that is known.
     pub(crate) types: Vec<usize>,
+    /// Whether it is from a file that does not state its units, and so was taken to be in eV.
+    pub(crate) lacks_units: bool,
+}
+
+impl PartialEq for Eam {
+    fn eq(&self, other: &Eam) -> bool {
+        (&self.tables, &self.types) == (&other.tables, &other.types)
+    }
 }
 
 impl std::fmt::Debug for Eam {
@@ -112,7 +120,7 @@ impl Eam {
                 refuse!(Invalid, "the element {name} is there twice");
             }
         }
-        Ok(Eam { tables: Arc::new(tables), types: Vec::new() })
+        Ok(Eam { tables: Arc::new(tables), types: Vec::new(), lacks_units: false })
     }
 
     /// The same potential, with the element of each type from type 1.
@@ -146,11 +154,11 @@ impl Eam {
         }
     }
 
-    /// The element that has this mass, if there is only one.
+    /// The element that has this mass, if there is only one. A mass of 1 is a placeholder.
     fn element_weighing(&self, mass: f64) -> Option<usize> {
         let all = &self.tables.elements;
         let near = Vec::from_iter((0..all.len()).filter(|&at| is_same_mass(all[at].mass, mass)));
-        (near.len() == 1).then(|| near[0])
+        (near.len() == 1 && mass != 1.0).then(|| near[0])
     }
 
     fn element_of(&self, kind: usize, kinds: usize, Species { name, mass }: &Species) -> Result<usize> {
@@ -182,11 +190,13 @@ impl Eam {
     }
 
     /// A system as a simulation has it: each type has its element's name, and the potential's mass if its own was 1.
+    #[doc(hidden)]
     pub fn fit(&self, system: &System) -> Result<System> {
         Ok(self.fitted_to(system)?.1)
     }
 
     /// Warnings of the types that keep another mass than the potential's, which LAMMPS would give them.
+    #[doc(hidden)]
     pub fn doubts(&self, system: &System) -> Result<Vec<String>> {
         let (eam, system) = self.fitted_to(system)?;
         let doubt = |((kind, &at), Species { mass, .. }): ((usize, &usize), &Species)| {
@@ -207,6 +217,11 @@ impl Eam {
                 Invalid,
                 "an EAM potential is in eV and Å, so the system's units must be metal or real, not lj; give --units or units="
             );
+        } else if system.units == Units::Real && self.lacks_units {
+            refuse!(
+                Invalid,
+                "in real units, the potential must say whether it is in eV or kcal/mol; add UNITS: metal or UNITS: real to its first line"
+            );
         } else if ![0, kinds].contains(&self.types.len()) {
             refuse!(Invalid, "there are {kinds} types of atom, and {} elements are given", self.types.len());
         }
@@ -219,6 +234,6 @@ impl Eam {
             types.push(used.iter().position(|&other| other == at).unwrap_or(used.len()));
             used.extend((!used.contains(&at)).then_some(at));
         }
-        Ok((Eam { tables: Arc::new(self.tables.only(&used)), types }, system))
+        Ok((Eam { tables: Arc::new(self.tables.only(&used)), types, lacks_units: false }, system))
     }
 }

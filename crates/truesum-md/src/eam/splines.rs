@@ -58,7 +58,7 @@ impl Splines {
     }
 
     /// For a potential that knows its types. The end of its embedding table gets at most `most_quanta`.
-    pub fn new(Eam { tables, types }: &Eam, electronvolt: f64, most_quanta: f64) -> Splines {
+    pub fn new(Eam { tables, types, .. }: &Eam, electronvolt: f64, most_quanta: f64) -> Splines {
         let (elements, step) = (&tables.elements, tables.distance_step);
         let ends =
             elements.iter().filter_map(|one| one.embedding.iter().position(|x| x.abs() > MOST_EMBEDDING));

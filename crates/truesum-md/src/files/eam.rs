@@ -176,15 +176,20 @@ fn check_last_number(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// The word after `UNITS:` in the first line that is not blank.
+fn units_of(text: &str) -> Option<&str> {
+    let title = text.trim_start().split(['\n', '\r']).next()?;
+    title.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1)
+}
+
 /// A file's tables, and whether it is `funcfl`. The layout tells the format, whatever the file's name.
 fn read(text: &str) -> Result<(Tables, bool)> {
     let text = with_plain_ends(text);
     check_last_number(&text)?;
     let all = Vec::from_iter(lines(&text));
-    let title = all.first().map_or(Vec::new(), |line| line.words());
-    let to_ev = match title.iter().position(|&word| word == "UNITS:").and_then(|at| title.get(at + 1)) {
-        None | Some(&"metal") => 1.0,
-        Some(&"real") => 1.0 / Units::Real.electronvolt(),
+    let to_ev = match units_of(&text) {
+        None | Some("metal") => 1.0,
+        Some("real") => 1.0 / Units::Real.electronvolt(),
         Some(other) => refuse!(Invalid, "its units are {}, and must be metal or real", shortened(other)),
     };
     let after = |comments: usize| {
@@ -238,19 +243,22 @@ impl Eam {
         {
             refuse!(Invalid, "a potential is from 1 to {MOST_TYPES} files, of at most 512 MiB");
         }
+        let lacks_units = files.iter().any(|(_, text)| units_of(text).is_none());
+        let whole = |tables: Result<Tables>| match tables.and_then(Eam::new) {
+            Ok(eam) => Ok(Eam { lacks_units, ..eam }),
+            Err(error) => Err(named(files[0].0, error)),
+        };
         let mut parts = Vec::new();
         for &(name, text) in files {
             match read(text).map_err(|error| named(name, error))? {
                 (tables, true) => parts.push(tables),
-                (tables, false) if files.len() == 1 => {
-                    return Eam::new(tables).map_err(|error| named(name, error));
-                }
+                (tables, false) if files.len() == 1 => return whole(Ok(tables)),
                 _ => refuse!(
                     Invalid,
                     "{name}: only .eam files can be mixed, and this one has pair terms of its own"
                 ),
             }
         }
-        alloy(&parts).and_then(Eam::new).map_err(|error| named(files[0].0, error))
+        whole(alloy(&parts))
     }
 }
