@@ -133,6 +133,25 @@ def test_uff_times_each_wave_from_when_it_passes_the_origin(here, probe, is_iq):
     assert "--prf (the frames a second)" in fails("bmode beamform all.uff --doppler power")
 
 
+def test_doppler_takes_the_pulses_frequency_whatever_the_iq_was_demodulated_by(here):
+    probe, speed = replace(PROBE, fs=8e7), 0.1
+    wave = {"wavefront": 0, "source/azimuth": 0}
+    times = probe.t0 + np.arange(1000)[:, None] / probe.fs
+    depths = 7e-3 - speed * np.arange(8)[:, None, None, None] / probe.prf
+    since = times - (depths + np.hypot(depths, probe.positions[:, 0])) / probe.c
+    analytic = np.exp(-((since / 3e-7) ** 2) + 2j * np.pi * probe.fc * since)
+    for frequency in 4.5e6, 6.25e6:
+        for data in analytic.real, analytic * np.exp(-2j * np.pi * frequency * times):
+            write_uff("a.uff", data, probe, [wave], modulation_frequency=frequency)
+            assert written("a.uff --doppler velocity")[..., 30, 30] == pytest.approx(speed, rel=0.03)
+        at_fc = bmode.beamform(analytic * np.exp(-2j * np.pi * probe.fc * times), probe, X, Z)
+        assert abs(written("a.uff")[0, 30, 30]) == pytest.approx(abs(at_fc[0, 30, 30]), rel=0.02)
+        read = bmode.read_probe("a.uff")
+        assert (read.fc, read.modulation_frequency) == (probe.fc, frequency)
+    with pytest.raises(ValueError, match="only for recorded IQ"):
+        bmode.demodulate(analytic.real, bmode.read_probe("a.uff"))
+
+
 def test_python_reads_a_probe_and_its_waves_as_the_command_does(here):
     toml, delays = Path(__file__).parent / "data/probe-1.toml", toward(PROBE, 0, -5e-3)
     assert bmode.read_probe(toml) == PROBE

@@ -26,7 +26,8 @@ class Probe:
 
     ``pitch`` is the distance between neighbouring elements, ``fc`` and ``fs`` the centre and the sampling
     frequency, ``c`` the speed of sound, and ``t0`` the time of the first sample. `demodulate` needs
-    ``bandwidth``, a percentage of ``fc``, and `doppler` needs ``prf``, the frames a second.
+    ``bandwidth``, a percentage of ``fc``, and `doppler` needs ``prf``, the frames a second. For recorded
+    IQ that was not demodulated by ``fc``, give its ``modulation_frequency``.
     """
 
     elements: int
@@ -38,6 +39,7 @@ class Probe:
     bandwidth: float | None = None
     prf: float | None = None
     radius: float | None = None
+    modulation_frequency: float | None = None
 
     def __post_init__(self) -> None:
         # What comes from a .mat file is an array of one number, often a float where a count is meant.

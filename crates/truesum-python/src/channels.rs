@@ -16,6 +16,7 @@ pub struct Attributes {
     elements: usize,
     pitch: f64,
     fc: f64,
+    modulation_frequency: Option<f64>,
     fs: f64,
     c: f64,
     t0: f64,
@@ -25,9 +26,12 @@ pub struct Attributes {
 }
 
 impl From<Attributes> for Probe {
-    fn from(Attributes { elements, pitch, fc, fs, c, t0, bandwidth, prf, radius }: Attributes) -> Probe {
+    fn from(
+        Attributes { elements, pitch, fc, modulation_frequency, fs, c, t0, bandwidth, prf, radius }: Attributes,
+    ) -> Probe {
         let mut probe = Probe::new(elements, pitch, fc, fs, c, t0);
         (probe.bandwidth, probe.prf, probe.radius) = (bandwidth, prf, radius);
+        probe.modulation_frequency = modulation_frequency;
         probe
     }
 }

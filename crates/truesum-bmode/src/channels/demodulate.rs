@@ -63,6 +63,9 @@ impl Filter {
         let Some(bandwidth) = probe.bandwidth else {
             refuse!(Invalid, "demodulation needs the probe's bandwidth, as a percentage of fc");
         };
+        if probe.modulation() != probe.fc {
+            refuse!(Invalid, "RF is demodulated by fc; modulation_frequency is only for recorded IQ");
+        }
         let band = probe.fc * bandwidth / 100.0;
         if band >= probe.fs {
             refuse!(

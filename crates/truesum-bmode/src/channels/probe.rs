@@ -20,8 +20,10 @@ pub struct Probe {
     pub elements: usize,
     /// The distance between neighbouring elements' centres.
     pub pitch: f64,
-    /// The centre frequency, which IQ is demodulated by.
+    /// The centre frequency.
     pub fc: f64,
+    /// The frequency that recorded IQ was demodulated by, where that is not `fc`.
+    pub modulation_frequency: Option<f64>,
     /// The sampling frequency.
     pub fs: f64,
     /// The speed of sound.
@@ -65,18 +67,36 @@ impl Elements {
 impl Probe {
     /// A linear array with no `bandwidth` and no `prf`. The other fields can be set afterwards.
     pub const fn new(elements: usize, pitch: f64, fc: f64, fs: f64, c: f64, t0: f64) -> Probe {
-        Probe { elements, pitch, fc, fs, c, t0, bandwidth: None, prf: None, radius: None }
+        Probe {
+            elements,
+            pitch,
+            fc,
+            modulation_frequency: None,
+            fs,
+            c,
+            t0,
+            bandwidth: None,
+            prf: None,
+            radius: None,
+        }
     }
 
     /// Refuses values that no probe has, which are usually in another unit.
     pub fn check(&self) -> Result<()> {
         let Probe { elements, pitch, fc, fs, c, t0, .. } = *self;
-        let positive = [("pitch", pitch), ("fc", fc), ("fs", fs), ("c", c), ("prf", self.prf.unwrap_or(1.0))];
+        let positive = [
+            ("pitch", pitch),
+            ("fc", fc),
+            ("fs", fs),
+            ("modulation_frequency", self.modulation()),
+            ("c", c),
+            ("prf", self.prf.unwrap_or(1.0)),
+        ];
         if let Some((name, value)) = positive.iter().find(|(_, value)| !(*value > 0.0 && value.is_finite())) {
             refuse!(Invalid, "{name} must be positive and finite, not {value:?}");
         } else if !(1..=MOST_ELEMENTS).contains(&elements) {
             refuse!(Invalid, "a probe has from 1 to {MOST_ELEMENTS} elements, not {elements}");
-        } else if let Some((name, hertz)) = positive[1..3].iter().find(|(_, f)| !(1e3..=1e11).contains(f)) {
+        } else if let Some((name, hertz)) = positive[1..4].iter().find(|(_, f)| !(1e3..=1e11).contains(f)) {
             refuse!(Invalid, "{name} is in Hz, from 1e3 to 1e11, not {hertz:?}; 5 MHz is 5e6");
         } else if !(100.0..=20_000.0).contains(&c) {
             refuse!(Invalid, "c is in m/s, from 100 to 20000, not {c:?}; in soft tissue it is about 1540");
@@ -135,6 +155,10 @@ impl Probe {
             );
         }
         Ok([samples, elements])
+    }
+
+    pub(crate) fn modulation(&self) -> f64 {
+        self.modulation_frequency.unwrap_or(self.fc)
     }
 
     /// `c / fc`.

@@ -71,7 +71,7 @@ impl Receiver {
             samples_a_metre: probe.fs / probe.c,
             sample_at_zero: -probe.t0 * probe.fs,
             last_sample: (samples - 2) as f64,
-            half_turns_a_metre: 2.0 * probe.fc / probe.c,
+            half_turns_a_metre: 2.0 * probe.modulation() / probe.c,
             twice_f_number: 2.0 * f_number,
         }
     }

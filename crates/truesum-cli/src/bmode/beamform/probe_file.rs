@@ -40,6 +40,7 @@ pub fn probe_values(path: &Path, group: Option<&str>) -> Result<Vec<(&'static st
         ("pitch", stated.pitch.map(|pitch| pitch.0)),
         ("radius", stated.radius.map(|radius| radius.0)),
         ("fc", stated.fc.map(|fc| fc.0)),
+        ("modulation_frequency", stated.modulation_frequency.map(|frequency| frequency.0)),
         ("fs", stated.fs.map(|fs| fs.0)),
         ("c", stated.c.map(|c| c.0)),
         ("t0", stated.t0.map(|t0| t0.0)),

@@ -36,6 +36,11 @@ pub struct Stated {
     #[serde(deserialize_with = "as_flag")]
     pub fc: Option<Hertz>,
 
+    /// For IQ: the frequency that it was demodulated by [default: fc]
+    #[arg(long, value_name = "FREQUENCY")]
+    #[serde(deserialize_with = "as_flag")]
+    pub modulation_frequency: Option<Hertz>,
+
     /// The sampling frequency
     #[arg(long, value_name = "FREQUENCY")]
     #[serde(deserialize_with = "as_flag")]
@@ -102,7 +107,7 @@ impl Stated {
         macro_rules! each {
             ($($field:ident)*) => { Stated { $($field: self.$field.or(other.$field),)* angles, delays, transmits } };
         }
-        each!(elements pitch radius fc fs c t0 bandwidth prf f_number pulse_rate)
+        each!(elements pitch radius fc modulation_frequency fs c t0 bandwidth prf f_number pulse_rate)
     }
 
     /// Asks at once for all that is missing.
@@ -123,6 +128,8 @@ impl Stated {
             need("--t0", self.t0.map(|t0| t0.0)),
         );
         probe.bandwidth = is_rf.then(|| need("--bandwidth", bandwidth));
+        probe.modulation_frequency =
+            self.modulation_frequency.map(|frequency| frequency.0).filter(|_| !is_rf);
         probe.prf = is_doppler.then(|| need("--prf (the frames a second)", prf));
         probe.radius = self.radius.map(|radius| radius.0).filter(|&radius| radius != f64::INFINITY);
         if self.angles.is_none() && self.delays.is_none() && self.transmits.is_none() {

@@ -61,14 +61,16 @@ impl<'a> Group<'a> {
                 "its data is complex but not demodulated, which is not supported; store the real RF, or IQ"
             );
         }
-        let fc = modulation.filter(|&hertz| hertz != 0.0).or(self.number("pulse/center_frequency")?);
+        let [fc, modulation] = [self.number("pulse/center_frequency")?, modulation]
+            .map(|hertz| hertz.filter(|&hertz| hertz != 0.0).map(Hertz));
         let (array, waves) = (self.array()?, self.waves());
         let waves: Vec<_> = waves.iter().map(|wave| self.wave(wave)).collect::<Result<_>>()?;
         Ok(Stated {
             elements: Some(array.elements),
             pitch: Some(Metres(array.pitch)),
             radius: array.radius.map(Metres),
-            fc: fc.filter(|&hertz| hertz != 0.0).map(Hertz),
+            fc: fc.or(modulation),
+            modulation_frequency: modulation.filter(|_| is_complex),
             fs: self.number("sampling_frequency")?.map(Hertz),
             c: self.number("sound_speed")?.map(Speed),
             t0: self.number("initial_time")?.map(Seconds),
