@@ -68,6 +68,14 @@ def test_scans_windows_and_quantiles(chunks, rng):
         assert_same(lazy.compute(), expected)
 
 
+def test_chunks_that_are_empty_or_of_unknown_size():
+    ones, ramp = da.ones((3, 3, 3), chunks=((0, 3), 3, (0, 3))), da.arange(10.0, chunks=3)
+    assert truesum.dask.average(ones, weights=ones).compute() == 1
+    assert truesum.dask.rolling("sum", da.ones((0, 4), chunks=((0, 0), 1)), 3, 0).compute().shape == (0, 4)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        truesum.dask.rolling("sum", ramp[ramp > 2], 2)
+
+
 def test_no_mask_is_lost_when_chunks_are_joined():
     masked = da.from_array(np.ma.masked_equal(np.arange(6.0), 4), 2, asarray=False)
     for lazy in (

@@ -130,6 +130,17 @@ def test_an_initial_value_keeps_the_precision_of_the_result():
         assert tj.sum(jnp.ones(2, dtype), dtype=jnp.float32, initial=initial) == initial + 2
 
 
+def test_an_initial_value_rounds_neither_itself_nor_the_elements():
+    for a, options in [
+        (jnp.array([2**24 + 1, -(2**24), 5]), {"dtype": jnp.float32, "initial": 0}),
+        (jnp.array([257, -256, 5]), {"dtype": jnp.bfloat16, "initial": 0}),
+        (jnp.array([-256, 0, 5], jnp.bfloat16), {"initial": jnp.float32(257)}),
+        (jnp.array([-(2**30), 0, 5], jnp.float32), {"initial": jnp.int32(2**30 + 1)}),
+    ]:
+        total = tj.sum(a, where=jnp.array([True, True, False]), **options)
+        assert (total, total.dtype) == (1, options.get("dtype", a.dtype))
+
+
 def test_logsumexp_has_a_gradient_beside_a_row_that_is_all_masked():
     x, kept = jnp.array([[3.0, 3.0], [2.0, 5.0]]), jnp.array([[True, True], [False, False]])
     assert jax.grad(lambda x: tj.logsumexp(x, 1, where=kept)[0])(x).tolist() == [[0.5, 0.5], [0, 0]]

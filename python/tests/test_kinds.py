@@ -171,6 +171,10 @@ WITH_A_NULL_OR_FLOAT = [
         need("pandas").Series([n, np.nan], dtype=object).astype(need("pandas").SparseDtype(int, np.nan))
     ),
     lambda n: need("pandas").Categorical([n, None]),
+    lambda n: need("pandas").DataFrame({"n": need("pandas").Categorical([n, None]), "x": [0, 0]}),
+    lambda n: need("pandas").DataFrame({"n": need("pandas").arrays.SparseArray([n], fill_value=n), "x": 0.0}),
+    lambda n: need("pyarrow").RunEndEncodedArray.from_arrays([1, 2], [n, None]),
+    lambda n: need("pyarrow").array([n, None]).dictionary_encode(null_encoding="encode"),
     lambda n: need("pandas").DataFrame({"n": [n], "x": [0.0]}),
     lambda n: need("pandas").DataFrame({"n": [n], "x": np.uint64([0])}),
     lambda n: need("dask.dataframe").from_dict({"n": [n], "x": [0.0]}, npartitions=1),
@@ -250,6 +254,35 @@ def test_a_frame_of_nullable_or_mixed_columns_is_their_numbers():
     assert_same(truesum.nansum(pandas.DataFrame({"a": [1, None], "b": [3, 2]}, dtype="Int64"), 0), [1.0, 5.0])
     with pytest.raises(ValueError, match=f"would round {ODD}"):
         truesum.sum(pandas.DataFrame({"a": [ODD, 0], "b": [None, 2]}, dtype="Int64"))
+
+
+def test_a_null_among_a_frames_categories_is_no_number():
+    pandas = need("pandas")
+    for dtype in "int64", "uint8":
+        rating = pandas.Categorical([3, None, 5], pandas.Index([3, 5], dtype))
+        assert_same(truesum.nanmean(pandas.DataFrame({"r": rating, "n": np.uint8([1, 2, 3])}), 0), [4.0, 2.0])
+    with pytest.raises(TypeError):
+        truesum.sum(pandas.DataFrame({"a": pandas.Categorical([True, None]), "b": False}))
+
+
+def test_a_range_is_read_as_its_list():
+    assert truesum.sum(range(5)) == 10
+    with pytest.raises(ValueError, match="would round"):
+        truesum.ptp(range(2**63 - 2, 2**63 + 2))
+
+
+def test_a_histograms_range_may_come_from_any_library():
+    pandas, arrow, xarray = map(need, ("pandas", "pyarrow", "xarray"))
+    x, ends = np.float32([0.1, 0.2, 0.3]), np.array([0, 0.3])
+    for a, range in [
+        (x, [np.array(end) for end in ends]),
+        (x, xarray.DataArray(ends)),
+        (x, pandas.Series(ends, ["min", "max"])),
+        (arrow.array(x), (np.int16(0), 0.3)),
+    ]:
+        expected = np.histogram(x, 2, ends if a is x and not isinstance(range, pandas.Series) else range)
+        for ours, theirs in zip(truesum.histogram(a, 2, range), expected, strict=True):
+            assert_same(ours, theirs)
 
 
 def test_what_a_mask_hides_cannot_fail_a_call():

@@ -183,3 +183,10 @@ def test_a_refusal_names_its_cause(flags, words, here):
     np.save("a", np.ones(3))
     assert words in fails(f"scan {flags}")
     assert not (here / "out.csv").exists()
+
+
+def test_a_quantile_of_truths_may_have_a_mask(here):
+    np.save("truths.npy", [True, False, True, True]), np.save("kept.npy", [True, True, False, False])
+    for method, expected in ("lower", "false"), ("higher", "true"):
+        line = f"reduce quantile truths.npy --where kept.npy --q 0.5 --method {method}"
+        assert succeeds(line).strip() == expected

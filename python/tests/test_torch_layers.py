@@ -38,7 +38,9 @@ def test_weight_norm_agrees_with_pytorch(dim):
     with tt.reproducible():
         layer = nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 4, 2, dtype=x.dtype), dim=dim)
         ours = results()
-    torch.testing.assert_close(ours, results())
+    # PyTorch's own kernel for CUDA is only as precise as f32.
+    layer, x = layer.cpu(), x.cpu()
+    torch.testing.assert_close(ours, results(), check_device=False)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def is_frame_or_column(a: Any) -> bool:
 def to_array(a: Any) -> NDArray[Any]:
     """As ``np.asarray``, with the same type for the same columns in each library."""
     library = _library(a)
-    if library == "pandas" and a.ndim == 2 and _would_be_objects(set(a.dtypes)):
+    if library == "pandas" and a.ndim == 2 and _needs_own_columns(set(a.dtypes)):
         return np.stack([np.asarray(column) for _, column in a.items()], axis=1)
     converted = np.asarray(a)
     # Polars makes float32 of short integers that have a null, and their totals would then be rounded.
@@ -40,10 +40,11 @@ def to_array(a: Any) -> NDArray[Any]:
     return converted
 
 
-def _would_be_objects(dtypes: set[Any]) -> bool:
-    """Whether they are all numbers, and yet pandas would join them as Python objects."""
+def _needs_own_columns(dtypes: set[Any]) -> bool:
+    """Whether they are all numbers, and yet pandas would join them as objects, or cast their nulls."""
     is_plain = all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes)
-    return not is_plain and dtypes != {np.dtype(bool)} and all(dtype.kind in "biufc" for dtype in dtypes)
+    kinds = ((dtype.categories.dtype if dtype.name == "category" else dtype).kind for dtype in dtypes)
+    return not is_plain and dtypes != {np.dtype(bool)} and all(kind in "biufc" for kind in kinds)
 
 
 def present_values(a: Any) -> Iterator[NDArray[Any]]:
@@ -60,7 +61,10 @@ def _in_pandas(a: Any) -> Iterator[Any]:
     elif isinstance(a.dtype, np.dtype):
         yield a
     elif isinstance(a.dtype, sys.modules["pandas"].SparseDtype):
-        yield getattr(a, "array", a).sp_values
+        sparse = getattr(a, "array", a)
+        yield sparse.sp_values
+        if sparse.sp_index.ngaps and isinstance(sparse.fill_value, int | np.integer):
+            yield [sparse.fill_value]
     else:
         yield a.dropna()
 
@@ -86,5 +90,11 @@ def _in_arrow(a: Any) -> Iterator[Any]:
                 "Arrow turns the nulls of a dictionary-encoded column into values; "
                 f"cast it to {column.type.value_type} first"
             )
-        if not types.is_floating(column.type):
+        # An encoding may keep the nulls among its own values, where `null_count` misses them.
+        chunks = getattr(column, "chunks", [column])
+        if types.is_dictionary(column.type):
+            yield from (values for chunk in chunks for values in _in_arrow(chunk.dictionary))
+        elif types.is_run_end_encoded(column.type):
+            yield from (values for chunk in chunks for values in _in_arrow(chunk.values))
+        elif not types.is_floating(column.type):
             yield column.drop_null() if column.null_count else column

@@ -7,7 +7,9 @@ import numpy as np
 
 from . import _native
 from ._arrays import adopt, to_numpy, type_name
+from ._frames import is_frame_or_column
 from ._options import device_name, whole
+from ._plain import unlabelled
 from ._streams import caller_of, lent
 
 
@@ -21,6 +23,12 @@ def bincount(keys: Any, weights: Any = None, minlength: int = 0, *, device: Any 
     least = whole("minlength", minlength, 63)
     result = _native.bincount(keys, lent(weights, None), least, device_name(device), restore is not None)
     return result if restore is None else restore(result)
+
+
+def _scalar(end: Any) -> Any:
+    """An end of the range, without any array or labels around it."""
+    bare = unlabelled(end)
+    return bare[()] if isinstance(bare, np.ndarray) else bare
 
 
 def _bins(a: Any, bins: Any, range: Any, weights: Any) -> object:
@@ -73,8 +81,8 @@ def histogram(
     """
     if range is not None and len(range) != 2:
         raise ValueError(f"range must be two numbers, not {range!r}")
-    range = None if np.ndim(bins) > 0 else range
-    a = a if hasattr(a, "__dlpack__") else to_numpy(a)
+    range = None if range is None or np.ndim(bins) > 0 else tuple(map(_scalar, range))
+    a = a if hasattr(a, "__dlpack__") and not is_frame_or_column(a) else to_numpy(a)
     is_rule = isinstance(bins, str)
     surveyed = to_numpy(a) if is_rule else a
     bins, device = _bins(surveyed, bins, range, weights), device_name(device)
@@ -85,8 +93,7 @@ def histogram(
     queued = caller_of((a, weights), device, bool(wait)) if has_edges else None
     a, restore = (lent(a, queued), None) if queued else adopt(a)
     options = dtype if dtype is None else type_name(dtype), False, device
-    ends = range if range is None else (range[0], range[1])
     totals, edges = _native.histogram(
-        (a, lent(weights, queued)), bins, ends, options, (restore is not None, queued)
+        (a, lent(weights, queued)), bins, range, options, (restore is not None, queued)
     )
     return (totals, edges) if restore is None else (restore(totals), restore(edges))

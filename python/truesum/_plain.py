@@ -19,7 +19,7 @@ from . import _frames, _tensors
 
 _PYTHON_NUMBERS = {int, float}
 _SCALARS = (numbers.Number, np.generic, str, bytes, type(None))
-_BUFFERS = (range, memoryview, bytearray, array.array)
+_BUFFERS = (memoryview, bytearray, array.array)
 _NUMPY_ARRAYS = (np.ndarray, np.memmap, np.matrix, np.recarray)
 # Their arrays hold only numbers, or else come out as a MaskedArray.
 _PLAIN_LIBRARIES = {"PIL", "ctypes", "_ctypes", "h5py", "jax", "jaxlib", "netCDF4", "zarr"}

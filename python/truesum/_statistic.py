@@ -37,7 +37,7 @@ class Arrays(NamedTuple):
 
 def _repeated(weights: Any, shape: tuple[int, ...]) -> Any:
     """Weights such as a latitude's are written out for one whole map, which the kernels read in place."""
-    first = next((axis for axis, length in enumerate(weights.shape) if length > 1), len(shape))
+    first = next((axis for axis, length in enumerate(weights.shape) if length != 1), len(shape))
     inner = (1,) * first + shape[first:]
     if weights.shape != inner and math.prod(inner) <= min(_MOST_WRITTEN_OUT, math.prod(shape) // 8):
         weights = np.broadcast_to(weights, inner).copy()

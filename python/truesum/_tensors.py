@@ -33,7 +33,8 @@ def learn_bare_test() -> None:
 
 def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
     torch = sys.modules["torch"]
-    made = torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
+    # PyTorch parses a size more quickly by its name.
+    made = torch.empty(size=shape, dtype=getattr(torch, dtype), device=like.device)
     return made, made.data_ptr()
 
 

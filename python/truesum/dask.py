@@ -1,6 +1,7 @@
 """Lazy reductions, scans and windows of Dask arrays, with the same bits for any chunks and any workers.
 
-Each returns a Dask array, and takes the parameters of its namesake in `truesum`. Every worker needs truesum.
+Each returns a Dask array. A parameter means what it does in `truesum`, though not all are here. Every worker
+needs truesum.
 
 The reductions also take Dask's ``split_every``, and ``sum``, ``mean``, ``var`` and ``std`` take ``weights``.
 Weights that sum to zero give NaN, and so does an extremum of floats where ``where`` leaves none. Products,
@@ -222,9 +223,10 @@ def rolling(
     options = {"min_count": min_count, "center": center, "ddof": ddof, "dtype": dtype, "skip_nan": skip_nan}
     a, slide = _to_dask(a), partial(_slide, op, window, axis, options)
     meta, (axis,), reach = _meta(slide, a), axes_of(axis, a.ndim), whole("window", window, 63) - 1
-    if reach >= a.shape[axis] or not a.size:
+    # A length that is unknown is NaN, and rechunking then says what to do.
+    if not reach < a.shape[axis] or not a.size:
         a = with_whole_series(a, [axis])
-    if a.numblocks[axis] == 1 or not reach:
+    if a.numblocks[axis] == 1 or not reach or not a.size:
         return checked(a).map_blocks(slide, meta=meta)
     after = reach // 2 if center else 0
     depth = {each: (reach - after, after) if each == axis else 0 for each in range(a.ndim)}

@@ -90,13 +90,20 @@ def _reduction(
     return result if keepdims else result.squeeze(axes)
 
 
-def _beside(initial: Any, neutral: float, a: Array, axis: Axis, where: Any) -> tuple[Array, tuple[int, ...]]:
-    """The reduced elements and ``initial`` along a last axis, and the shape with its axes kept."""
+def _terms(x: Array, dtype: Any) -> Array:
+    """Floats along the last axis with the same sum. A long integer is two, since one would be rounded."""
+    if jnp.issubdtype(x.dtype, jnp.floating) or x.dtype.itemsize < 4:
+        return x.astype(dtype)
+    low = x % (1 << 4 * x.dtype.itemsize)
+    return jnp.concatenate([x - low, low], -1).astype(dtype)
+
+
+def _rows(a: Array, axis: Axis) -> tuple[Array, tuple[int, ...]]:
+    """The reduced elements along a last axis, and the shape with its axes kept."""
     axes = np.lib.array_utils.normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
-    moved = jnp.moveaxis(a if where is None else jnp.where(where, a, neutral), axes, range(-len(axes), 0))
+    moved = jnp.moveaxis(a, axes, range(-len(axes), 0))
     rows = moved.reshape(*moved.shape[: a.ndim - len(axes)], math.prod(a.shape[axis] for axis in axes))
-    kept = tuple(1 if axis in axes else length for axis, length in enumerate(a.shape))
-    return jnp.concatenate([rows, jnp.full((*rows.shape[:-1], 1), initial, a.dtype)], -1), kept
+    return rows, tuple(1 if axis in axes else length for axis, length in enumerate(a.shape))
 
 
 def _with_initial(
@@ -110,10 +117,16 @@ def _with_initial(
         jax.eval_shape(lambda a: getattr(jnp, op)(a, axis, where=where), a)
     if initial is None:
         return _reduction(op, a, axis, keepdims, where, None, **options)
-    # `initial` joins the elements, so their type must hold whatever the result's does.
-    a = a.astype(jnp.promote_types(a.dtype, options.get("dtype") or a.dtype))
-    rows, kept = _beside(initial, {"sum": 0, "max": -math.inf, "min": math.inf}[op], a, axis, where)
-    result = _reduction(op, rows, -1, False, None, None, **options)
+    dtype = options.get("dtype") or a.dtype
+    # A Python number takes the result's type, as everywhere in JAX. That changes no extremum either.
+    initial = jnp.asarray(initial, dtype if op != "sum" or jax.typeof(initial).weak_type else None)
+    types = (x.dtype if jnp.issubdtype(x.dtype, jnp.floating) else _wide() for x in (a, initial))
+    common = jnp.result_type(dtype, *types)
+    neutral = {"sum": False, "max": -math.inf, "min": math.inf}[op]
+    rows, kept = _rows(a if where is None else jnp.where(where, a, neutral), axis)
+    parts = [_terms(x, common) for x in (rows, jnp.full((*rows.shape[:-1], 1), initial))]
+    options |= {"dtype": dtype} if op == "sum" else {}
+    result = _reduction(op, jnp.concatenate(parts, -1), -1, False, None, None, **options)
     return result.reshape(kept) if keepdims else result
 
 

@@ -174,6 +174,10 @@ impl Reduce {
         } else if result.as_slice::<f64>()?.iter().any(|each| each.is_nan()) {
             bail!("this quantile has no whole result where every value is missing; give --dtype f64 for NaN");
         }
+        if own == DType::Bool {
+            let truths = Vec::from_iter(result.as_slice::<f64>()?.iter().map(|&whole| whole != 0.0));
+            return Ok(View::from(&truths).reshape(result.shape())?.to_device(&Device::CPU)?);
+        }
         let wholes = Vec::from_iter(result.as_slice::<f64>()?.iter().map(|&whole| whole as i64));
         Ok(View::from(&wholes).reshape(result.shape())?.cast(own, &Device::CPU)?)
     }

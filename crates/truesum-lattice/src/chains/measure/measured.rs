@@ -32,6 +32,7 @@ impl Measured {
     }
 
     /// What to warn of, if any of these rows has not converged.
+    #[doc(hidden)]
     pub fn warning(rows: &[Measured]) -> Option<String> {
         let doubtful = Vec::from_iter(rows.iter().filter(|row| !row.converged));
         let listed =
