@@ -1,6 +1,6 @@
-"""Reductions of random shapes along random axes, to find the layouts that no tuning has looked at.
+"""Random shapes along random axes, to find the layouts that no tuning has looked at.
 
-Usage: python benchmarks/shapes.py cpu|cuda [COUNT]
+Usage: python benchmarks/shapes.py cpu|cuda [reductions] [cumsum] [median]
 
 It prints the spread of the ratios to the fastest peer, and the worst shapes.
 """
@@ -18,7 +18,9 @@ import torch
 import truesum
 from harness import SEED, Call, Shape, in_turns
 
-SHOWN = 12
+SHOWN = 8
+# The operations of each part, and its count of shapes.
+PARTS = {"reductions": (["sum", "var", "max"], 300), "cumsum": (["cumsum"], 60), "median": (["median"], 60)}
 
 
 class Case(NamedTuple):
@@ -28,27 +30,29 @@ class Case(NamedTuple):
     axes: Shape
 
 
-def cases(elements: int, count: int) -> Iterator[Case]:
+def cases(part: str, elements: int) -> Iterator[Case]:
     """All sides but one are from 2 to 500, and mostly short. The other gives the array its size."""
-    rng = random.Random(SEED)
+    (ops, count), rng = PARTS[part], random.Random(SEED)
     for _ in range(count):
         rank = rng.randint(2, 4)
         while math.prod(sides := [round(2 * 250 ** rng.random()) for _ in range(rank - 1)]) > elements // 2:
             pass
         sides.insert(rng.randrange(rank), elements // math.prod(sides))
         axes = sorted(rng.sample(range(rank), rng.randint(1, rank - 1)))
-        yield Case(
-            rng.choice(["sum", "var", "max"]), rng.choice(["float32", "float64"]), tuple(sides), tuple(axes)
-        )
+        if part != "reductions":
+            # PyTorch takes seconds over a few very long series.
+            axes = [rng.choice([axis for axis, side in enumerate(sides) if side <= 30_000])]
+        yield Case(rng.choice(ops), rng.choice(["float32", "float64"]), tuple(sides), tuple(axes))
 
 
 def calls_of(case: Case, pool: torch.Tensor) -> dict[str, Call]:
     x = pool[: math.prod(case.shape)].view(case.shape)
+    axes = case.axes[0] if case.op in PARTS else case.axes
     calls: dict[str, Call] = {
-        "truesum": partial(getattr(truesum, case.op), x, case.axes, wait=False),
-        "PyTorch": partial(getattr(torch, case.op.replace("max", "amax")), x, case.axes),
+        "truesum": partial(getattr(truesum, case.op), x, axes, wait=False),
+        "PyTorch": partial(getattr(torch, case.op.replace("max", "amax")), x, axes),
     }
-    return calls if x.is_cuda else calls | {"NumPy": partial(getattr(np, case.op), x.numpy(), case.axes)}
+    return calls if x.is_cuda else calls | {"NumPy": partial(getattr(np, case.op), x.numpy(), axes)}
 
 
 def pools_of(elements: int, device: str) -> dict[str, torch.Tensor]:
@@ -56,16 +60,16 @@ def pools_of(elements: int, device: str) -> dict[str, torch.Tensor]:
     return {"float64": normal, "float32": normal.float()}
 
 
-def main(device: str, count: str = "200") -> None:
+def report(device: str, part: str) -> None:
     elements, on_gpu = 2**25 if device == "cuda" else 2**23, device == "cuda"
     wait: Any = (lambda _: torch.cuda.synchronize()) if on_gpu else id
     pools, rows = pools_of(elements, device), []
-    for case in cases(elements, int(count)):
+    for case in cases(part, elements):
         ours, *peers = in_turns(calls_of(case, pools[case.dtype]), 3, 3 if on_gpu else 1, wait).values()
         rows.append((min(peers) / ours, ours, case))
     ratios = sorted(ratio for ratio, *_ in rows)
     tenth, *_, ninth = statistics.quantiles(ratios, n=10)
-    print("| Work | truesum, µs | Ratio |\n|---|---:|---:|")
+    print(f"\n### {part}: the worst\n\n| Work | truesum, µs | Ratio |\n|---|---:|---:|")
     for ratio, time, (op, dtype, shape, axes) in sorted(rows)[:SHOWN]:
         print(f"| {dtype} `{op}`, {shape} over {axes} | {time * 1e6:.0f} | {ratio:.2f} |")
     print(
@@ -75,4 +79,5 @@ def main(device: str, count: str = "200") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for name in sys.argv[2:] or PARTS:
+        report(sys.argv[1], name)

@@ -21,7 +21,8 @@ typedef struct {
 
     // A launch may be one of several, if the blocks are too many for one.
     u64 first_block;
-    // A block has `items` sets of `lanes` threads; `item_blocks` blocks cover the outputs once, or one block `repeats` times.
+    // A block has `items` sets of `lanes` threads; `item_blocks` blocks cover the outputs once. Where they are few, each
+    // block covers them `repeats` times.
     u32 lanes, items;
     u64 item_blocks, repeats;
     // A chunk is one tile for each lane. Each split of the reduction takes consecutive chunks. A run has elements

@@ -3,7 +3,7 @@
 #define WARPS (BLOCK_SIZE / 32)
 #define EACH_ELEMENT(side, nth) UNROLL for (u32 side = 0; side < 2; side++) UNROLL for (u32 nth = 0; nth < DEPTH / 4; nth++)
 
-// The high slices of a leg are multiples of a unit, which is 2^-26.5 of the leg's norm or a little more. Rounding to it moves the norm
+// The high slices of a leg are multiples of a unit, which is from 2^-26.5 to 2^-25.5 of the leg's norm. Rounding to it moves the norm
 // by under sqrt(DEPTH) units, and the margin here is over 40. So the magnitudes of two legs' high products add up to less than 2^53 times
 // the product of their units, and those products have an exact sum in any order. No unit is so small that they underflow.
 INLINE double unit_for(double squares) {
@@ -11,7 +11,7 @@ INLINE double unit_for(double squares) {
     return two_to((exponent - 51) >> 1);
 }
 
-// Clearing a bit of the exponent, in a power of two, takes away no more than the element.
+// At most the value of its least set bit. In a power of two it clears a bit of the exponent, which gives a little less.
 INLINE double least_bit(double x) {
     u64 bits = f64_to_bits(fabs(x));
     return bits == 0 ? INFINITE : fabs(x) - f64_from_bits(bits & (bits - 1));

@@ -7,7 +7,8 @@
 // carry at most u (L + 3 q). Over all the legs, the L add up to at most |xh| |yl| + |xl| |y|. The depth is at most 2^30, so the terms in u^2
 // and the norms' own errors are below 2^-20 of this. So is any underflow, since q is above 2^-850.
 //
-// Every number here but the total is a multiple of the product of the lines' least bits. If L + 2 q is under 2^53 such units, nothing is lost.
+// Every number here but the total is a multiple of the product of the lines' least bits. None is above L + 2 q, so nothing is lost if
+// L + q is under 2^51 such units.
 
 INLINE void carry(double* total, double high, double* low) {
     double before = *total;
@@ -51,6 +52,7 @@ INLINE void multiply_piece(const GLOBAL Piece* rows, const GLOBAL Piece* columns
 
 #endif
 
+// `most` is at least the sum of L + q over the legs, since q is below 2^-52 of the offset. Its factor has one u to spare, for the lesser terms.
 INLINE Ball closed(double total, double low, Line row, Line column, double legs) {
     double norms = row.norm * column.norm, offset = offset_for(norms), unit = row.least * column.least;
     double most = (row.norm + row.low_norm) * column.low_norm + row.low_norm * column.norm + legs * offset * 0x1p-52;

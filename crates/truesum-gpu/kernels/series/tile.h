@@ -2,10 +2,10 @@
 
 #if INPUT_SIZE == 8 || (OUTPUT_SIZE == 8 && !ONLY_TOTALS)
 typedef u64 Staged;
-#define STEPS 16
+#define STEPS (SHORT_SERIES ? SHORT_SERIES : 16)
 #else
 typedef u32 Staged;
-#define STEPS 32
+#define STEPS (SHORT_SERIES ? SHORT_SERIES : 32)
 #endif
 
 #ifdef IS_FLOAT_SUM

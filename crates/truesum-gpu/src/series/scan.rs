@@ -35,7 +35,7 @@ fn with_totals(
     if spans > 0 {
         Job { segment: span, segments: spans, ..job }.over_segments(
             schedule,
-            &source::scan(rule, is_along, true),
+            &source::scan(rule, is_along, true, span),
             values,
         )?;
     }
@@ -83,7 +83,11 @@ pub fn schedule_scan(schedule: &mut Schedule, rule: &Rule, plan: &ScanPlan, valu
         )?;
     } else {
         let job = with_totals(schedule, job, (rule, is_along), [segment, len.div_ceil(segment) - 1], values)?;
-        job.in_segments(segment).over_segments(schedule, &source::scan(rule, is_along, false), values)?;
+        job.in_segments(segment).over_segments(
+            schedule,
+            &source::scan(rule, is_along, false, len),
+            values,
+        )?;
     }
     if !may_be_undecided {
         return Ok(());

@@ -58,13 +58,14 @@ fn running(entry: &'static str, own: &[File], rule: &Rule, choices: &[(&'static 
     source(entry, &files, Some(rule), choices)
 }
 
-/// `is_along` says that neighbours in memory are in one series.
-pub fn scan(rule: &Rule, is_along: bool, only_totals: bool) -> Source {
+/// `is_along` says that neighbours in memory are in one series. Segments of a few elements have tiles to match.
+pub fn scan(rule: &Rule, is_along: bool, only_totals: bool, segment: usize) -> Source {
+    let short = [4, 8].into_iter().find(|&steps| segment <= steps).unwrap_or(0);
     running(
         "scan",
         &[kernel_file!("series/tile.h"), kernel_file!("series/scan.cl")],
         rule,
-        &[("ALONG", is_along.into()), ("ONLY_TOTALS", only_totals.into())],
+        &[("ALONG", is_along.into()), ("ONLY_TOTALS", only_totals.into()), ("SHORT_SERIES", short)],
     )
 }
 
@@ -144,7 +145,7 @@ pub fn kernel_sources() -> Vec<Source> {
     let (count, to_float) =
         (Rule { output: F64, ..rule(Statistic::Count.definition(), F16) }, Rule { output: F32, ..least });
     let mut sources = vec![
-        scan(&sum, true, true),
+        scan(&sum, true, true, 32),
         join_level(&std),
         slide(&std, true),
         slide(&count, false),
@@ -154,7 +155,7 @@ pub fn kernel_sources() -> Vec<Source> {
         [sum, whole_sum, mean, product, least]
             .iter()
             .zip([true, false].into_iter().cycle())
-            .map(|(rule, is_along)| scan(rule, is_along, false)),
+            .map(|(rule, is_along)| scan(rule, is_along, false, if is_along { 32 } else { 4 })),
     );
     sources.extend(
         [Terms::Values, Terms::Factors]
