@@ -123,11 +123,14 @@ impl Alignment {
     }
 
     /// Follows the coordinates too, where the other array is in a file of its own.
-    pub fn by_coordinates(mut self, other: &StoredArray, [its_file, first]: [&Path; 2]) -> Result<Alignment> {
-        let names = other.dimensions().filter(|_| self.axes.is_some() && its_file != first);
-        let mut grid = Grid::of(first);
-        for (axis, name) in names.into_iter().flatten().enumerate() {
-            if grid.is_reversed_in(its_file, name, other.shape()[axis])? {
+    pub fn by_coordinates(
+        mut self,
+        [other, values]: [&StoredArray; 2],
+        [its_file, first]: [&Path; 2],
+    ) -> Result<Alignment> {
+        let mut grid = Grid::of(first, values);
+        for axis in (0..other.shape().len()).filter(|_| self.axes.is_some() && its_file != first) {
+            if grid.is_reversed_in(its_file, other, axis)? {
                 self.reversed.push(axis);
             }
         }

@@ -51,6 +51,7 @@ pub use decimal::shortest_decimal;
 pub use folder::{Folder, columns_in_path};
 pub use frames::Frames;
 pub use input::{Input, check_writes_parquet, read_array, write_parquet};
+pub use netcdf::{Coordinate, Coordinates};
 pub use npy::{npy_header, write_npy};
 #[cfg(feature = "pictures")]
 pub use picture::{Picture, PngWriter, read_png, ticks};

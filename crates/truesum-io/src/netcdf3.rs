@@ -138,7 +138,8 @@ fn record_size(variables: &[Variable<'_>]) -> usize {
     }
 }
 
-pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Cause> {
+/// The count of records and the variables, and the header at its end.
+fn contents(bytes: &[u8]) -> Result<(usize, Vec<Variable<'_>>, Header<'_>), Cause> {
     let (count_bytes, offset_bytes) = match bytes.get(3) {
         Some(1) => (4, 4),
         Some(2) => (4, 8),
@@ -149,7 +150,24 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
     let dimensions = header.list(DIMENSIONS, |header| Ok((header.name()?, header.count()?)))?;
     header.attributes()?;
     let variables = header.list(VARIABLES, |header| header.variable(&dimensions))?;
+    Ok((records, variables, header))
+}
 
+/// A variable of `len` texts, each a row of characters.
+pub(crate) fn texts(bytes: &[u8], name: &str, len: usize) -> Option<Vec<String>> {
+    let (_, variables, _) = contents(bytes).ok()?;
+    let variable = variables.iter().find(|variable| variable.name == name && variable.dtype.is_none())?;
+    let (width, stride) = match variable.shape[..] {
+        [0, width] => (width, record_size(&variables)),
+        [rows, width] if rows == len => (width, width),
+        _ => return None,
+    };
+    let text = |row: usize| bytes.get(variable.start..)?.get(row.checked_mul(stride)?..)?.get(..width);
+    (0..len).map(|row| Some(String::from_utf8_lossy(text(row)?).into())).collect()
+}
+
+pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Cause> {
+    let (records, variables, header) = contents(&bytes)?;
     let of_numbers = || variables.iter().filter_map(|variable| Some((variable, variable.dtype?)));
     let name = choose(
         of_numbers().map(|(variable, _)| variable.name.clone()).collect(),
@@ -161,7 +179,7 @@ pub(crate) fn read(bytes: Bytes, name: Option<&str>) -> Result<StoredArray, Caus
     if variable.is_in_records() {
         // A file that was written to a stream has all ones for its count.
         let first = variables.iter().find(|variable| variable.is_in_records()).unwrap_or(variable).start;
-        let is_streamed = records == usize::MAX >> (64 - 8 * count_bytes);
+        let is_streamed = records == usize::MAX >> (64 - 8 * header.count_bytes);
         shape[0] =
             if is_streamed { bytes.len().saturating_sub(first).div_ceil(record_size) } else { records };
         size =

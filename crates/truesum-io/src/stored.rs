@@ -32,6 +32,8 @@ pub struct StoredArray {
     conventions: Option<Result<Conventions, String>>,
     warnings: Vec<String>,
     dimensions: Vec<String>,
+    /// The path of a NetCDF-4 variable's group, with a slash after each step.
+    group: String,
 }
 
 impl StoredArray {
@@ -53,6 +55,7 @@ impl StoredArray {
             conventions: None,
             warnings: Vec::new(),
             dimensions: Vec::new(),
+            group: String::new(),
         };
         stored.checked_view()?;
         Ok(stored)
@@ -87,6 +90,15 @@ impl StoredArray {
 
     pub(crate) fn with_dimensions(self, dimensions: Vec<String>) -> StoredArray {
         StoredArray { dimensions, ..self }
+    }
+
+    #[cfg(feature = "hdf5")]
+    pub(crate) fn at_path(self, path: &str) -> StoredArray {
+        StoredArray { group: path.trim_end_matches(|letter| letter != '/').into(), ..self }
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        &self.group
     }
 
     /// The name of each axis, if it is a NetCDF variable whose file names them all.

@@ -186,7 +186,7 @@ impl Reduce {
             first.dimensions().unwrap_or_default().to_vec(),
             self.axis.as_ref().is_some_and(Axes::has_names),
         );
-        let (mut grid, mut units) = (Grid::of(&self.files[0]), Units::default());
+        let (mut grid, mut units) = (Grid::of(&self.files[0], &first), Units::default());
         units.compare_array(&self.files[0], &first);
         let open = move |path: &PathBuf| {
             let array = self.source.open(path)?;
@@ -201,7 +201,7 @@ impl Reduce {
                 check_same(&theirs, &array).map_err(in_file(path))?;
             }
             for (axis, name) in kept {
-                if grid.is_reversed_in(path, name, shape[axis])? {
+                if grid.is_reversed_in(path, &array, axis)? {
                     bail!(
                         "{}: its coordinates along {name:?} are the first file's in reverse",
                         path.display()

@@ -36,7 +36,7 @@ impl Reduce {
         let array = self.source.open_named(path, name.as_deref(), flag)?;
         let subject = format!("{}: {}", path.display(), name.as_deref().unwrap_or("its array"));
         let alignment = match Alignment::of(&array, first) {
-            Ok(alignment) => alignment.by_coordinates(&array, [path, &self.files[0]])?,
+            Ok(alignment) => alignment.by_coordinates([&array, first], [path, &self.files[0]])?,
             Err(Misfit::Foreign(problem)) if !self.axis.as_ref().is_some_and(Axes::has_names) => {
                 present::warn(format_args!(
                     "{subject} {problem}; so the two are paired by position, and not by name"

@@ -60,6 +60,17 @@ pub(crate) fn list(bytes: Bytes, is_matlab: bool) -> Result<(Vec<String>, Fetch)
     Ok((names, Box::new(move |name| file.read(name, &[file.listing.dataset(name)]))))
 }
 
+/// A variable of `len` texts, which NetCDF stores as strings or as rows of characters.
+pub(crate) fn texts(bytes: Bytes, path: &str, len: usize) -> Option<Vec<String>> {
+    let dataset = File::new(bytes, Some(path), false).ok()?.hdf5.dataset(path).ok()?;
+    let width = match *dataset.shape() {
+        [rows] if rows == len as u64 => 1,
+        [rows, width @ 1..=1024] if rows == len as u64 => width as usize,
+        _ => return None,
+    };
+    Some(dataset.read_strings().ok()?.chunks(width).map(<[String]>::concat).collect())
+}
+
 fn open(bytes: Bytes, name: Option<&str>, is_matlab: bool) -> Result<StoredArray, Cause> {
     let file = File::new(bytes, name, is_matlab)?;
     let (name, datasets) = file.listing.choose(name)?;
@@ -77,7 +88,7 @@ impl File {
         let array = match *datasets {
             [real, imaginary] => self.complex(real, imaginary),
             _ if self.is_matlab && matlab::is_empty(datasets[0]) => matlab::empty_array(datasets[0]),
-            _ if self.listing.is_netcdf => self.variable(datasets[0]),
+            _ if self.listing.is_netcdf => self.variable(datasets[0]).map(|array| array.at_path(name)),
             _ => self.dataset(datasets[0]),
         };
         array.map_err(|cause| match cause {
