@@ -502,3 +502,15 @@ def test_pandas_objects_lose_nothing_on_their_way_to_arrow():
         truesum.aggregate(pandas.DataFrame({"d": pandas.to_timedelta([-(2**62)] * 2)}), s=("sum", "d"))
     with pytest.raises(TypeError, match="by takes a column's name"):
         truesum.aggregate(frame(*times), pandas.Series([0, 1]))
+
+
+def test_pandas_columns_that_arrow_would_change_are_refused():
+    pandas = pytest.importorskip("pandas")
+    zones = [datetime.timezone(datetime.timedelta(hours=hours)) for hours in (0, 5)]
+    for column in [
+        pandas.Categorical([1, 2], categories=[2, 1], ordered=True),
+        pandas.Series([np.float16(0.5), 2], dtype=object),
+        [datetime.time(1, tzinfo=zone) for zone in zones],
+    ]:
+        with pytest.raises(TypeError, match='column "x"'):
+            truesum.aggregate(pandas.DataFrame({"x": column}), least=("min", "x"))

@@ -141,6 +141,14 @@ def test_an_initial_value_rounds_neither_itself_nor_the_elements():
         assert (total, total.dtype) == (1, options.get("dtype", a.dtype))
 
 
+def test_an_initial_value_neither_wraps_nor_flushes_the_elements():
+    for initial in np.int64(2**40), 2**40:
+        assert tj.sum(jnp.zeros(2), initial=initial) == 2.0**40
+    with jax.enable_x64():
+        tiny = np.float32([1e-40, 1e-40])
+        assert_same(tj.sum(jnp.asarray(tiny), initial=jnp.int32(0)), truesum.sum(tiny))
+
+
 def test_logsumexp_has_a_gradient_beside_a_row_that_is_all_masked():
     x, kept = jnp.array([[3.0, 3.0], [2.0, 5.0]]), jnp.array([[True, True], [False, False]])
     assert jax.grad(lambda x: tj.logsumexp(x, 1, where=kept)[0])(x).tolist() == [[0.5, 0.5], [0, 0]]

@@ -174,7 +174,10 @@ WITH_A_NULL_OR_FLOAT = [
     lambda n: need("pandas").DataFrame({"n": need("pandas").Categorical([n, None]), "x": [0, 0]}),
     lambda n: need("pandas").DataFrame({"n": need("pandas").arrays.SparseArray([n], fill_value=n), "x": 0.0}),
     lambda n: need("pyarrow").RunEndEncodedArray.from_arrays([1, 2], [n, None]),
-    lambda n: need("pyarrow").array([n, None]).dictionary_encode(null_encoding="encode"),
+    lambda n: need("pyarrow").array([n, None, ODD]).dictionary_encode(null_encoding="encode")[:2],
+    lambda n: need("pandas").arrays.ArrowExtensionArray(
+        need("pyarrow").array([n, None]).dictionary_encode("encode")
+    ),
     lambda n: need("pandas").DataFrame({"n": [n], "x": [0.0]}),
     lambda n: need("pandas").DataFrame({"n": [n], "x": np.uint64([0])}),
     lambda n: need("dask.dataframe").from_dict({"n": [n], "x": [0.0]}, npartitions=1),

@@ -385,7 +385,7 @@ def test_real_units_need_a_potential_that_states_its_own(lammps, rng):
 
     def energy(text):
         Path("a.eam").write_text(text)
-        return md.Simulation(system, md.EAM("a.eam")).thermo().pe
+        return md.Simulation(system, copy.copy(md.EAM("a.eam"))).thermo().pe
 
     assert energy(text.replace("UNITS: metal", "UNITS: real")) != energy(text)
     with pytest.raises(ValueError, match="add UNITS: metal or UNITS: real"):

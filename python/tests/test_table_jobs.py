@@ -379,3 +379,24 @@ def test_a_median_says_what_memory_it_needs():
             preexec_fn=limited(DATA=150 << 20),
         )
         assert done.returncode == 1 and words in done.stderr.decode()
+
+
+def test_json_has_no_two_fields_of_one_name():
+    Path("t.csv").write_text("x,x_sum\n1,2\n")
+    assert "could not tell apart" in fails("reduce sum,mean t.csv --column x --by x_sum --json")
+
+
+def test_the_margin_of_a_pivot_table_is_warned_of():
+    Path("t.csv").write_text("k,x\nAll,31\nb,18\na,9\nc,4\n")
+    assert "total" in command("reduce", "sum", "t.csv").stderr
+    assert succeeds("reduce sum t.csv --totals skip") == "31\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names the file behind standard input")
+def test_standard_input_is_not_written_over():
+    Path("t.csv").write_text("x\n1\n2\n")
+    with open("t.csv") as table:
+        done = subprocess.run(
+            [*COMMAND, "reduce", "sum", "-", "-o", "t.csv"], stdin=table, capture_output=True
+        )
+    assert b"would be lost" in done.stderr and Path("t.csv").read_text() == "x\n1\n2\n"

@@ -421,3 +421,11 @@ def test_a_window_is_centred_by_its_dimensions_name_and_a_frequency_is_no_groupe
         assert SST.truesum.rolling("mean", time=3, center={"time": center}).identical(expected)
     with pytest.raises(TypeError, match="TimeResampler"):
         SST.truesum.mean(by={"time": "YS"})
+
+
+def test_stacked_dimensions_are_matched_by_the_names_of_their_levels():
+    values = xr.DataArray([[1.0, 2], [3, 4]], {"y": [0, 1], "x": [0, 1]})
+    weights = values.copy(data=[[0.0, 1], [0, 0]])
+    assert values.stack(p=["y", "x"]).truesum.mean("p", weights=weights.stack(p=["x", "y"])) == 2
+    with pytest.raises(ValueError, match="they stack"):
+        values.stack(p=["y", "x"]).truesum.mean("p", weights=weights.rename(x="z").stack(p=["y", "z"]))

@@ -122,7 +122,10 @@ class _Pandas(Adapter):
             objects = self.pandas.Series(objects.tolist())
             is_mixed = objects.dtype == object
         else:
-            is_mixed = kind in ("date", "mixed") and len({*map(type, objects.dropna())}) > 1
+            present = objects.dropna() if kind.startswith(("date", "time", "mixed")) else ()
+            types = {*map(type, present)}
+            is_mixed = len(types) > 1 and (kind in ("date", "mixed") or np.float16 in types)
+            is_mixed |= kind == "time" and len({time.utcoffset() for time in present}) > 1
         if is_mixed:
             raise TypeError(f'column "{label}": it mixes types or time zones; convert it to one')
         return objects
@@ -145,6 +148,11 @@ class _Pandas(Adapter):
 
     def column(self, name: Any) -> str:
         series = self._series(name)
+        if getattr(series.dtype, "ordered", False) and not series.dtype.categories.is_monotonic_increasing:
+            raise TypeError(
+                f'column "{name}": its categories are not in the order of their values; '
+                "take its codes, or cast it to numbers"
+            )
         if str(name) not in self.read:
             # The engine skips these NaNs as it goes, which spares a pass to find them.
             is_floats = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"

@@ -1,5 +1,6 @@
 """The columns of pandas, Polars and Arrow, whose own conversions cast them all to one type."""
 
+import importlib
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -65,6 +66,8 @@ def _in_pandas(a: Any) -> Iterator[Any]:
         yield sparse.sp_values
         if sparse.sp_index.ngaps and isinstance(sparse.fill_value, int | np.integer):
             yield [sparse.fill_value]
+    elif isinstance(a.dtype, sys.modules["pandas"].ArrowDtype):
+        yield from _in_arrow(getattr(a, "array", a).__arrow_array__(), False)
     else:
         yield a.dropna()
 
@@ -82,19 +85,18 @@ def _in_polars(a: Any) -> Iterator[Any]:
         yield a.clear() if a.dtype.is_float() else a.drop_nulls()
 
 
-def _in_arrow(a: Any) -> Iterator[Any]:
+def _in_arrow(a: Any, is_converted_by_arrow: bool = True) -> Iterator[Any]:
     types = sys.modules["pyarrow"].types
     for column in getattr(a, "columns", [a]):
-        if column.null_count and types.is_dictionary(column.type):
+        if is_converted_by_arrow and column.null_count and types.is_dictionary(column.type):
             raise TypeError(
                 "Arrow turns the nulls of a dictionary-encoded column into values; "
                 f"cast it to {column.type.value_type} first"
             )
         # An encoding may keep the nulls among its own values, where `null_count` misses them.
-        chunks = getattr(column, "chunks", [column])
         if types.is_dictionary(column.type):
-            yield from (values for chunk in chunks for values in _in_arrow(chunk.dictionary))
+            yield from _in_arrow(column.cast(column.type.value_type))
         elif types.is_run_end_encoded(column.type):
-            yield from (values for chunk in chunks for values in _in_arrow(chunk.values))
+            yield from _in_arrow(importlib.import_module("pyarrow.compute").run_end_decode(column))
         elif not types.is_floating(column.type):
             yield column.drop_null() if column.null_count else column

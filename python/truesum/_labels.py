@@ -59,6 +59,12 @@ def aligned(role: str, given: Any, data: Any, may_add_dimensions: bool = False) 
                 continue
             raise ValueError(f"{start}: {name!r} is not among the dimensions {_listed(data.dims)}")
         ours, theirs = data.indexes.get(name), other.indexes.get(name)
+        if isinstance(ours, pandas.MultiIndex) and isinstance(theirs, pandas.MultiIndex):
+            if set(ours.names) != set(theirs.names):
+                raise ValueError(
+                    f"{start}: they stack {_listed(theirs.names)} and {_listed(ours.names)} as {name!r}"
+                )
+            theirs = theirs.reorder_levels(ours.names)
         if ours is None or theirs is None or ours.equals(theirs):
             if other.sizes[name] != data.sizes[name]:
                 raise ValueError(

@@ -92,10 +92,21 @@ def _reduction(
 
 def _terms(x: Array, dtype: Any) -> Array:
     """Floats along the last axis with the same sum. A long integer is two, since one would be rounded."""
-    if jnp.issubdtype(x.dtype, jnp.floating) or x.dtype.itemsize < 4:
+    if jnp.issubdtype(x.dtype, jnp.floating) and x.dtype != dtype:
+        # XLA's own cast would flush subnormals to zero.
+        return _reduction("sum", x[..., None], -1, False, None, None, dtype=dtype)
+    if x.dtype == dtype or x.dtype.itemsize < 4:
         return x.astype(dtype)
     low = x % (1 << 4 * x.dtype.itemsize)
     return jnp.concatenate([x - low, low], -1).astype(dtype)
+
+
+def _initial(given: Any, dtype: Any, is_term: bool) -> Array:
+    """It takes the result's type, unless it is a term of a sum and has a type of its own that JAX keeps."""
+    if isinstance(given, jax.Array):
+        return given if is_term and not given.weak_type else given.astype(dtype)
+    has_own = hasattr(given, "dtype") and jax.dtypes.canonicalize_dtype(given.dtype) == given.dtype
+    return jnp.asarray(np.asarray(given, None if is_term and has_own else dtype))
 
 
 def _rows(a: Array, axis: Axis) -> tuple[Array, tuple[int, ...]]:
@@ -118,8 +129,7 @@ def _with_initial(
     if initial is None:
         return _reduction(op, a, axis, keepdims, where, None, **options)
     dtype = options.get("dtype") or a.dtype
-    # A Python number takes the result's type, as everywhere in JAX. That changes no extremum either.
-    initial = jnp.asarray(initial, dtype if op != "sum" or jax.typeof(initial).weak_type else None)
+    initial = _initial(initial, dtype, op == "sum")
     types = (x.dtype if jnp.issubdtype(x.dtype, jnp.floating) else _wide() for x in (a, initial))
     common = jnp.result_type(dtype, *types)
     neutral = {"sum": False, "max": -math.inf, "min": math.inf}[op]

@@ -31,6 +31,8 @@ fn resolved(path: &Path) -> Option<PathBuf> {
 
 /// Refuses to write over another of a command's files, whether or not that exists yet.
 pub fn check_distinct(other: &Path, output: &Path) -> Result<()> {
+    // Standard input may be a file, which Linux shows by this link.
+    let other = if other == "-" { Path::new("/dev/stdin") } else { other };
     if resolved(other) == resolved(output) && !truesum_io::is_special(other) {
         bail!("{} is already in use here, and would be lost; give the output another name", output.display());
     }

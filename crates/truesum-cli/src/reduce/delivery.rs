@@ -112,6 +112,9 @@ impl Delivery {
         } else if let Some(path) = &self.output {
             write_whole(path, |file| report.write_csv(file, || true))?;
         }
+        if is_json && self.output.is_none() {
+            report.check_names("JSON")?;
+        }
         match (is_json, &self.output) {
             (true, _) => report.write_json(out, files, self.output.is_none())?,
             (_, Some(_)) => {}

@@ -159,11 +159,17 @@ impl<'a> Report<'a> {
         })
     }
 
-    pub fn write_parquet(&self, path: &Path) -> Result<()> {
+    /// For a format whose readers find a column by its name.
+    pub fn check_names(&self, format: &str) -> Result<()> {
         let mut names = foldhash::HashSet::default();
         if let Some(twice) = self.header.iter().find(|name| !names.insert(*name)) {
-            bail!("two of the result's columns are {twice:?}, which Parquet's readers could not tell apart");
+            bail!("two of the result's columns are {twice:?}, which {format}'s readers could not tell apart");
         }
+        Ok(())
+    }
+
+    pub fn write_parquet(&self, path: &Path) -> Result<()> {
+        self.check_names("Parquet")?;
         let columns =
             self.header.iter().enumerate().map(|(at, name)| Ok((name.clone(), self.stored_kind(at)?)));
         Ok(truesum_io::write_parquet(path, &columns.collect::<Result<Vec<_>>>()?, self.outcome)?)

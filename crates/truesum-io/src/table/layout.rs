@@ -103,7 +103,7 @@ impl Layout<'_> {
             None if self.totals.is_none() && totals::is_a_label(label) => return Err(Fault::Total),
             None => {
                 let mut cells = self.worded.iter().map(|&column| record.get(column)).chain([label]);
-                (totals::is_a_label(label) || cells.any(totals::may_be_a_label))
+                (totals::is_a_label(label) || label == totals::PIVOTS || cells.any(totals::may_be_a_label))
                     .then_some(if self.totals.is_some() { Lines::Totals } else { Lines::LikeTotals })
             }
         };

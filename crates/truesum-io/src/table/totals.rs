@@ -9,6 +9,8 @@ pub enum Totals {
 }
 
 const WORDS: [&str; 7] = ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totaal"];
+/// What pandas calls the margin of a pivot table.
+pub const PIVOTS: &[u8] = b"All";
 
 /// Whether a cell has the first letters of one of those.
 #[inline]

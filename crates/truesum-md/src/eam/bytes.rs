@@ -29,6 +29,7 @@ impl Eam {
         }
         pairs.iter().for_each(|table| bytes.extend(cast_slice::<_, u8>(table)));
         put_list(&mut bytes, &Vec::from_iter(self.types.iter().map(|&at| at as u32)));
+        bytes.extend(self.lacks_units.then_some(1));
         bytes
     }
 
@@ -57,11 +58,12 @@ impl Eam {
         }
         let pairs = (0..count * (count + 1) / 2).map(|_| table(&mut reader, knots)).collect::<Result<_>>()?;
         let types = Vec::from_iter(reader.list::<u32>()?.into_iter().map(|at| at as usize));
-        if types.iter().any(|&at| at >= count) || !reader.0.is_empty() {
+        if types.iter().any(|&at| at >= count) || !matches!(reader.0, [] | [1]) {
             return Err(damaged());
         }
         Ok(Eam {
             types,
+            lacks_units: !reader.0.is_empty(),
             ..Eam::new(Tables { elements, pairs, density_step, distance_step, most_density, cutoff })?
         })
     }

@@ -78,19 +78,13 @@ impl Tables {
 }
 
 /// A potential for metals and their alloys, as [`Eam::parse`] reads it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Eam {
     pub(crate) tables: Arc<Tables>,
     /// Each type's element, once that is known.
     pub(crate) types: Vec<usize>,
     /// Whether it is from a file that does not state its units, and so was taken to be in eV.
     pub(crate) lacks_units: bool,
-}
-
-impl PartialEq for Eam {
-    fn eq(&self, other: &Eam) -> bool {
-        (&self.tables, &self.types) == (&other.tables, &other.types)
-    }
 }
 
 impl std::fmt::Debug for Eam {

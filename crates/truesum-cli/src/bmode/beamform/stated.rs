@@ -128,8 +128,7 @@ impl Stated {
             need("--t0", self.t0.map(|t0| t0.0)),
         );
         probe.bandwidth = is_rf.then(|| need("--bandwidth", bandwidth));
-        probe.modulation_frequency =
-            self.modulation_frequency.map(|frequency| frequency.0).filter(|_| !is_rf);
+        probe.modulation_frequency = self.modulation_frequency.map(|frequency| frequency.0);
         probe.prf = is_doppler.then(|| need("--prf (the frames a second)", prf));
         probe.radius = self.radius.map(|radius| radius.0).filter(|&radius| radius != f64::INFINITY);
         if self.angles.is_none() && self.delays.is_none() && self.transmits.is_none() {
