@@ -115,9 +115,12 @@ impl Planned {
         let width = scatters[0].width.max(scatters[1].width);
         let depth = scatters[0].depth.max(scatters[1].depth);
         let inverse = 1.0 / reach(radius).max(width.max(depth) / (1 << 20) as f32);
-        // As if places were uniform and there were no edges.
-        let share = (std::f32::consts::PI * (radius / width) * (radius / width)).min(1.0)
-            * (4.0 / 3.0 * radius / depth).min(1.0);
+        // As if places were uniform. Along an axis, linked agents are about 0.4 radii apart, so edges cut off that share of a side.
+        let reached = |side: f32| radius / side * (1.0 - 0.4 * (radius / side).min(1.0));
+        let share = (std::f32::consts::PI * reached(width) * reached(width)).min(1.0)
+            * (4.0 / 3.0 * reached(depth)).min(1.0);
+        // Few worlds have a tenth more than the mean.
+        let share = (1.1 * share).min(1.0);
         Ok(Planned {
             worlds: number..number + 1,
             plan: Plan { scatters, rates: Rates::of(&parameters), radius, reach: reach(radius), inverse },
@@ -190,4 +193,25 @@ pub fn outcomes(
         }
     }
     Ok(outcomes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each of these worlds has about 730 links.
+    #[test]
+    fn the_guess_of_links_allows_for_edges_and_suits_a_warp() {
+        for (depth, radius) in [(0.0, 30.0), (30.0, 32.5), (200.0, 54.8)] {
+            let mut parameters = Parameters::default();
+            (parameters[Parameter::Depth], parameters[Parameter::Radius]) = (depth, radius);
+            let Planned { plan, links, is_wide, is_deep, .. } =
+                Planned::new(&Ensemble::default(), 0, parameters).unwrap();
+            assert!((770..850).contains(&links), "{links} at a depth of {depth}");
+            assert!(
+                Variant { is_wide, is_shared: true, is_warp: true, is_deep }.bytes(&plan, links)
+                    <= WARP_SLAB_BYTES
+            );
+        }
+    }
 }
