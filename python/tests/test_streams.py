@@ -57,6 +57,8 @@ def test_a_call_returns_while_its_stream_is_busy_and_waits_for_no_other(torch):
         lambda **options: truesum.group("sum", x, keys, 1, **options),
     ]
     busy, idle = torch.cuda.Stream(), torch.cuda.Stream()
+    # New streams do not wait for the zeros.
+    torch.cuda.synchronize()
     for stream in busy, idle:
         with torch.cuda.stream(stream):
             x.add_(0)
