@@ -18,6 +18,7 @@ mod archive;
 mod atomic;
 mod bytes;
 mod convert;
+mod coordinates;
 mod decimal;
 mod folder;
 mod formats;
@@ -47,11 +48,11 @@ use std::path::{Path, PathBuf};
 
 pub use archive::Archive;
 pub use atomic::{WholeFile, abandon_unfinished, check_name, write_whole};
+pub use coordinates::{Coordinate, Coordinates};
 pub use decimal::shortest_decimal;
 pub use folder::{Folder, columns_in_path};
 pub use frames::Frames;
 pub use input::{Input, check_writes_parquet, read_array, write_parquet};
-pub use netcdf::{Coordinate, Coordinates};
 pub use npy::{npy_header, write_npy};
 #[cfg(feature = "pictures")]
 pub use picture::{Picture, PngWriter, read_png, ticks};

@@ -7,8 +7,8 @@
 // carry at most u (L + 3 q). Over all the legs, the L add up to at most |xh| |yl| + |xl| |y|. The depth is at most 2^30, so the terms in u^2
 // and the norms' own errors are below 2^-20 of this. So is any underflow, since q is above 2^-850.
 //
-// Every number here but the total is a multiple of the product of the lines' least bits. None is above L + 2 q, so nothing is lost if
-// L + q is under 2^51 such units.
+// The low sum and all that is added to it are multiples of the product of the lines' least bits. None is above L + 2 q, so nothing is
+// lost if L + q is under 2^51 such units.
 
 INLINE void carry(double* total, double high, double* low) {
     double before = *total;

@@ -1,4 +1,4 @@
-//! The variable that has a dimension's name, and gives its places.
+//! The NetCDF variable that has a dimension's name, and gives its places.
 
 use std::fmt;
 use std::path::Path;
